@@ -1,0 +1,1 @@
+"""Moorage: one GraphQL API for a shared GPU cluster. These modules are internal."""

@@ -1,0 +1,1 @@
+"""The GraphQL schema, a module for each subject, and the HTTP routes."""

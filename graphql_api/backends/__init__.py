@@ -1,0 +1,1 @@
+"""Clients of Kubernetes, Keycloak and SQL. Nothing here knows the domain."""

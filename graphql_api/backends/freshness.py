@@ -1,0 +1,43 @@
+"""Whether an in-memory copy of a store can be trusted now."""
+
+import time
+
+from graphql_api.base.errors import Unavailable
+from graphql_api.base.signals import Signal
+
+# Long enough to ride out a reconnect, short enough to answer before a client gives up.
+_PATIENCE_SECONDS = 3
+
+
+class Freshness:
+    def __init__(self, name: str, service: str) -> None:
+        self.name = name
+        self.loaded = False
+        self.problem: str | None = "it has not been read yet"
+        self.changed = Signal()
+        self._service = service
+        self._stale_since = time.monotonic()
+
+    @property
+    def fresh(self) -> bool:
+        return self.problem is None
+
+    @property
+    def stale_seconds(self) -> float:
+        return 0 if self.fresh else time.monotonic() - self._stale_since
+
+    def mark_fresh(self) -> None:
+        if not self.fresh:
+            self.loaded, self.problem = True, None
+            self.changed.fire()
+
+    def mark_stale(self, problem: str) -> None:
+        if self.fresh:
+            self._stale_since = time.monotonic()
+        self.problem = problem
+        self.changed.fire()
+
+    async def require(self) -> None:
+        """Raise `Unavailable` unless the copy is fresh, or becomes so in a moment."""
+        if not await self.changed.until(lambda: self.fresh, _PATIENCE_SECONDS):
+            raise Unavailable(self._service, f"the copy of {self.name} is stale ({self.problem})")

@@ -1,0 +1,193 @@
+"""A small Kubernetes client that speaks plain JSON.
+
+kubernetes_asyncio brings the credentials and the connection. Its model classes are left out: they
+cost ten times the CPU of the JSON that they wrap. Every request has a time-out, and every failure
+is `Rejected` or `Unavailable`.
+"""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import aiohttp
+import orjson
+from kubernetes_asyncio import client, config
+
+from graphql_api.backends.resources import PODS, Resource
+from graphql_api.base.documents import Document
+from graphql_api.base.errors import MoorageError, Rejected, Unavailable
+
+KUBERNETES = "Kubernetes"
+MERGE_PATCH = "application/merge-patch+json"
+
+_PAGE_SIZE = 500
+_WATCH_SECONDS = 25
+
+
+class Kube:
+    def __init__(self, api: client.ApiClient, timeout: float) -> None:
+        self._api = api
+        self._timeout = timeout
+
+    @classmethod
+    async def connect(cls, kubeconfig: Path | None, timeout: float = 10) -> Self:
+        """Use `kubeconfig`, or without one the pod's own service account."""
+        configuration = client.Configuration()
+        if kubeconfig is None:
+            config.load_incluster_config(client_configuration=configuration)
+        else:
+            await config.load_kube_config(
+                str(kubeconfig), client_configuration=configuration, persist_config=False
+            )
+        return cls(client.ApiClient(configuration), timeout)
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def get(self, resource: Resource, namespace: str | None, name: str) -> Document | None:
+        try:
+            return await self.request("GET", resource.path(namespace, name))
+        except Rejected as refusal:
+            if refusal.status == 404:
+                return None
+            raise
+
+    async def list(
+        self, resource: Resource, namespace: str | None = None, **selectors: str
+    ) -> tuple[list[Document], int]:
+        """All matching objects, and the version of the store that they were read at."""
+        items: list[Document] = []
+        query = {**selectors, "limit": str(_PAGE_SIZE)}
+        while True:
+            page = await self.request("GET", resource.path(namespace), query=query)
+            items += page["items"] or []
+            if not page["metadata"].get("continue"):
+                return items, int(page["metadata"]["resourceVersion"])
+            query["continue"] = page["metadata"]["continue"]
+
+    async def create(
+        self, resource: Resource, manifest: Document, *, dry_run: bool = False
+    ) -> Document:
+        path = resource.path(manifest["metadata"].get("namespace"))
+        return await self.request("POST", path, body=manifest, query=_dry(dry_run))
+
+    async def patch(
+        self,
+        resource: Resource,
+        namespace: str | None,
+        name: str,
+        patch: Document,
+        *,
+        subresource: str = "",
+        dry_run: bool = False,
+    ) -> Document:
+        """Apply a merge patch. A `metadata.resourceVersion` in it is a precondition."""
+        path = f"{resource.path(namespace, name)}/{subresource}".rstrip("/")
+        return await self.request(
+            "PATCH", path, body=patch, query=_dry(dry_run), content_type=MERGE_PATCH
+        )
+
+    async def delete(self, resource: Resource, namespace: str | None, name: str, uid: str) -> None:
+        """Delete that very object. It is no error if it is gone, or its name is another's now."""
+        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Background"}
+        try:
+            await self.request("DELETE", resource.path(namespace, name), body=options)
+        except Rejected as refusal:
+            if refusal.status not in (404, 409):
+                raise
+
+    async def log(self, namespace: str, pod: str, *, tail: int, limit_bytes: int) -> str:
+        """The last `tail` lines of a pod's log, cut to their last `limit_bytes`."""
+        path = f"{PODS.path(namespace, pod)}/log"
+        end = b""
+        async with self._open("GET", path, {"tailLines": str(tail)}, self._timeout) as response:
+            async for chunk in response.content.iter_any():
+                end = (end + chunk)[-limit_bytes:]
+        return end.decode(errors="replace")
+
+    async def watch(
+        self, resource: Resource, namespace: str | None, since: int, **selectors: str
+    ) -> AsyncIterator[tuple[str, Document]]:
+        """Yield (event type, object) until the server ends the stream, which it soon does."""
+        query = {
+            **selectors,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": str(since),
+            "timeoutSeconds": str(_WATCH_SECONDS),
+        }
+        timeout = _WATCH_SECONDS + self._timeout
+        async with self._open("GET", resource.path(namespace), query, timeout) as response:
+            # aiohttp's own line reader gives up on a large object.
+            partial = b""
+            async for chunk in response.content.iter_any():
+                *lines, partial = (partial + chunk).split(b"\n")
+                for line in lines:
+                    event = orjson.loads(line)
+                    if event["type"] == "ERROR":
+                        raise _failure("GET", event["object"]["code"], event["object"]["message"])
+                    yield event["type"], event["object"]
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: object = None,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+    ) -> Document:
+        # With `timeout`, the server also gives up, so a write cannot land long after we did.
+        query = {**(query or {}), "timeout": f"{self._timeout}s"}
+        async with self._open(method, path, query, self._timeout, body, content_type) as response:
+            answer: Document = orjson.loads(await response.read())
+            return answer
+
+    @asynccontextmanager
+    async def _open(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, str],
+        timeout: float,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        api: Any = self._api  # Its stubs know nothing of raw responses.
+        try:
+            response = await api.call_api(
+                path,
+                method,
+                query_params=list(query.items()),
+                header_params={"Accept": "application/json, */*", "Content-Type": content_type},
+                body=body,
+                auth_settings=["BearerToken"],
+                _preload_content=False,
+                _request_timeout=timeout,
+            )
+            async with response:
+                if response.status >= 400:
+                    raise _failure(method, response.status, _message(await response.read()))
+                yield response
+        except aiohttp.ClientConnectorError as error:
+            raise Unavailable(KUBERNETES, "it cannot be reached") from error
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Unavailable(KUBERNETES, "it did not answer", in_doubt=method != "GET") from error
+
+
+def _dry(dry_run: bool) -> dict[str, str]:
+    return {"dryRun": "All"} if dry_run else {}
+
+
+def _message(body: bytes) -> str:
+    try:
+        return str(orjson.loads(body)["message"])
+    except (ValueError, KeyError, TypeError):
+        return body.decode(errors="replace")[:200].strip()
+
+
+def _failure(method: str, status: int, message: str) -> MoorageError:
+    if status >= 500 or status in (401, 429):
+        return Unavailable(KUBERNETES, message, in_doubt=status >= 500 and method != "GET")
+    return Rejected(KUBERNETES, status, message)

@@ -1,0 +1,1 @@
+"""Errors, quantities, names and time."""

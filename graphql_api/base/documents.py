@@ -1,0 +1,46 @@
+"""JSON documents, and the merge patches (RFC 7386) that change part of one."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Document = dict[str, Any]
+Path = tuple[str, ...]
+
+
+def dig(document: object, *path: str) -> Any:
+    """The value at `path`, or None where any part of it is missing."""
+    for key in path:
+        if not isinstance(document, Mapping):
+            return None
+        document = document.get(key)
+    return document
+
+
+def nest(path: Sequence[str], value: object) -> Document:
+    """The smallest document that has `value` at `path`."""
+    return {path[0]: nest(path[1:], value) if len(path) > 1 else value}
+
+
+def merged(document: Any, patch: Any) -> Any:
+    """`document` after `patch`: mappings merge, None removes, all else replaces."""
+    if not isinstance(patch, Mapping):
+        return patch
+    result = dict(document) if isinstance(document, Mapping) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = merged(result.get(key), value)
+    return result
+
+
+def patch_between(old: Mapping[str, Any], new: Mapping[str, Any]) -> Document:
+    """The merge patch that turns `old` into `new`. Empty when they are equal."""
+    patch: Document = {key: None for key in old if key not in new}
+    for key, value in new.items():
+        before = old.get(key)
+        if key in old and value == before:
+            continue
+        both_mappings = isinstance(value, Mapping) and isinstance(before, Mapping)
+        patch[key] = patch_between(before, value) if both_mappings else value  # type: ignore[arg-type]
+    return patch

@@ -1,0 +1,94 @@
+"""Kubernetes quantities as exact integers: millicores for CPU, whole units for all else."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+
+CPU = "cpu"
+MEMORY = "memory"
+NVIDIA_GPU = "nvidia.com/gpu"
+MIB = 2**20
+GIB = 2**30
+
+Resources = Mapping[str, int]
+
+_BINARY = {"Ei": 2**60, "Pi": 2**50, "Ti": 2**40, "Gi": GIB, "Mi": MIB, "Ki": 2**10}
+_DECIMAL = {"E": 10**18, "P": 10**15, "T": 10**12, "G": 10**9, "M": 10**6, "k": 10**3}
+_FRACTIONAL = {"m": Fraction(1, 10**3), "u": Fraction(1, 10**6), "n": Fraction(1, 10**9)}
+_UNITS: dict[str, int | Fraction] = {**_BINARY, **_DECIMAL, **_FRACTIONAL, "": 1}
+_QUANTITY = re.compile(
+    r"(?P<number>[+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][+-]?[0-9]{1,2})?)"
+    r"(?P<unit>[A-Za-z]*)"
+)
+_LARGEST = 2**63 - 1
+
+
+def parse_quantity(resource: str, value: object, *, g_is_gib: bool = False) -> int:
+    """Read a number or a text such as "500m" or "12Gi", rounding up as Kubernetes does.
+
+    `g_is_gib` is PrimeHub's convention. Raises ValueError with a sentence for the user.
+    """
+    is_scalar = isinstance(value, str | int | float) and not isinstance(value, bool)
+    match = _QUANTITY.fullmatch(str(value).strip()) if is_scalar else None
+    if match is None or match["unit"] not in _UNITS:
+        example = "2, 0.5 or 500m" if resource == CPU else "4, 512Mi or 12Gi"
+        raise ValueError(f"{value!r} is not a quantity; write it like {example}")
+    unit = GIB if g_is_gib and match["unit"] == "G" else _UNITS[match["unit"]]
+    exact = Fraction(Decimal(match["number"])) * unit * (1000 if resource == CPU else 1)
+    if exact < 0:
+        raise ValueError(f"{value!r} is negative; use 0 or more")
+    if exact > _LARGEST:
+        raise ValueError(f"{value!r} is too large")
+    if exact.denominator != 1 and "/" in resource:
+        raise ValueError(f"{value!r} is not a whole number, and {resource} cannot be split")
+    return math.ceil(exact)
+
+
+def parse_resources(quantities: Mapping[str, object] | None) -> dict[str, int]:
+    return {name: parse_quantity(name, value) for name, value in (quantities or {}).items()}
+
+
+def format_quantity(resource: str, amount: int) -> str:
+    """The canonical text: "4", "500m", "12Gi"."""
+    if resource == CPU:
+        return str(amount // 1000) if amount % 1000 == 0 else f"{amount}m"
+    if amount and _is_bytes(resource):
+        # The largest unit that divides it gives the shortest text.
+        for suffix, unit in sorted((_BINARY | _DECIMAL).items(), key=lambda item: -item[1]):
+            if amount % unit == 0:
+                return f"{amount // unit}{suffix}"
+    return str(amount)
+
+
+def format_resources(resources: Resources) -> dict[str, str]:
+    return {name: format_quantity(name, amount) for name, amount in resources.items()}
+
+
+def format_number(number: float) -> str:
+    """A float as people write it: "26" for 26.0, and never an exponent."""
+    return format(Decimal(repr(number)).normalize(), "f")
+
+
+def total(parts: Iterable[Resources]) -> dict[str, int]:
+    result: dict[str, int] = {}
+    for part in parts:
+        for name, amount in part.items():
+            result[name] = result.get(name, 0) + amount
+    return result
+
+
+def scaled(resources: Resources, factor: int) -> dict[str, int]:
+    return {name: amount * factor for name, amount in resources.items()}
+
+
+def is_gpu(resource: str) -> bool:
+    """Whether a resource counts as GPUs in a user's or a group's quota."""
+    return resource.startswith(
+        (NVIDIA_GPU, "nvidia.com/mig-", "amd.com/gpu", "gpu.intel.com/i915", "gpu.intel.com/xe")
+    )
+
+
+def _is_bytes(resource: str) -> bool:
+    return resource in (MEMORY, "storage", "ephemeral-storage") or resource.startswith("hugepages-")

@@ -1,0 +1,35 @@
+"""A way for loops and waiting requests to hear that something has changed."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+
+
+class Signal:
+    """Wakes all who wait. It carries no news: a woken task looks at the state again."""
+
+    def __init__(self) -> None:
+        self._event = asyncio.Event()
+
+    def fire(self, *_ignored: object) -> None:
+        self._event.set()
+        self._event = asyncio.Event()
+
+    def next(self) -> asyncio.Event:
+        """Set by the next `fire`. Take it before looking at the state, and nothing is missed."""
+        return self._event
+
+    async def until(self, condition: Callable[[], object], timeout: float) -> bool:
+        """Wait until `condition` holds or the time is up, and say whether it holds."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while not condition():
+                    await self._event.wait()
+        return bool(condition())
+
+
+async def wait_for(event: asyncio.Event, timeout: float) -> None:
+    """Wait for `event`, but no longer than `timeout` seconds."""
+    with contextlib.suppress(TimeoutError):
+        async with asyncio.timeout(timeout):
+            await event.wait()

@@ -1,0 +1,1 @@
+"""What may run: instance types, images and datasets."""

@@ -1,0 +1,1 @@
+"""Writes that span stores, journalled so that each ends whole or absent."""

@@ -1,0 +1,1 @@
+"""One mechanism for every kind of definition: store, roles and apply."""

@@ -1,0 +1,1 @@
+"""On which hardware work runs: nodes, their devices, classes and placement."""

@@ -1,0 +1,1 @@
+"""The local cluster: real programs on loopback, with simulated nodes."""

@@ -1,0 +1,1 @@
+"""The driver for pods that Moorage makes, and the jobs that are resolved into them."""

@@ -1,0 +1,1 @@
+"""How much may run: the tree, and the accounts that work is charged to."""

@@ -1,0 +1,1 @@
+"""The one path that all work takes: queue, admit, start, follow."""
