@@ -1,0 +1,1 @@
+"""Stand-ins for the kubelets and the volume provisioner of the local cluster."""

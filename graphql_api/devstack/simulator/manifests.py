@@ -1,0 +1,38 @@
+"""Manifests of simulated nodes."""
+
+from collections.abc import Mapping
+
+from graphql_api.backends.resources import NODES
+from graphql_api.base.documents import Document
+from graphql_api.base.quantities import CPU, MEMORY, NVIDIA_GPU
+
+SIMULATED_LABEL = "moorage.dev/simulated"
+GPU_COUNT_LABEL = "nvidia.com/gpu.count"
+DEFAULT_CPU = 32
+DEFAULT_MEMORY_GIB = 128
+
+
+def simulated_node(
+    name: str,
+    *,
+    cpu: int = DEFAULT_CPU,
+    memory_gib: int = DEFAULT_MEMORY_GIB,
+    gpu_product: str | None = None,
+    gpus: int = 0,
+    gpu_memory_mib: int | None = None,
+    labels: Mapping[str, str] | None = None,
+) -> Document:
+    """A Node, labelled as NVIDIA's GPU feature discovery would. The simulator adds the rest."""
+    capacity = {CPU: str(cpu), MEMORY: f"{memory_gib}Gi"}
+    discovered = {SIMULATED_LABEL: "true"}
+    if gpus:
+        capacity[NVIDIA_GPU] = discovered[GPU_COUNT_LABEL] = str(gpus)
+    if gpu_product:
+        discovered["nvidia.com/gpu.product"] = gpu_product.replace(" ", "-")
+    if gpu_memory_mib:
+        discovered["nvidia.com/gpu.memory"] = str(gpu_memory_mib)
+    return {
+        **NODES.header,
+        "metadata": {"name": name, "labels": {**discovered, **(labels or {})}},
+        "status": {"capacity": capacity},
+    }
