@@ -1,0 +1,111 @@
+# No schema checks a spec. Moorage does that itself, so that it can list a malformed object
+# together with its problem, and so that fields it does not know are kept.
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: instancetypes.primehub.io
+spec:
+  group: primehub.io
+  scope: Namespaced
+  names:
+    kind: InstanceType
+    plural: instancetypes
+    singular: instancetype
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: images.primehub.io
+spec:
+  group: primehub.io
+  scope: Namespaced
+  names:
+    kind: Image
+    plural: images
+    singular: image
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: datasets.primehub.io
+spec:
+  group: primehub.io
+  scope: Namespaced
+  names:
+    kind: Dataset
+    plural: datasets
+    singular: dataset
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: elasticquotatrees.scheduling.sigs.k8s.io
+  annotations:
+    # Kubernetes refuses a group under k8s.io without this annotation.
+    api-approved.kubernetes.io: unapproved, kept for compatibility with existing quota trees
+spec:
+  group: scheduling.sigs.k8s.io
+  scope: Namespaced
+  names:
+    kind: ElasticQuotaTree
+    plural: elasticquotatrees
+    singular: elasticquotatree
+  versions:
+    - name: v1beta1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true

@@ -1,0 +1,134 @@
+"""What Moorage needs in Keycloak, as one realm that Keycloak imports whole or not at all."""
+
+import json
+from collections.abc import Sequence
+
+from graphql_api.base.documents import Document
+
+REALM = "moorage"
+AUDIENCE = "moorage"
+SERVER_CLIENT = "moorage"
+CLI_CLIENT = "moorage-cli"
+PLAYGROUND_CLIENT = "moorage-playground"
+EVERYONE = "everyone"
+SERVER_ROLES = ("manage-realm", "manage-users", "view-events", "view-clients")
+
+_AUDIENCE_SCOPE = "moorage-audience"
+_ADMIN_EVENT_SECONDS = 7 * 24 * 3600
+
+
+def realm_document(*, client_secret: str, origins: Sequence[str]) -> Document:
+    """`origins` are where browsers reach Moorage, such as "https://moorage.example.com"."""
+    return {
+        "realm": REALM,
+        "displayName": "Moorage",
+        "enabled": True,
+        # Moorage follows admin events to hear of changes made in Keycloak's console.
+        "adminEventsEnabled": True,
+        "attributes": {
+            "adminEventsExpiration": str(_ADMIN_EVENT_SECONDS),
+            # Without this, a realm that brings a scope of its own gets no built-in ones.
+            "CreateDefaultClientScopes": "true",
+        },
+        "groups": [{"name": EVERYONE}],
+        "defaultGroups": [f"/{EVERYONE}"],
+        "clientScopes": [_audience_scope()],
+        "defaultDefaultClientScopes": [_AUDIENCE_SCOPE],
+        "clients": [_server_client(client_secret), _cli_client(), _playground_client(origins)],
+        "users": [_server_account()],
+        "components": {"org.keycloak.userprofile.UserProfileProvider": [_user_profile()]},
+    }
+
+
+def _audience_scope() -> Document:
+    mapper = {
+        "name": "audience",
+        "protocol": "openid-connect",
+        "protocolMapper": "oidc-audience-mapper",
+        "config": {
+            "included.custom.audience": AUDIENCE,
+            "access.token.claim": "true",
+            "introspection.token.claim": "true",
+            "id.token.claim": "false",
+        },
+    }
+    return {
+        "name": _AUDIENCE_SCOPE,
+        "description": "Makes a client's access tokens valid at Moorage.",
+        "protocol": "openid-connect",
+        "attributes": {"include.in.token.scope": "false", "display.on.consent.screen": "false"},
+        "protocolMappers": [mapper],
+    }
+
+
+def _server_client(secret: str) -> Document:
+    return _client(SERVER_CLIENT, "Moorage server") | {
+        "publicClient": False,
+        "secret": secret,
+        "serviceAccountsEnabled": True,
+    }
+
+
+def _cli_client() -> Document:
+    return _client(CLI_CLIENT, "Moorage command line") | {
+        "attributes": {"oauth2.device.authorization.grant.enabled": "true"}
+    }
+
+
+def _playground_client(origins: Sequence[str]) -> Document:
+    return _client(PLAYGROUND_CLIENT, "Moorage playground") | {
+        "standardFlowEnabled": True,
+        "redirectUris": [f"{origin}/*" for origin in origins],
+        "webOrigins": list(origins),
+        "attributes": {"pkce.code.challenge.method": "S256", "post.logout.redirect.uris": "+"},
+    }
+
+
+def _client(client_id: str, name: str) -> Document:
+    """A public client with every flow switched off."""
+    return {
+        "clientId": client_id,
+        "name": name,
+        "protocol": "openid-connect",
+        "publicClient": True,
+        "standardFlowEnabled": False,
+        "directAccessGrantsEnabled": False,
+    }
+
+
+def _server_account() -> Document:
+    return {
+        "username": f"service-account-{SERVER_CLIENT}",
+        "enabled": True,
+        "serviceAccountClientId": SERVER_CLIENT,
+        "clientRoles": {"realm-management": list(SERVER_ROLES)},
+    }
+
+
+def _user_profile() -> Document:
+    """Keycloak's usual fields. Unless told otherwise, it drops all other attributes of a user."""
+    person_name = {"length": {"max": 255}, "person-name-prohibited-characters": {}}
+    validations: dict[str, Document] = {
+        "username": {
+            "length": {"min": 3, "max": 255},
+            "username-prohibited-characters": {},
+            "up-username-not-idn-homograph": {},
+        },
+        "email": {"length": {"max": 255}, "email": {}},
+        "firstName": person_name,
+        "lastName": person_name,
+    }
+    attributes = [
+        {
+            "name": name,
+            "displayName": f"${{{name}}}",
+            "validations": rules,
+            "permissions": {"view": ["admin", "user"], "edit": ["admin", "user"]},
+        }
+        for name, rules in validations.items()
+    ]
+    profile = {"attributes": attributes, "unmanagedAttributePolicy": "ADMIN_EDIT"}
+    return {
+        "providerId": "declarative-user-profile",
+        "config": {"kc.user.profile.config": [json.dumps(profile)]},
+    }
