@@ -1,0 +1,165 @@
+"""A real Kubernetes control plane: etcd, the API server, the scheduler and the controllers."""
+
+import base64
+import json
+import signal
+import ssl
+from functools import partial
+from pathlib import Path
+
+from graphql_api.backends.kube import Kube
+from graphql_api.devstack import cluster_setup
+from graphql_api.devstack.pki import ensure_pki
+from graphql_api.devstack.ports import LOOPBACK
+from graphql_api.devstack.processes import Probe, Program, answers
+from graphql_api.devstack.site import Site
+from graphql_api.devstack.state import write_private
+from graphql_api.devstack.toolchain import Toolchain
+
+_SERVICE_ADDRESSES = "127.96.0.0/16"
+
+# The scheduler and the controllers have no peers, serve nothing, and need no throttling.
+_CLIENT_FLAGS = (
+    "--leader-elect=false",
+    "--secure-port=0",
+    "--kube-api-qps=500",
+    "--kube-api-burst=1000",
+)
+
+
+class ControlPlane:
+    def __init__(self, site: Site, tools: Toolchain) -> None:
+        state, ports = site.state, site.ports
+        self._supervisor = site.supervisor
+        self._tools = tools
+        self._folder = state.folder("kubernetes")
+        self._pki = ensure_pki(self._folder)
+        self._admin_token = state.secret("kubernetes-admin")
+        self._port = ports.choose("apiserver")
+        self._url = f"https://{LOOPBACK}:{self._port}"
+        self._etcd_url = f"https://{LOOPBACK}:{ports.choose('etcd')}"
+        self._etcd_peer_url = f"https://{LOOPBACK}:{ports.choose('etcd-peer')}"
+        self._token_file = self._folder / "tokens.csv"
+        self._moorage_kubeconfig = self._folder / "moorage.kubeconfig"
+        self.admin_kubeconfig = self._folder / "admin.kubeconfig"
+
+    @property
+    def env(self) -> dict[str, str]:
+        return {
+            "MOORAGE_KUBECONFIG": str(self._moorage_kubeconfig),
+            "KUBECONFIG": str(self.admin_kubeconfig),
+        }
+
+    async def start(self) -> None:
+        supervisor = self._supervisor
+        write_private(self._token_file, f"{self._admin_token},admin,admin,system:masters\n")
+        self._write_kubeconfig(self.admin_kubeconfig, "admin", self._admin_token)
+        await supervisor.start(self._etcd())
+        await supervisor.start(self._apiserver(), self._apiserver_probe())
+        await supervisor.start(self._scheduler())
+        await supervisor.start(self._controller_manager())
+        kube = await Kube.connect(self.admin_kubeconfig, timeout=60)
+        try:
+            await cluster_setup.apply_manifests(kube)
+            token = await cluster_setup.service_account_token(kube)
+            self._write_kubeconfig(self._moorage_kubeconfig, "moorage", token)
+            await supervisor.wait_until(
+                "apiserver", partial(cluster_setup.definitions_established, kube)
+            )
+            await supervisor.wait_until(
+                "controller-manager", partial(cluster_setup.accepts_pods, kube)
+            )
+        finally:
+            await kube.close()
+
+    def _etcd(self) -> Program:
+        # Mutual TLS keeps the machine's other users from going round RBAC.
+        tls = [
+            f"--{prefix}{flag}"
+            for prefix in ("", "peer-")
+            for flag in (
+                "client-cert-auth",
+                f"cert-file={self._pki.certificate}",
+                f"key-file={self._pki.key}",
+                f"trusted-ca-file={self._pki.certificate}",
+            )
+        ]
+        flags = [
+            f"--data-dir={self._folder / 'etcd'}",
+            f"--listen-client-urls={self._etcd_url}",
+            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-peer-urls={self._etcd_peer_url}",
+            f"--initial-advertise-peer-urls={self._etcd_peer_url}",
+            f"--initial-cluster=default={self._etcd_peer_url}",
+            "--enable-grpc-gateway=false",
+            "--logger=zap",
+        ]
+        return Program("etcd", [self._tools.bin / "etcd", *flags, *tls])
+
+    def _apiserver(self) -> Program:
+        return self._component(
+            "apiserver",
+            f"--bind-address={LOOPBACK}",
+            f"--advertise-address={LOOPBACK}",
+            f"--secure-port={self._port}",
+            f"--tls-cert-file={self._pki.certificate}",
+            f"--tls-private-key-file={self._pki.key}",
+            f"--etcd-servers={self._etcd_url}",
+            f"--etcd-cafile={self._pki.certificate}",
+            f"--etcd-certfile={self._pki.certificate}",
+            f"--etcd-keyfile={self._pki.key}",
+            "--authorization-mode=RBAC",
+            f"--token-auth-file={self._token_file}",
+            "--service-account-issuer=https://kubernetes.default.svc",
+            f"--service-account-key-file={self._pki.token_signing_key}",
+            f"--service-account-signing-key-file={self._pki.token_signing_key}",
+            f"--service-cluster-ip-range={_SERVICE_ADDRESSES}",
+            "--kubelet-preferred-address-types=InternalIP",
+            "--allow-privileged=true",
+            # Endpoints may not hold a loopback address, so the API server cannot list its own.
+            "--endpoint-reconciler-type=none",
+            # Streamed lists need a newer etcd than conda-forge has.
+            "--feature-gates=WatchList=false",
+        )
+
+    def _scheduler(self) -> Program:
+        return self._component("scheduler", f"--kubeconfig={self.admin_kubeconfig}", *_CLIENT_FLAGS)
+
+    def _controller_manager(self) -> Program:
+        return self._component(
+            "controller-manager",
+            f"--kubeconfig={self.admin_kubeconfig}",
+            *_CLIENT_FLAGS,
+            f"--root-ca-file={self._pki.certificate}",
+            f"--service-account-private-key-file={self._pki.token_signing_key}",
+            f"--flex-volume-plugin-dir={self._folder / 'volume-plugins'}",
+            "--node-monitor-grace-period=20s",
+            "--node-monitor-period=2s",
+        )
+
+    def _component(self, name: str, *flags: str) -> Program:
+        # These keep nothing outside etcd, and asked politely the API server waits for every watch.
+        command: list[str | Path] = [self._tools.bin / f"kube-{name}", *flags]
+        return Program(name, command, stop_signal=signal.SIGKILL)
+
+    def _apiserver_probe(self) -> Probe:
+        trust = ssl.create_default_context(cafile=self._pki.certificate)
+        headers = {"Authorization": f"Bearer {self._admin_token}"}
+        return answers(f"{self._url}/readyz", trust=trust, headers=headers)
+
+    def _write_kubeconfig(self, path: Path, user: str, token: str) -> None:
+        cluster = {
+            "server": self._url,
+            "certificate-authority-data": base64.b64encode(
+                self._pki.certificate.read_bytes()
+            ).decode(),
+        }
+        kubeconfig = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "moorage-local", "cluster": cluster}],
+            "users": [{"name": user, "user": {"token": token}}],
+            "contexts": [{"name": user, "context": {"cluster": "moorage-local", "user": user}}],
+            "current-context": user,
+        }
+        write_private(path, json.dumps(kubeconfig, indent=2))

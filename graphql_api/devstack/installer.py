@@ -1,0 +1,115 @@
+"""Fills the cache with the local cluster's programs. It runs as a process of its own."""
+
+import asyncio
+import os
+import shutil
+import sys
+import tarfile
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+import rattler
+from rattler import exceptions
+from rattler.install import InstallerReporter
+
+from graphql_api.backends.downloads import cache_dir, download, exclusively
+from graphql_api.base.errors import MoorageError
+from graphql_api.devstack import keycloak
+from graphql_api.devstack.errors import StackError
+from graphql_api.devstack.toolchain import (
+    CONDA_PACKAGES,
+    KEYCLOAK_SHA256,
+    KEYCLOAK_URL,
+    KEYCLOAK_VERSION,
+    Toolchain,
+    completion_mark,
+)
+
+_CONDA_FAILURES = (exceptions.GatewayError, exceptions.SolverError, exceptions.InstallerError)
+
+
+class _PackageCounter(InstallerReporter):
+    """Progress as plain lines, for when there is no terminal to draw bars on."""
+
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._done = 0
+
+    def on_transaction_operation_complete(self, operation: int) -> None:
+        self._done += 1
+        if self._done % 10 == 0 or self._done == self._total:
+            _say(f"Installed {self._done} of {self._total} packages")
+
+
+async def install_missing(tools: Toolchain) -> None:
+    await _once(tools.prefix, lambda: _install_packages(tools.prefix))
+    await _once(tools.keycloak, lambda: _install_keycloak(tools))
+
+
+async def _once(folder: Path, fill: Callable[[], Awaitable[None]]) -> None:
+    # Filled in place and not renamed, since the installed programs hold their own paths.
+    with exclusively(folder):
+        if not completion_mark(folder).exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            await fill()
+            completion_mark(folder).touch()
+
+
+async def _install_packages(prefix: Path) -> None:
+    _say(f"Installing Kubernetes, etcd, Java, PostgreSQL, Helm and OpenSSH in {cache_dir()}")
+    cache = cache_dir() / "conda"
+    client = rattler.Client.default_client()
+    try:
+        records = await rattler.solve(
+            ["conda-forge"],
+            CONDA_PACKAGES,
+            gateway=rattler.Gateway(cache / "repodata", client=client),
+            virtual_packages=rattler.VirtualPackage.detect(),
+        )
+        megabytes = sum(record.size or 0 for record in records) // 10**6
+        _say(f"Fetching {len(records)} packages ({megabytes} MB) from conda-forge")
+        # mypy takes the reporter's do-nothing defaults for abstract methods.
+        counter = _PackageCounter(len(records))  # type: ignore[abstract]
+        reporter = None if sys.stderr.isatty() else counter
+        await rattler.install(records, prefix, cache / "packages", client=client, reporter=reporter)
+    except _CONDA_FAILURES as error:
+        raise StackError(
+            f"Cannot install from conda-forge: {error}\nRun again to go on from where this stopped."
+        ) from error
+
+
+async def _install_keycloak(tools: Toolchain) -> None:
+    name = f"keycloak-{KEYCLOAK_VERSION}"
+    archive = download(KEYCLOAK_URL, KEYCLOAK_SHA256, cache_dir() / "downloads" / f"{name}.tar.gz")
+    _say(f"Preparing Keycloak {KEYCLOAK_VERSION}; this takes about a minute, once")
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            if member.isfile():
+                _unpack(tar, member, tools.keycloak / Path(member.name).relative_to(name))
+    await keycloak.optimise(tools)
+
+
+def _unpack(tar: tarfile.TarFile, member: tarfile.TarInfo, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    content = tar.extractfile(member)
+    assert content is not None
+    target.write_bytes(content.read())
+    target.chmod(member.mode & 0o755)
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def main() -> None:
+    os.umask(0o022)  # PostgreSQL may run as another user.
+    try:
+        asyncio.run(install_missing(Toolchain.in_cache()))
+    except MoorageError as error:
+        sys.exit(str(error))
+    except OSError as error:
+        sys.exit(f"Cannot fill the cache: {error}. MOORAGE_CACHE_DIR chooses another folder.")
+
+
+if __name__ == "__main__":
+    main()
