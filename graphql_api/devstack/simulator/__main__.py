@@ -10,6 +10,7 @@ from pathlib import Path
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Mirror
 from graphql_api.backends.resources import NODES, PODS
+from graphql_api.devstack.pki import ensure_pki
 from graphql_api.devstack.simulator.kubelet import Kubelet
 from graphql_api.devstack.simulator.logs import LogServer
 from graphql_api.devstack.simulator.manifests import SIMULATED_LABEL
@@ -23,7 +24,7 @@ async def simulate(kube: Kube, state: Path) -> None:
     pods = Mirror(kube, PODS, dict, selectors={"fieldSelector": "spec.nodeName!="})
     records = Records(state / "pods")
     logs = LogServer(nodes, pods, records)
-    async with logs.listening() as port, asyncio.TaskGroup() as tasks:
+    async with logs.listening(ensure_pki(state)) as port, asyncio.TaskGroup() as tasks:
         tasks.create_task(NodeReporter(kube, nodes, port).run())
         tasks.create_task(Kubelet(kube, nodes, pods, records).run())
         tasks.create_task(Provisioner(kube).run())
@@ -46,7 +47,7 @@ async def simulate_until_signalled(kubeconfig: Path, state: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kubeconfig", type=Path, required=True, help="an administrator's")
-    parser.add_argument("--state", type=Path, required=True, help="a folder for pods' records")
+    parser.add_argument("--state", type=Path, required=True, help="a folder of its own")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     asyncio.run(simulate_until_signalled(arguments.kubeconfig, arguments.state))

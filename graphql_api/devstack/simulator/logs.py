@@ -1,6 +1,7 @@
 """The one kubelet endpoint that is simulated: where the API server fetches a container's log."""
 
 import math
+import ssl
 import sys
 import time
 from collections.abc import AsyncIterator, Mapping
@@ -12,11 +13,11 @@ from aiohttp import web
 from graphql_api.backends.mirror import Mirror
 from graphql_api.base.documents import Document
 from graphql_api.base.signals import wait_for
+from graphql_api.devstack.pki import Pki
 from graphql_api.devstack.simulator.addresses import NODE_ADDRESS
 from graphql_api.devstack.simulator.conditions import timestamp
 from graphql_api.devstack.simulator.faults import is_silent
 from graphql_api.devstack.simulator.records import Records, Run
-from graphql_api.devstack.simulator.tls import self_signed_context
 
 _LONGEST_WAIT_SECONDS = 60
 
@@ -29,8 +30,10 @@ class LogServer:
         nodes.listen(records.changed.fire)  # So that a stream ends when its node falls silent.
 
     @asynccontextmanager
-    async def listening(self) -> AsyncIterator[int]:
+    async def listening(self, pki: Pki) -> AsyncIterator[int]:
         """Serve on a free port, and yield it."""
+        tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        tls.load_cert_chain(pki.certificate, pki.key)
         app = web.Application()
         app.router.add_get("/containerLogs/{namespace}/{pod}/{container}", self._serve)
         runner = web.AppRunner(
@@ -38,7 +41,7 @@ class LogServer:
         )
         await runner.setup()
         try:
-            await web.TCPSite(runner, NODE_ADDRESS, 0, ssl_context=self_signed_context()).start()
+            await web.TCPSite(runner, NODE_ADDRESS, 0, ssl_context=tls).start()
             yield runner.addresses[0][1]
         finally:
             await runner.cleanup()
