@@ -1,0 +1,1 @@
+"""GraphiQL, served by Moorage itself so that it works offline."""
