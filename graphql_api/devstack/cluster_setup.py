@@ -16,6 +16,7 @@ _DEFINITIONS = Resource(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
 )
 _SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
+_STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses")
 
 
 async def apply_manifests(kube: Kube) -> None:
@@ -44,6 +45,11 @@ async def definitions_established(kube: Kube) -> bool:
 async def accepts_pods(kube: Kube) -> bool:
     """A namespace refuses pods until the controller manager has given it a default account."""
     return await kube.get(_SERVICE_ACCOUNTS, CATALOG_NAMESPACE, "default") is not None
+
+
+async def offers_storage(kube: Kube) -> bool:
+    storage_classes, _ = await kube.list(_STORAGE_CLASSES)
+    return bool(storage_classes)
 
 
 async def service_account_token(kube: Kube) -> str:

@@ -1,17 +1,16 @@
-"""A real Kubernetes control plane: etcd, the API server, the scheduler and the controllers."""
+"""Real etcd, API server, scheduler and controllers, and the simulator that plays their nodes."""
 
 import base64
 import json
 import signal
 import ssl
-from functools import partial
 from pathlib import Path
 
 from graphql_api.backends.kube import Kube
 from graphql_api.devstack import cluster_setup
 from graphql_api.devstack.pki import ensure_pki
 from graphql_api.devstack.ports import LOOPBACK
-from graphql_api.devstack.processes import Probe, Program, answers
+from graphql_api.devstack.processes import Probe, Program, answers, python_module
 from graphql_api.devstack.site import Site
 from graphql_api.devstack.state import write_private
 from graphql_api.devstack.toolchain import Toolchain
@@ -24,6 +23,7 @@ _CLIENT_FLAGS = (
     "--secure-port=0",
     "--kube-api-qps=500",
     "--kube-api-burst=1000",
+    "--feature-gates=WatchListClient=false",
 )
 
 
@@ -33,6 +33,7 @@ class ControlPlane:
         self._supervisor = site.supervisor
         self._tools = tools
         self._folder = state.folder("kubernetes")
+        self._simulator_state = state.folder("simulator")
         self._pki = ensure_pki(self._folder)
         self._admin_token = state.secret("kubernetes-admin")
         self._port = ports.choose("apiserver")
@@ -41,36 +42,40 @@ class ControlPlane:
         self._etcd_peer_url = f"https://{LOOPBACK}:{ports.choose('etcd-peer')}"
         self._token_file = self._folder / "tokens.csv"
         self._moorage_kubeconfig = self._folder / "moorage.kubeconfig"
-        self.admin_kubeconfig = self._folder / "admin.kubeconfig"
+        self._admin_kubeconfig = self._folder / "admin.kubeconfig"
 
     @property
     def env(self) -> dict[str, str]:
         return {
             "MOORAGE_KUBECONFIG": str(self._moorage_kubeconfig),
-            "KUBECONFIG": str(self.admin_kubeconfig),
+            "KUBECONFIG": str(self._admin_kubeconfig),
         }
 
     async def start(self) -> None:
-        supervisor = self._supervisor
         write_private(self._token_file, f"{self._admin_token},admin,admin,system:masters\n")
-        self._write_kubeconfig(self.admin_kubeconfig, "admin", self._admin_token)
-        await supervisor.start(self._etcd())
-        await supervisor.start(self._apiserver(), self._apiserver_probe())
-        await supervisor.start(self._scheduler())
-        await supervisor.start(self._controller_manager())
-        kube = await Kube.connect(self.admin_kubeconfig, timeout=60)
+        self._write_kubeconfig(self._admin_kubeconfig, "admin", self._admin_token)
+        await self._supervisor.start(self._etcd())
+        await self._supervisor.start(self._apiserver(), self._apiserver_probe())
+        kube = await Kube.connect(self._admin_kubeconfig, timeout=60)
         try:
-            await cluster_setup.apply_manifests(kube)
-            token = await cluster_setup.service_account_token(kube)
-            self._write_kubeconfig(self._moorage_kubeconfig, "moorage", token)
-            await supervisor.wait_until(
-                "apiserver", partial(cluster_setup.definitions_established, kube)
+            await self._install(kube)
+            await self._supervisor.start(self._scheduler())
+            await self._supervisor.start(
+                self._controller_manager(), lambda: cluster_setup.accepts_pods(kube)
             )
-            await supervisor.wait_until(
-                "controller-manager", partial(cluster_setup.accepts_pods, kube)
+            await self._supervisor.start(
+                self._simulator(), lambda: cluster_setup.offers_storage(kube)
             )
         finally:
             await kube.close()
+
+    async def _install(self, kube: Kube) -> None:
+        await cluster_setup.apply_manifests(kube)
+        token = await cluster_setup.service_account_token(kube)
+        self._write_kubeconfig(self._moorage_kubeconfig, "moorage", token)
+        await self._supervisor.wait_until(
+            "apiserver", lambda: cluster_setup.definitions_established(kube)
+        )
 
     def _etcd(self) -> Program:
         # Mutual TLS keeps the machine's other users from going round RBAC.
@@ -123,18 +128,28 @@ class ControlPlane:
         )
 
     def _scheduler(self) -> Program:
-        return self._component("scheduler", f"--kubeconfig={self.admin_kubeconfig}", *_CLIENT_FLAGS)
+        return self._component(
+            "scheduler", f"--kubeconfig={self._admin_kubeconfig}", *_CLIENT_FLAGS
+        )
 
     def _controller_manager(self) -> Program:
         return self._component(
             "controller-manager",
-            f"--kubeconfig={self.admin_kubeconfig}",
+            f"--kubeconfig={self._admin_kubeconfig}",
             *_CLIENT_FLAGS,
             f"--root-ca-file={self._pki.certificate}",
             f"--service-account-private-key-file={self._pki.token_signing_key}",
             f"--flex-volume-plugin-dir={self._folder / 'volume-plugins'}",
             "--node-monitor-grace-period=20s",
             "--node-monitor-period=2s",
+        )
+
+    def _simulator(self) -> Program:
+        return python_module(
+            "simulator",
+            "graphql_api.devstack.simulator",
+            f"--kubeconfig={self._admin_kubeconfig}",
+            f"--state={self._simulator_state}",
         )
 
     def _component(self, name: str, *flags: str) -> Program:

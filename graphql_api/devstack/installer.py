@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import platform
 import shutil
 import sys
 import tarfile
@@ -102,6 +103,10 @@ def _say(line: str) -> None:
 
 
 def main() -> None:
+    if platform.machine() != "x86_64":
+        sys.exit(
+            "The local cluster needs x86-64: conda-forge builds Kubernetes for no other Linux."
+        )
     os.umask(0o022)  # PostgreSQL may run as another user.
     try:
         asyncio.run(install_missing(Toolchain.in_cache()))

@@ -7,7 +7,7 @@ import signal
 import tempfile
 from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import asyncpg  # type: ignore[import-untyped]
 
@@ -107,5 +107,5 @@ class Postgres:
             self._cleanup = cleanup.pop_all()
         return self
 
-    async def __aexit__(self, *_exception: object) -> None:
-        await self._cleanup.aclose()
+    async def __aexit__(self, *exception: Any) -> None:
+        await self._cleanup.__aexit__(*exception)

@@ -30,6 +30,7 @@ _TAIL_BYTES = 8000
 _PR_SET_PDEATHSIG = 1
 
 log = logging.getLogger(__name__)
+log.addHandler(logging.NullHandler())  # A crash is also raised, so do not print it by default.
 
 
 def plain_environment() -> dict[str, str]:
@@ -49,10 +50,12 @@ class Program:
     """What the kernel sends it if its parent is killed."""
 
 
-def python_module(name: str, *arguments: str | Path, env: Mapping[str, str]) -> Program:
+def python_module(
+    name: str, module: str, *arguments: str, env: Mapping[str, str] | None = None
+) -> Program:
     # -P: a file in the user's current folder must not stand in for a module.
-    command = [sys.executable, "-P", "-m", *arguments]
-    return Program(name, command, {**os.environ, "PYTHONUNBUFFERED": "1", **env})
+    command = [sys.executable, "-P", "-m", module, *arguments]
+    return Program(name, command, {**os.environ, "PYTHONUNBUFFERED": "1", **(env or {})})
 
 
 class Supervisor:
@@ -100,9 +103,12 @@ class Supervisor:
             task.cancel()
             crash.cancel()
             await asyncio.gather(task, crash, return_exceptions=True)
+        self.raise_if_crashed()
+        return task.result()
+
+    def raise_if_crashed(self) -> None:
         if self._crashed.is_set():
             raise StackError(self._crash_report)
-        return task.result()
 
     async def stop(self, name: str) -> None:
         program, _ = self._lookup(name)
@@ -126,7 +132,7 @@ class Supervisor:
         if not self._crashed.is_set():
             self._crash_report = _with_tail(f"{name} {_describe(status)}", self.log_of(name))
             self._crashed.set()
-            log.info("%s", self._crash_report)
+            log.error("%s", self._crash_report)
 
 
 async def run(program: Program, log_file: Path | None, *, stdin: IO[bytes] | None = None) -> None:

@@ -25,5 +25,6 @@ async def occupy(folder: Path) -> AsyncIterator[Site]:
         supervisor = Supervisor(state.logs)
         try:
             yield Site(state, ports, supervisor)
+            supervisor.raise_if_crashed()
         finally:
             await supervisor.close()

@@ -1,12 +1,14 @@
 """Everything that Moorage needs in order to run, started together on loopback."""
 
 import asyncio
+import sys
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from graphql_api.devstack.control_plane import ControlPlane
+from graphql_api.devstack.errors import StackError
 from graphql_api.devstack.keycloak import Keycloak
 from graphql_api.devstack.ports import LOOPBACK
 from graphql_api.devstack.postgres import PostgresServer
@@ -34,14 +36,16 @@ class Stack:
         self._port = port
 
     async def __aenter__(self) -> Self:
+        if sys.platform != "linux":
+            raise StackError("The local cluster runs only on Linux.")
         async with AsyncExitStack() as cleanup:
             self.site = await cleanup.enter_async_context(occupy(self._folder))
             await self._start()
             self._cleanup = cleanup.pop_all()
         return self
 
-    async def __aexit__(self, *_exception: object) -> None:
-        await self._cleanup.aclose()
+    async def __aexit__(self, *exception: Any) -> None:
+        await self._cleanup.__aexit__(*exception)
 
     async def stop_service(self, name: Service) -> None:
         await self.site.supervisor.stop(name)

@@ -1,7 +1,6 @@
 """Which programs the local cluster runs, and where the cache keeps them."""
 
 import importlib.util
-import platform
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,13 +54,11 @@ async def ensure_toolchain() -> Toolchain:
     tools = Toolchain.in_cache()
     if all(completion_mark(folder).exists() for folder in (tools.prefix, tools.keycloak)):
         return tools
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        raise StackError("The local cluster runs only on x86-64 Linux.")
     if importlib.util.find_spec("rattler") is None:
         raise StackError(
             "The local cluster needs py-rattler to fetch its programs. "
             "Install Moorage with the extra [local], as in: pip install '.[local]'"
         )
     # Downloads and file locks block. In a process of their own, Ctrl-C still ends them at once.
-    await run(python_module("The installer", "graphql_api.devstack.installer", env={}), None)
+    await run(python_module("The installer", "graphql_api.devstack.installer"), log_file=None)
     return tools
