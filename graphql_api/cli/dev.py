@@ -1,0 +1,42 @@
+"""`moorage dev`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+class Database(StrEnum):
+    SQLITE = "sqlite"
+    POSTGRES = "postgres"
+
+
+def dev(
+    state: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where data, logs and the env file are kept.")
+    ] = Path(".moorage"),
+    port: Annotated[
+        int | None,
+        typer.Option(min=1, max=65535, help="The API's port.", show_default="8080, or a free one"),
+    ] = None,
+    empty: Annotated[bool, typer.Option("--empty", help="Load no demonstration.")] = False,
+    database: Annotated[Database, typer.Option(help="Moorage's database.")] = Database.SQLITE,
+    no_serve: Annotated[
+        bool, typer.Option("--no-serve", help="Leave it to you to run `moorage serve`.")
+    ] = False,
+) -> None:
+    """Run Moorage on a local cluster: real Kubernetes and Keycloak, simulated nodes."""
+    import asyncio
+
+    from graphql_api.api.playground.assets import ensure_assets
+    from graphql_api.base.errors import MoorageError
+    from graphql_api.devstack.session import DevOptions, run_until_signalled
+
+    options = DevOptions(state, port, database.value, empty=empty, serve=not no_serve)
+    try:
+        ensure_assets()
+        asyncio.run(run_until_signalled(options))
+    except MoorageError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(1) from error

@@ -1,0 +1,81 @@
+"""`moorage dev`: a stack, the server on top of it, and a demonstration, until told to stop."""
+
+import asyncio
+import shlex
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+
+from graphql_api.devstack import demo
+from graphql_api.devstack.local_realm import ADMIN_USER
+from graphql_api.devstack.processes import answers, python_module
+from graphql_api.devstack.stack import Database, Stack
+
+_SERVER = "moorage"
+
+
+@dataclass(frozen=True)
+class DevOptions:
+    state: Path
+    port: int | None
+    database: Database
+    empty: bool
+    serve: bool
+
+
+async def run_until_signalled(options: DevOptions) -> None:
+    session = asyncio.create_task(_run(options))
+
+    def stop() -> None:
+        # A second cancellation would cut short the shutdown that the first began.
+        if not session.cancelling():
+            session.cancel()
+
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for stop_signal in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
+        asyncio.get_running_loop().add_signal_handler(stop_signal, stop)
+    await asyncio.wait([session])
+    if not session.cancelled():
+        session.result()
+
+
+async def _run(options: DevOptions) -> None:
+    _say(f"Starting Kubernetes and Keycloak, with their data in {options.state}")
+    async with Stack(options.state, database=options.database, port=options.port) as stack:
+        state, supervisor = stack.site.state, stack.site.supervisor
+        _say("Starting Moorage")
+        server = python_module(_SERVER, "graphql_api", "serve", env=stack.env)
+        await supervisor.start(server, answers(f"{stack.env['MOORAGE_URL']}/readyz"))
+        prepared = await supervisor.guard(demo.prepare(stack.env, state.path, empty=options.empty))
+        if not options.serve:
+            await supervisor.stop(_SERVER)
+        state.write_env({**stack.env, "MOORAGE_TOKEN": prepared.token})
+        _say(_welcome(stack, prepared.hints, serving=options.serve))
+        await supervisor.guard(asyncio.Event().wait())
+
+
+def _welcome(stack: Stack, hints: list[str], *, serving: bool) -> str:
+    source_env = f"source {shlex.quote(str(stack.site.state.env_file))}"
+    headline = (
+        "Moorage is ready."
+        if serving
+        else f"The cluster is ready. Start the server with: {source_env} && moorage serve"
+    )
+    lines = [
+        "",
+        headline,
+        "The nodes are simulated: pods are really scheduled, but no container runs.",
+        "",
+        f"  Playground  {stack.env['MOORAGE_URL']}/api/graphql",
+        f"  Sign in as  {ADMIN_USER}, password {stack.env['MOORAGE_ADMIN_PASSWORD']}",
+        f"  In a shell  {source_env}",
+        f"  Logs        {stack.site.state.logs}",
+        "",
+        *([*hints, ""] if hints else []),
+        "Press Ctrl-C to stop.",
+    ]
+    return "\n".join(lines)
+
+
+def _say(text: str) -> None:
+    print(text, flush=True)
