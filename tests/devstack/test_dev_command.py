@@ -1,0 +1,166 @@
+"""The real `moorage dev`, run as a user runs it."""
+
+import contextlib
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from ipaddress import ip_address
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+
+pytestmark = pytest.mark.stack
+
+PROMISED_KEYS = {
+    "MOORAGE_URL",
+    "MOORAGE_TOKEN",
+    "MOORAGE_ADMIN_PASSWORD",
+    "MOORAGE_PORT",
+    "MOORAGE_KUBECONFIG",
+    "MOORAGE_DATABASE_URL",
+    "MOORAGE_KEYCLOAK_URL",
+    "MOORAGE_KEYCLOAK_REALM",
+    "MOORAGE_KEYCLOAK_CLIENT_SECRET",
+    "KUBECONFIG",
+    "LOCAL_BIN",
+    "KEYCLOAK_URL",
+    "KEYCLOAK_REALM",
+    "KEYCLOAK_ADMIN",
+    "KEYCLOAK_ADMIN_PASSWORD",
+}
+
+
+def dev_command(state, *flags):
+    return [sys.executable, "-m", "graphql_api", "dev", "--state", state, *flags]
+
+
+class Dev:
+    def __init__(self, state, *flags):
+        self.state = state
+        self._flags = flags
+        self._output = state.with_name("output.txt")
+
+    def start(self):
+        with self._output.open("w") as output:
+            self.process = psutil.Popen(
+                dev_command(self.state, *self._flags), stdout=output, stderr=output
+            )
+
+    def wait_until(self, condition):
+        deadline = time.monotonic() + 240
+        while not condition():
+            assert self.process.poll() is None, self.output()
+            assert time.monotonic() < deadline, self.output()
+            time.sleep(0.1)
+
+    def wait_until_ready(self):
+        self.wait_until(lambda: "Ctrl-C" in self.output())
+
+    def output(self):
+        return self._output.read_text()
+
+    def env(self):
+        lines = [shlex.split(line) for line in (self.state / "env").read_text().splitlines()]
+        assert {keyword for keyword, _ in lines} == {"export"}
+        return dict(setting.split("=", 1) for _, setting in lines)
+
+    def stop(self, stop_signal):
+        """Send the signal, and check that nothing is left."""
+        children = self.process.children(recursive=True)
+        self.process.send_signal(stop_signal)
+        assert self.process.wait(60) == 0, self.output()
+        assert [child for child in children if child.is_running()] == []
+        assert not (self.state / "env").exists()
+
+
+@contextlib.contextmanager
+def started(state, *flags):
+    dev = Dev(state, *flags)
+    dev.start()
+    try:
+        yield dev
+    finally:
+        if dev.process.poll() is None:
+            dev.process.terminate()
+            dev.process.wait(60)
+
+
+@pytest.fixture(scope="module")
+def dev(tmp_path_factory):
+    state = tmp_path_factory.mktemp("dev") / "state with a space"
+    with started(state, "--empty", "--database", "postgres") as running:
+        running.wait_until_ready()
+        yield running
+
+
+def kubectl(env, *arguments):
+    command = [Path(env["LOCAL_BIN"]) / "kubectl", *arguments, "--kubeconfig", env["KUBECONFIG"]]
+    return subprocess.check_output(command, text=True)
+
+
+def whoami(url, token):
+    response = httpx.post(
+        f"{url}/api/graphql",
+        json={"query": "{ me { id username } }"},
+        headers={"Authorization": f"Bearer {token}"},
+        trust_env=False,
+        timeout=30,
+    )
+    assert "errors" not in response.json()
+    return response.json()["data"]["me"]
+
+
+def listening_addresses(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return [each.laddr for each in process.net_connections() if not each.raddr]
+    return []
+
+
+def test_the_env_file_is_private_and_has_what_scripts_rely_on(dev):
+    env = dev.env()
+    assert env.keys() >= PROMISED_KEYS
+    assert (dev.state / "env").stat().st_mode & 0o777 == 0o600
+    assert all((Path(env["LOCAL_BIN"]) / name).exists() for name in ("kubectl", "helm", "ssh"))
+    assert whoami(env["MOORAGE_URL"], env["MOORAGE_TOKEN"])["username"] == "admin"
+    assert f"{env['MOORAGE_URL']}/api/graphql" in dev.output()
+
+
+def test_everything_listens_on_loopback(dev):
+    addresses = [each for child in dev.process.children() for each in listening_addresses(child)]
+    assert int(dev.env()["MOORAGE_PORT"]) in {address.port for address in addresses}
+    assert [address for address in addresses if not ip_address(address.ip).is_loopback] == []
+
+
+def test_a_second_run_on_the_same_state_is_refused(dev):
+    second = subprocess.run(dev_command(dev.state), capture_output=True, text=True, timeout=60)
+    assert second.returncode == 1
+    assert "in use by another local cluster" in second.stderr
+    assert "Traceback" not in second.stderr
+    assert (dev.state / "env").exists()
+
+
+def test_sigterm_leaves_no_process_and_a_restart_finds_the_data(dev):
+    before = dev.env()
+    admin = whoami(before["MOORAGE_URL"], before["MOORAGE_TOKEN"])
+    kubectl(before, "create", "configmap", "kept")
+
+    dev.stop(signal.SIGTERM)
+    dev.start()
+    dev.wait_until_ready()
+
+    after = dev.env()
+    assert after["KEYCLOAK_URL"] == before["KEYCLOAK_URL"]
+    assert kubectl(after, "get", "configmap", "kept", "-o", "name") == "configmap/kept\n"
+    # The old token is in SQL, and its owner is in Keycloak.
+    assert whoami(after["MOORAGE_URL"], before["MOORAGE_TOKEN"]) == admin
+
+
+def test_ctrl_c_during_start_up_leaves_no_process(tmp_path):
+    with started(tmp_path / "state") as dev:
+        dev.wait_until(lambda: len(dev.process.children()) >= 3)
+        dev.stop(signal.SIGINT)
+        assert "Traceback" not in dev.output()
