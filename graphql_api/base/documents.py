@@ -44,3 +44,15 @@ def patch_between(old: Mapping[str, Any], new: Mapping[str, Any]) -> Document:
         both_mappings = isinstance(value, Mapping) and isinstance(before, Mapping)
         patch[key] = patch_between(before, value) if both_mappings else value  # type: ignore[arg-type]
     return patch
+
+
+def with_value(document: Document, path: Path, value: object) -> Document:
+    """`document` with `value` at `path`, in place of whatever was there. None removes it."""
+    key, rest = path[0], path[1:]
+    inner = document.get(key)
+    if rest and value is None and not isinstance(inner, Mapping):
+        return document
+    if rest:
+        value = with_value(dict(inner) if isinstance(inner, Mapping) else {}, rest, value)
+    others = {name: kept for name, kept in document.items() if name != key}
+    return others if value is None else {**others, key: value}

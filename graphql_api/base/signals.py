@@ -10,10 +10,16 @@ class Signal:
 
     def __init__(self) -> None:
         self._event = asyncio.Event()
+        self._listeners: list[Callable[[], None]] = []
+
+    def listen(self, listener: Callable[[], None]) -> None:
+        self._listeners.append(listener)
 
     def fire(self, *_ignored: object) -> None:
         self._event.set()
         self._event = asyncio.Event()
+        for listener in self._listeners:
+            listener()
 
     def next(self) -> asyncio.Event:
         """Set by the next `fire`. Take it before looking at the state, and nothing is missed."""

@@ -1,0 +1,29 @@
+"""Bring the database to the newest schema."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+from alembic import command
+from alembic.config import Config
+
+from graphql_api.backends.sql import Database
+
+_ADVISORY_LOCK = 0x6D6F6F72  # Any number that all replicas share.
+
+
+def alembic_config(connection: sa.Connection) -> Config:
+    package = Path(__file__).parents[1]
+    # A wheel has the migrations inside the package, and a checkout beside it.
+    inside, beside = package / "migrations", package.parent / "migrations"
+    config = Config(attributes={"connection": connection})
+    location = inside if inside.is_dir() else beside
+    config.set_main_option("script_location", str(location).replace("%", "%%"))
+    return config
+
+
+async def migrate(database: Database) -> None:
+    """Safe when several replicas start at once: they take turns."""
+    async with database.transaction() as connection:
+        if not database.is_sqlite:
+            await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
+        await connection.run_sync(lambda plain: command.upgrade(alembic_config(plain), "head"))

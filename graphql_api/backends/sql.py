@@ -1,0 +1,117 @@
+"""The SQL engine, with the differences between SQLite and PostgreSQL kept in one place."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+from graphql_api.base.errors import Unavailable
+
+DATABASE = "The database"
+
+_TIMEOUT_SECONDS = 10
+_NAMING = {
+    "pk": "pk_%(table_name)s",
+    "fk": "fk_%(table_name)s_%(column_0_name)s",
+    "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+}
+
+
+def new_metadata() -> sa.MetaData:
+    """Each package keeps its own tables. Named constraints let SQLite migrations alter them."""
+    return sa.MetaData(naming_convention=_NAMING)
+
+
+class UtcDateTime(sa.TypeDecorator[datetime]):
+    """SQLite forgets time zones, so store UTC and say so again on the way out."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self.is_sqlite = sa.make_url(url).get_backend_name() == "sqlite"
+        self._engine = create_async_engine(
+            url,
+            connect_args=_SQLITE_OPTIONS if self.is_sqlite else _POSTGRES_OPTIONS,
+            json_serializer=lambda value: orjson.dumps(value).decode(),
+            json_deserializer=orjson.loads,
+            pool_pre_ping=not self.is_sqlite,
+            pool_size=10,
+            hide_parameters=True,
+        )
+        # SQLite has one writer. Taking turns here is much faster than its sleep-and-retry.
+        self._turn = asyncio.Lock() if self.is_sqlite else contextlib.nullcontext()
+        if self.is_sqlite:
+            sa.event.listen(self._engine.sync_engine, "connect", _configure_sqlite)
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+    @property
+    def clock(self) -> sa.ColumnElement[float]:
+        """The database's own time in seconds, on which all replicas agree."""
+        sqlite = "((julianday('now') - 2440587.5) * 86400.0)"
+        postgres = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+        return sa.literal_column(sqlite if self.is_sqlite else postgres, sa.Double())
+
+    async def rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
+        with _outages(in_doubt=False):
+            async with self._engine.connect() as connection:
+                return list((await connection.execute(statement)).mappings())
+
+    async def row(self, statement: sa.Executable) -> sa.RowMapping | None:
+        return next(iter(await self.rows(statement)), None)
+
+    async def write(self, statement: sa.Executable) -> int:
+        """Run one statement in a transaction of its own, and count the rows that it touched."""
+        async with self.transaction() as connection:
+            return (await connection.execute(statement)).rowcount
+
+    @contextlib.asynccontextmanager
+    async def transaction(self) -> AsyncIterator[AsyncConnection]:
+        with _outages(in_doubt=True):
+            async with self._turn, self._engine.begin() as connection:
+                if self.is_sqlite:
+                    # A deferred transaction that reads first cannot wait for the write lock.
+                    await connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+
+
+_SQLITE_OPTIONS: dict[str, object] = {"timeout": _TIMEOUT_SECONDS}
+_POSTGRES_OPTIONS: dict[str, object] = {
+    "timeout": _TIMEOUT_SECONDS,
+    "command_timeout": 3 * _TIMEOUT_SECONDS,
+    # A replica that is paused inside a transaction must not hold its row locks for ever.
+    "server_settings": {"idle_in_transaction_session_timeout": f"{_TIMEOUT_SECONDS}s"},
+}
+
+
+def _configure_sqlite(connection: Any, _record: object) -> None:
+    cursor = connection.cursor()
+    cursor.execute("PRAGMA journal_mode = WAL")
+    cursor.execute("PRAGMA foreign_keys = ON")
+    cursor.close()
+
+
+@contextlib.contextmanager
+def _outages(*, in_doubt: bool) -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.IntegrityError, sa.exc.ProgrammingError, sa.exc.DataError):
+        raise
+    except (sa.exc.DBAPIError, sa.exc.TimeoutError, OSError) as error:
+        raise Unavailable(DATABASE, "it did not answer", in_doubt=in_doubt) from error

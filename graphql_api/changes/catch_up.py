@@ -1,0 +1,43 @@
+"""Lets a caller read its own writes on any replica, without waiting for a watch or a poll."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Collection, Sequence
+
+from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.changes.journal import Journal
+
+# Reads go on from memory when a store hangs; they only lose this much time, and only once.
+_PATIENCE_SECONDS = 5
+
+Reread = Callable[[Collection[str]], Awaitable[None]]
+
+
+class CatchUp:
+    """Reads again the subjects of every change that has ended since it last looked."""
+
+    def __init__(self, journal: Journal, rereaders: Sequence[Reread]) -> None:
+        self._journal = journal
+        self._rereaders = rereaders
+        self._revision = 0
+        self._rereading = asyncio.Lock()
+
+    async def start_from_now(self) -> None:
+        """Call before the mirrors first load, which covers everything earlier."""
+        self._revision = await self._journal.revision()
+
+    async def __call__(self) -> None:
+        subjects, revision = await self._journal.subjects_changed(after=self._revision)
+        if not subjects:
+            return
+        async with self._rereading:
+            if revision > self._revision:
+                await asyncio.gather(*(_try(reread, subjects) for reread in self._rereaders))
+                self._revision = revision
+
+
+async def _try(reread: Reread, subjects: Collection[str]) -> None:
+    # A mirror whose store is down reports that by itself, and reads it all when it is back.
+    with contextlib.suppress(Unavailable, Rejected, TimeoutError):
+        async with asyncio.timeout(_PATIENCE_SECONDS):
+            await reread(subjects)

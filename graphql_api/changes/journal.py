@@ -1,0 +1,177 @@
+"""The SQL record of every change, and the locks on its subjects. It is also the audit log."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from enum import StrEnum
+
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from graphql_api.backends.coordination import current_revision, next_revision
+from graphql_api.backends.sql import DATABASE, Database, UtcDateTime, new_metadata
+from graphql_api.base.clock import utc_now
+from graphql_api.base.documents import Document
+from graphql_api.base.errors import Unavailable
+from graphql_api.base.names import new_id
+from graphql_api.changes.model import Change
+
+_REVISION = "changes"
+
+metadata = new_metadata()
+
+changes = sa.Table(
+    "changes",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("actor_name", sa.String, nullable=False),
+    sa.Column("actor_id", sa.String),
+    sa.Column("token_id", sa.String),
+    sa.Column("action", sa.String, nullable=False),
+    sa.Column("subjects", sa.JSON, nullable=False),
+    sa.Column("plan", sa.JSON(none_as_null=True)),
+    sa.Column("stage", sa.String, nullable=False),
+    sa.Column("error", sa.String),
+    sa.Column("started_at", UtcDateTime, nullable=False),
+    sa.Column("ended_at", UtcDateTime),
+    # While it is unfinished: who is running it, and when others may take over.
+    sa.Column("holder", sa.String),
+    sa.Column("expires", sa.Double, index=True),
+    # Once it is done: its place in the order that replicas catch up in.
+    sa.Column("revision", sa.BigInteger, index=True),
+)
+
+locks = sa.Table(
+    "locks",
+    metadata,
+    sa.Column("subject", sa.String, primary_key=True),
+    sa.Column("change_id", sa.ForeignKey(changes.c.id), nullable=False, index=True),
+)
+
+
+class Stage(StrEnum):
+    PREPARING = "preparing"
+    COMMITTING = "committing"
+    FINISHING = "finishing"
+    DONE = "done"
+    UNDONE = "undone"
+
+
+@dataclass
+class Entry:
+    """An unfinished change, as the one task that holds it knows it."""
+
+    id: str
+    holder: str
+    stage: Stage = Stage.PREPARING
+    plan: Document | None = None
+    error: str | None = None
+
+
+async def audit(connection: AsyncConnection, change: Change) -> None:
+    """Record a change that is all in SQL, in the transaction that makes it."""
+    await connection.execute(_new_row(new_id(), change, stage=Stage.DONE, ended_at=utc_now()))
+
+
+class Journal:
+    def __init__(self, database: Database, lease_seconds: float) -> None:
+        self.lease_seconds = lease_seconds
+        self._database = database
+
+    async def open(self, change: Change) -> Entry | None:
+        """Record the change and lock its subjects. None if another change holds one of them."""
+        entry = Entry(new_id(), holder=new_id())
+        row = _new_row(
+            entry.id, change, stage=entry.stage, holder=entry.holder, expires=self._expiry()
+        )
+        # In one order, so that two changes cannot wait for each other.
+        held = [{"subject": name, "change_id": entry.id} for name in sorted(set(change.subjects))]
+        try:
+            async with self._database.transaction() as connection:
+                await connection.execute(row)
+                await connection.execute(locks.insert(), held)
+        except sa.exc.IntegrityError:
+            return None
+        return entry
+
+    async def advance(self, entry: Entry, stage: Stage) -> None:
+        update = _held(entry).values(stage=stage, plan=entry.plan, expires=self._expiry())
+        _require_held(await self._database.write(update))
+        entry.stage = stage
+
+    async def close(self, entry: Entry, outcome: Stage) -> None:
+        async with self._database.transaction() as connection:
+            revision = await next_revision(connection, _REVISION) if entry.plan else None
+            update = _held(entry).values(
+                stage=outcome,
+                error=entry.error,
+                ended_at=utc_now(),
+                holder=None,
+                expires=None,
+                revision=revision,
+            )
+            _require_held((await connection.execute(update)).rowcount)
+            await connection.execute(locks.delete().where(locks.c.change_id == entry.id))
+
+    async def renew(self, holders: Collection[str]) -> None:
+        running = changes.c.expires.is_not(None) & changes.c.holder.in_(holders)
+        await self._database.write(changes.update().where(running).values(expires=self._expiry()))
+
+    async def park(self, entry: Entry, seconds: float) -> None:
+        """Leave the change, still locked, for recovery to take up after `seconds`."""
+        expires = self._database.clock + seconds
+        await self._database.write(
+            _held(entry).values(holder=None, expires=expires, error=entry.error)
+        )
+
+    async def adopt_abandoned(self) -> list[Entry]:
+        abandoned = changes.c.expires < self._database.clock
+        if await self._database.row(sa.select(changes.c.id).where(abandoned).limit(1)) is None:
+            return []
+        holder = new_id()
+        adopt = changes.update().where(abandoned).values(holder=holder, expires=self._expiry())
+        async with self._database.transaction() as connection:
+            rows = (await connection.execute(adopt.returning(changes))).all()
+        return [Entry(row.id, holder, Stage(row.stage), row.plan, row.error) for row in rows]
+
+    async def revision(self) -> int:
+        return await current_revision(self._database, _REVISION)
+
+    async def subjects_changed(self, after: int) -> tuple[set[str], int]:
+        """The subjects of the changes that ended after a revision, and the last one's revision."""
+        newer = sa.select(changes.c.subjects, changes.c.revision).where(changes.c.revision > after)
+        rows = await self._database.rows(newer)
+        subjects = {subject for row in rows for subject in row["subjects"]}
+        return subjects, max((row["revision"] for row in rows), default=after)
+
+    async def stuck(self) -> list[str]:
+        """A sentence for each change that met an error and is not settled yet."""
+        failed = changes.c.expires.is_not(None) & changes.c.error.is_not(None)
+        return [
+            f"The {row['action']} of {', '.join(row['subjects'])} is unfinished: {row['error']}"
+            for row in await self._database.rows(sa.select(changes).where(failed))
+        ]
+
+    def _expiry(self) -> sa.ColumnElement[float]:
+        return self._database.clock + self.lease_seconds
+
+
+def _new_row(change_id: str, change: Change, **values: object) -> sa.Insert:
+    return changes.insert().values(
+        id=change_id,
+        actor_name=change.actor.name,
+        actor_id=change.actor.user_id,
+        token_id=change.actor.token_id,
+        action=change.action,
+        subjects=list(change.subjects),
+        started_at=utc_now(),
+        **values,
+    )
+
+
+def _held(entry: Entry) -> sa.Update:
+    return changes.update().where(changes.c.id == entry.id, changes.c.holder == entry.holder)
+
+
+def _require_held(rows_updated: int) -> None:
+    if rows_updated == 0:
+        raise Unavailable(DATABASE, "another replica has taken this change over", in_doubt=True)

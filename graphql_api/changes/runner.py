@@ -1,0 +1,167 @@
+"""Runs a change so that it ends whole or absent, and settles those that others left half done."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Awaitable, Callable, Iterator
+
+from graphql_api.backends.keycloak import Keycloak
+from graphql_api.backends.kube import Kube
+from graphql_api.base.errors import MoorageError, Unavailable
+from graphql_api.changes.catch_up import CatchUp
+from graphql_api.changes.codec import PlanCodec
+from graphql_api.changes.journal import Entry, Journal, Stage
+from graphql_api.changes.model import Change, Plan, StepContext
+
+log = logging.getLogger(__name__)
+
+Planner = Callable[[], Awaitable[Plan | None]]
+
+_LOCK_WAIT_SECONDS = 8
+_LOCK_POLL_SECONDS = 0.05
+_RETRY_SECONDS = 1
+
+
+class Changes:
+    def __init__(
+        self,
+        *,
+        journal: Journal,
+        codec: PlanCodec,
+        catch_up: CatchUp,
+        kube: Kube,
+        keycloak: Keycloak,
+    ) -> None:
+        self._journal = journal
+        self._codec = codec
+        self._catch_up = catch_up
+        self._kube = kube
+        self._keycloak = keycloak
+        self._holders: set[str] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def run(self, change: Change, planner: Planner) -> None:
+        """Lock the subjects, let `planner` validate and plan, and carry its plan out.
+
+        The planner returns None if there is nothing to do. The mirrors show the result on return.
+        """
+        deadline = time.monotonic() + _LOCK_WAIT_SECONDS
+        while not await self.run_unless_locked(change, planner):
+            if time.monotonic() > deadline:
+                raise Unavailable(change.subjects[0], "another change to it is still unfinished")
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+
+    async def run_unless_locked(self, change: Change, planner: Planner) -> bool:
+        entry = await self._journal.open(change)
+        if entry is None:
+            return False
+        # A caller that hangs up must not stop the change half-way.
+        task = asyncio.create_task(self._carry_out(entry, planner))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        await asyncio.shield(task)
+        return True
+
+    async def recover(self) -> None:
+        """Settle every change whose process died, or gave up on it."""
+        entries = await self._journal.adopt_abandoned()
+        if entries:
+            with self._holding(entries[0].holder):
+                await asyncio.gather(*map(self._settle_or_park, entries))
+
+    async def renew(self) -> None:
+        """Tell other replicas that the changes running here are alive."""
+        if self._holders:
+            await self._journal.renew(set(self._holders))
+
+    async def drain(self) -> None:
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _carry_out(self, entry: Entry, planner: Planner) -> None:
+        with self._holding(entry.holder):
+            try:
+                await self._catch_up()
+                if plan := await planner():
+                    await self._commit(entry, plan)
+                await self._complete(entry, plan)
+            except Exception as error:
+                entry.error = _describe(error)
+                if await self._after_failure(entry, error) is not Stage.DONE:
+                    raise
+        await self._catch_up()
+
+    async def _commit(self, entry: Entry, plan: Plan) -> None:
+        context = self._context(entry)
+        entry.plan = self._codec.encode(plan)
+        if plan.prepare:
+            await self._journal.advance(entry, Stage.PREPARING)
+        for step in plan.prepare:
+            await step.apply(context)
+        await self._journal.advance(entry, Stage.COMMITTING)
+        try:
+            await plan.commit.apply(context)
+        except MoorageError as error:
+            if not _in_doubt(error):
+                await self._journal.advance(entry, Stage.PREPARING)
+            raise
+        await self._journal.advance(entry, Stage.FINISHING)
+
+    async def _complete(self, entry: Entry, plan: Plan | None) -> None:
+        for step in plan.finish if plan else ():
+            await step.apply(self._context(entry))
+        entry.error = None
+        await self._journal.close(entry, Stage.DONE)
+
+    async def _after_failure(self, entry: Entry, error: Exception) -> Stage | None:
+        if _in_doubt(error):
+            # The write may still be on its way. Any verdict now could be overtaken by it.
+            with contextlib.suppress(Unavailable):
+                await self._journal.park(entry, self._journal.lease_seconds)
+            return None
+        return await self._settle_or_park(entry)
+
+    async def _settle_or_park(self, entry: Entry) -> Stage | None:
+        try:
+            return await self._settle(entry)
+        except Exception as error:
+            if (problem := _describe(error)) != entry.error:
+                log.warning("change %s cannot be settled yet", entry.id, exc_info=error)
+            entry.error = problem
+            with contextlib.suppress(Unavailable):
+                await self._journal.park(entry, _RETRY_SECONDS)
+            return None
+
+    async def _settle(self, entry: Entry) -> Stage:
+        context = self._context(entry)
+        plan = self._codec.decode(entry.plan) if entry.plan else None
+        if plan and entry.stage is Stage.COMMITTING:
+            landed = await plan.commit.landed(context)
+            await self._journal.advance(entry, Stage.FINISHING if landed else Stage.PREPARING)
+        if entry.stage is Stage.FINISHING:
+            await self._complete(entry, plan)
+            return Stage.DONE
+        for step in reversed(plan.prepare if plan else ()):
+            await step.undo(context)
+        await self._journal.close(entry, Stage.UNDONE)
+        return Stage.UNDONE
+
+    @contextlib.contextmanager
+    def _holding(self, holder: str) -> Iterator[None]:
+        self._holders.add(holder)
+        try:
+            yield
+        finally:
+            self._holders.discard(holder)
+
+    def _context(self, entry: Entry) -> StepContext:
+        return StepContext(self._kube, self._keycloak, entry.id)
+
+
+def _in_doubt(error: Exception) -> bool:
+    return isinstance(error, Unavailable) and error.in_doubt
+
+
+def _describe(error: Exception) -> str:
+    # Only Moorage's own messages are known to hold no secret.
+    return str(error) if isinstance(error, MoorageError) else type(error).__name__

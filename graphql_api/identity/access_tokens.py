@@ -1,0 +1,69 @@
+"""Checks Keycloak's access tokens locally, so that a request never waits for Keycloak."""
+
+import asyncio
+import math
+import time
+
+import jwt
+
+from graphql_api.backends.keycloak import Keycloak
+from graphql_api.base.errors import Unauthenticated
+from graphql_api.identity.caller import Credential
+
+# Forged key ids must not turn into requests to Keycloak.
+_SECONDS_BETWEEN_FETCHES = 2
+_CLOCK_SKEW_SECONDS = 5
+
+
+class AccessTokens:
+    def __init__(self, keycloak: Keycloak, *, issuer: str, audience: str) -> None:
+        self._keycloak = keycloak
+        self._issuer = issuer
+        self._audience = audience
+        self._keys: dict[str, jwt.PyJWK] = {}
+        self._fetched_at = -math.inf
+        self._fetching = asyncio.Lock()
+
+    async def fetch_keys(self) -> None:
+        async with self._fetching:
+            if time.monotonic() - self._fetched_at < _SECONDS_BETWEEN_FETCHES:
+                return
+            self._fetched_at = time.monotonic()
+            published = (await self._keycloak.signing_keys())["keys"]
+            self._keys = {key["kid"]: jwt.PyJWK(key) for key in published if key["use"] == "sig"}
+
+    async def verify(self, token: str) -> Credential:
+        try:
+            key = await self._key(str(jwt.get_unverified_header(token).get("kid")))
+            claims = jwt.decode(
+                token,
+                key,
+                algorithms=[key.algorithm_name],
+                issuer=self._issuer,
+                audience=self._audience,
+                leeway=_CLOCK_SKEW_SECONDS,
+                options={"require": ["exp", "sub"]},
+            )
+        except jwt.ExpiredSignatureError:
+            raise Unauthenticated("The access token has expired. Sign in again.") from None
+        except jwt.InvalidIssuerError:
+            raise Unauthenticated(f"The access token is not from {self._issuer}.") from None
+        except (jwt.InvalidAudienceError, jwt.MissingRequiredClaimError):
+            raise Unauthenticated(
+                "The token is not meant for Moorage. Its client in Keycloak needs the scope "
+                f"'basic', and a mapper for the audience '{self._audience}'."
+            ) from None
+        except jwt.PyJWTError:
+            raise Unauthenticated(
+                "The bearer token is neither a Moorage token nor an access token of the realm."
+            ) from None
+        if claims.get("typ") != "Bearer":
+            raise Unauthenticated("The token is not an access token. Send the access token.")
+        return Credential(claims["sub"])
+
+    async def _key(self, key_id: str) -> jwt.PyJWK:
+        if key_id not in self._keys:
+            await self.fetch_keys()
+        if key_id not in self._keys:
+            raise jwt.InvalidKeyError(key_id)
+        return self._keys[key_id]

@@ -1,0 +1,77 @@
+"""Who is making a request, and how far their credentials reach."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from graphql_api.base.errors import Forbidden
+from graphql_api.changes.model import Actor
+from graphql_api.identity.directory import Directory
+from graphql_api.identity.model import Group, User
+
+
+class Scope(StrEnum):
+    READ = "READ"
+    LAUNCH = "LAUNCH"
+    ADMIN = "ADMIN"
+    BROKER = "BROKER"
+
+
+@dataclass(frozen=True)
+class Credential:
+    """What a token allows at most. The defaults are those of a Keycloak sign-in."""
+
+    user_id: str
+    scopes: frozenset[Scope] = frozenset(Scope)
+    group_ids: frozenset[str] | None = None
+    token_id: str | None = None
+    expires_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Rights are looked up in the directory each time, and then cut to the credential."""
+
+    user: User
+    credential: Credential
+    directory: Directory
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.user.username, self.user.id, self.credential.token_id)
+
+    @property
+    def is_admin(self) -> bool:
+        """A token that is tied to some groups carries no power over the whole site."""
+        return self.credential.group_ids is None and self.directory.is_admin(self.user.id)
+
+    def has_scope(self, scope: Scope) -> bool:
+        scopes = self.credential.scopes
+        return scope in scopes or (Scope.ADMIN in scopes and scope is not Scope.BROKER)
+
+    def reaches(self, group_id: str) -> bool:
+        return self.credential.group_ids is None or group_id in self.credential.group_ids
+
+    def is_member(self, group_id: str) -> bool:
+        return self.reaches(group_id) and self.directory.is_member(self.user.id, group_id)
+
+    def groups(self) -> list[Group]:
+        return [group for group in self.directory.groups_of(self.user.id) if self.reaches(group.id)]
+
+    def can_see(self, group: Group) -> bool:
+        return self.is_member(group.id) or self.is_admin
+
+    def can_see_user(self, user: User) -> bool:
+        if user.id == self.user.id or self.is_admin:
+            return True
+        everyone = self.directory.everyone
+        groups = self.directory.groups_of(user.id)
+        return any(self.is_member(group.id) for group in groups if group is not everyone)
+
+    def can_manage(self, group: Group) -> bool:
+        leads = self.reaches(group.id) and self.directory.is_group_admin(self.user, group)
+        return self.has_scope(Scope.ADMIN) and (leads or self.is_admin)
+
+    def require_admin(self, to_do: str) -> None:
+        if not self.is_admin:
+            raise Forbidden(f"Only an administrator may {to_do}.")

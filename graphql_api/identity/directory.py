@@ -1,0 +1,85 @@
+"""Who exists, who belongs where, and what each group holds: the realm, in memory."""
+
+from collections.abc import Iterable, Iterator
+
+from graphql_api.backends.freshness import Freshness
+from graphql_api.backends.keycloak import KEYCLOAK
+from graphql_api.base.signals import Signal
+from graphql_api.identity.model import Group, User
+
+
+class Directory:
+    """Only `DirectorySync` writes it."""
+
+    def __init__(self, everyone: str) -> None:
+        """`everyone` is the id or the name of the group whose grants are global."""
+        self.freshness = Freshness("users and groups", KEYCLOAK)
+        self.changed = Signal()
+        self.users: dict[str, User] = {}
+        self.groups: dict[str, Group] = {}
+        self.roles: set[str] = set()
+        self.admin_ids: set[str] = set()
+        self.memberships: dict[str, frozenset[str]] = {}
+        self._everyone = everyone
+        self._group_ids_by_name: dict[str, str] = {}
+        self._user_ids_by_name: dict[str, str] = {}
+
+    @property
+    def everyone(self) -> Group | None:
+        return self.find_group(self._everyone)
+
+    def find_group(self, name_or_id: str) -> Group | None:
+        return self.groups.get(self._group_ids_by_name.get(name_or_id, name_or_id))
+
+    def find_user(self, username: str) -> User | None:
+        user = self.users.get(self._user_ids_by_name.get(username, ""))
+        return user if user and user.username == username else None
+
+    def teams(self) -> Iterator[Group]:
+        """All groups but `everyone`."""
+        everyone = self.everyone
+        return (group for group in self.groups.values() if group is not everyone)
+
+    def groups_of(self, user_id: str) -> list[Group]:
+        ids = self.memberships.get(user_id, ())
+        return [self.groups[group_id] for group_id in ids if group_id in self.groups]
+
+    def members_of(self, group_id: str) -> list[User]:
+        return [self.users[id_] for id_, groups in self.memberships.items() if group_id in groups]
+
+    def is_member(self, user_id: str, group_id: str) -> bool:
+        return group_id in self.memberships.get(user_id, ()) and group_id in self.groups
+
+    def is_admin(self, user_id: str) -> bool:
+        through_group = any(group.makes_admins for group in self.groups_of(user_id))
+        return through_group or user_id in self.admin_ids
+
+    def is_group_admin(self, user: User, group: Group) -> bool:
+        return user.username in group.admins and self.is_member(user.id, group.id)
+
+    def is_global(self, role: str) -> bool:
+        everyone = self.everyone
+        return everyone is not None and role in everyone.roles
+
+    def holds(self, group: Group, role: str) -> bool:
+        """Whether the group's members may use what the role grants."""
+        return role in group.roles or self.is_global(role)
+
+    def put_user(self, user: User, group_ids: Iterable[str], *, is_admin: bool) -> None:
+        self.users[user.id] = user
+        self._user_ids_by_name[user.username] = user.id
+        self.memberships[user.id] = frozenset(group_ids)
+        (self.admin_ids.add if is_admin else self.admin_ids.discard)(user.id)
+
+    def drop_user(self, user_id: str) -> None:
+        self.users.pop(user_id, None)
+        self.memberships.pop(user_id, None)
+        self.admin_ids.discard(user_id)
+
+    def put_groups(self, groups: Iterable[Group]) -> None:
+        """Replace all groups."""
+        self.groups = {group.id: group for group in groups}
+        # An id always wins over another group's name.
+        self._group_ids_by_name = {
+            group.name: group.id for group in self.groups.values() if group.name not in self.groups
+        }

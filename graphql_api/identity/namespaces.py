@@ -1,0 +1,28 @@
+"""Which namespace a group's work runs in."""
+
+from dataclasses import dataclass
+
+from graphql_api.backends.resources import NAMESPACES
+from graphql_api.base.documents import Document
+from graphql_api.base.errors import BadInput
+from graphql_api.base.names import DNS_LABEL
+from graphql_api.identity.model import Group
+
+
+@dataclass(frozen=True)
+class Namespaces:
+    catalog: str
+    own: str
+
+    def of(self, group: Group) -> str:
+        return group.namespace or self.catalog
+
+    def check(self, field: str, name: str) -> str:
+        DNS_LABEL.check(field, name)
+        if name.startswith("kube-") or name == self.own != self.catalog:
+            raise BadInput(field, f'"{name}" is reserved for the system; choose another namespace')
+        return name
+
+
+def namespace_manifest(name: str) -> Document:
+    return {**NAMESPACES.header, "metadata": {"name": name}}
