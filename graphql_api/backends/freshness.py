@@ -37,6 +37,10 @@ class Freshness:
         self.problem = problem
         self.changed.fire()
 
+    async def require_loaded(self) -> None:
+        if not self.loaded:
+            await self.require()
+
     async def require(self) -> None:
         """Raise `Unavailable` unless the copy is fresh, or becomes so in a moment."""
         if not await self.changed.until(lambda: self.fresh, _PATIENCE_SECONDS):

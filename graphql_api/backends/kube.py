@@ -16,7 +16,7 @@ from kubernetes_asyncio import client, config
 
 from graphql_api.backends.resources import PODS, Resource
 from graphql_api.base.documents import Document
-from graphql_api.base.errors import MoorageError, Rejected, Unavailable
+from graphql_api.base.errors import BadInput, MoorageError, Rejected, Unavailable
 
 KUBERNETES = "Kubernetes"
 MERGE_PATCH = "application/merge-patch+json"
@@ -34,15 +34,19 @@ class Kube:
     async def connect(cls, kubeconfig: Path | None, timeout: float = 10) -> Self:
         """Use `kubeconfig`, or without one the pod's own service account."""
         configuration = client.Configuration()
-        if kubeconfig is None:
-            config.load_incluster_config(client_configuration=configuration)
-        else:
-            await config.load_kube_config(
-                str(kubeconfig), client_configuration=configuration, persist_config=False
-            )
+        try:
+            if kubeconfig is None:
+                config.load_incluster_config(client_configuration=configuration)
+            else:
+                await config.load_kube_config(
+                    str(kubeconfig), client_configuration=configuration, persist_config=False
+                )
+        except config.ConfigException as error:
+            advice = "is needed outside a cluster" if kubeconfig is None else "cannot be used"
+            raise BadInput("The kubeconfig", f"{advice}: {error}") from None
         return cls(client.ApiClient(configuration), timeout)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._api.close()
 
     async def get(self, resource: Resource, namespace: str | None, name: str) -> Document | None:

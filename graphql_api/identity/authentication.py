@@ -29,8 +29,7 @@ class Authentication:
             raise Unauthenticated("Sign in, or send the header 'Authorization: Bearer <token>'.")
         verifier = self._api_tokens if token.startswith(TOKEN_PREFIX) else self._access_tokens
         credential = await verifier.verify(token)
-        if not self._directory.freshness.loaded:
-            await self._directory.freshness.require()
+        await self._directory.freshness.require_loaded()
         if credential.user_id not in self._directory.users:
             await self._sync.read_user(credential.user_id)
         user = self._directory.users.get(credential.user_id)

@@ -1,0 +1,56 @@
+"""All that may be run, and who may run it."""
+
+import asyncio
+from collections.abc import Collection, Iterable
+from typing import Any
+
+from graphql_api.backends.kube import Kube
+from graphql_api.backends.mirror import Mirror
+from graphql_api.backends.resources import CLAIMS
+from graphql_api.catalog.claims import Claim, decode_claim
+from graphql_api.catalog.datasets import Dataset, Storage, dataset_kind
+from graphql_api.catalog.images import IMAGES
+from graphql_api.catalog.instance_types import INSTANCE_TYPES
+from graphql_api.definitions.grants import Granted, granted_to
+from graphql_api.definitions.store import Store
+from graphql_api.identity.model import Group
+
+
+class Catalog:
+    def __init__(self, kube: Kube, *, namespace: str, role_prefix: str, storage: Storage) -> None:
+        self.namespace = namespace
+        self.instance_types = Store(INSTANCE_TYPES, kube, namespace, role_prefix)
+        self.images = Store(IMAGES, kube, namespace, role_prefix)
+        self.datasets = Store(dataset_kind(storage), kube, namespace, role_prefix)
+        self.claims = Mirror(kube, CLAIMS, decode_claim, namespace=namespace)
+
+    @property
+    def stores(self) -> tuple[Store[Any], ...]:
+        return (self.instance_types, self.images, self.datasets)
+
+    @property
+    def mirrors(self) -> tuple[Mirror[Any], ...]:
+        return (self.claims, *(store.mirror for store in self.stores))
+
+    def claim_of(self, dataset: Dataset) -> Claim | None:
+        return self.claims.get(self.namespace, dataset.claim) if dataset.claim else None
+
+    def datasets_for(
+        self, launch_groups: Iterable[Group], other_groups: Iterable[Group]
+    ) -> list[Granted[Dataset]]:
+        """A user's other groups lend, for reading, those that are not tied to the launch group."""
+        lent = {
+            each.definition.name: Granted(each.definition, writable=False)
+            for each in granted_to(self.datasets, other_groups)
+            if each.definition.value and not each.definition.value.launch_group_only
+        }
+        own = {each.definition.name: each for each in granted_to(self.datasets, launch_groups)}
+        return [granted for _, granted in sorted((lent | own).items())]
+
+    async def reread(self, subjects: Collection[str]) -> None:
+        """Datasets with their claims, so that a new one has its size at once."""
+        await asyncio.gather(*(store.reread(subjects) for store in self.stores))
+        for definition in self.datasets.all():
+            claim = definition.value and definition.value.claim
+            if claim and self.datasets.subject(definition.name) in subjects:
+                await self.claims.refresh(self.namespace, claim)

@@ -1,0 +1,212 @@
+"""Creates, updates and deletes definitions of any kind, with their roles and companions."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from graphql_api.backends.keycloak import Keycloak
+from graphql_api.backends.kube import Kube
+from graphql_api.base.documents import Document, dig, merged, patch_between
+from graphql_api.base.errors import BadInput, Conflict, NotFound, Rejected
+from graphql_api.base.names import DNS_NAME, NameRule, digest
+from graphql_api.changes.model import Actor, Change, Plan, Reversible
+from graphql_api.changes.object_steps import CreateObject, DeleteObject, PatchObject
+from graphql_api.changes.runner import Changes, Planner
+from graphql_api.definitions import grants
+from graphql_api.definitions.grants import GrantEdit, Holders
+from graphql_api.definitions.kind import Companion, Definition, Fields, Kind
+from graphql_api.definitions.reader import Reader
+from graphql_api.definitions.store import Store
+from graphql_api.identity.directory import Directory
+from graphql_api.identity.role_steps import CreateRole, DeleteRole
+
+T = TypeVar("T")
+
+# Leaves room for the prefixes of a role's name and a claim's.
+DEFINITION_NAME = NameRule(DNS_NAME.pattern, 200, DNS_NAME.advice)
+
+_COMPANION_LABEL = "moorage.dev/companion-of"
+
+
+class Editor:
+    def __init__(
+        self, *, changes: Changes, kube: Kube, keycloak: Keycloak, directory: Directory
+    ) -> None:
+        self._changes = changes
+        self._kube = kube
+        self._keycloak = keycloak
+        self._directory = directory
+
+    async def create(
+        self, actor: Actor, store: Store[T], name: str, fields: Fields, edit: GrantEdit
+    ) -> Definition[T]:
+        kind = store.kind
+        blank = blank_manifest(store, DEFINITION_NAME.check("name", name))
+        manifest = kind.with_fields(blank, fields)
+        companions = kind.companions(_decode_fields(kind, manifest), fields)
+        await self._directory.freshness.require()
+
+        async def plan() -> Plan:
+            if await store.read_now(name):
+                raise _name_taken(store, name)
+            wanted = edit.wanted(store.roles(name), self._directory)
+            new_companions = await self._missing(store, name, companions, adopt=False)
+            holders = await self._holders(store, name)
+            # A role that outlived an earlier definition must not pass its grants on.
+            prepare = (*grants.revoke_all(holders), *_new_role(store, name, holders))
+            existing: Holders = dict.fromkeys((*holders, store.roles(name).read), frozenset())
+            return Plan(
+                prepare=(*prepare, *new_companions),
+                commit=CreateObject(kind.resource, manifest),
+                finish=tuple(grants.grants(existing, wanted)),
+            )
+
+        await self._run(actor, "create", store, name, plan)
+        return store.get(name) or kind.read(manifest)
+
+    async def update(
+        self, actor: Actor, store: Store[T], name: str, fields: Fields, edit: GrantEdit
+    ) -> Definition[T]:
+        kind = store.kind
+        if edit:
+            await self._directory.freshness.require()
+
+        async def plan() -> Plan:
+            old = await _existing(store, name)
+            manifest = kind.with_fields(old.manifest, fields)
+            # Access to a malformed object can still be changed.
+            if fields:
+                _decode_fields(kind, manifest, old.value)
+            wanted = edit.wanted(store.roles(name), self._directory)
+            holders = await self._holders(store, name) if wanted else {}
+            return Plan(
+                prepare=tuple(grants.revocations(holders, wanted)),
+                commit=_patch(store, old, manifest),
+                finish=tuple(grants.grants(holders, wanted)),
+            )
+
+        await self._run(actor, "update", store, _known_name(store, name), plan)
+        return store.get(name) or await _existing(store, name)
+
+    async def delete(self, actor: Actor, store: Store[T], name: str) -> Definition[T]:
+        deleted: list[Definition[T]] = []
+
+        async def plan() -> Plan:
+            old = await _existing(store, name)
+            deleted.append(old)
+            holders = await self._holders(store, name)
+            return Plan(
+                prepare=tuple(grants.revoke_all(holders)),
+                commit=DeleteObject.of(store.kind.resource, old.manifest),
+                finish=(*map(DeleteRole, holders), *await self._own_companions(store, old)),
+            )
+
+        await self._run(actor, "delete", store, _known_name(store, name), plan)
+        return deleted[0]
+
+    async def plan_put(
+        self, store: Store[T], old: Definition[T] | None, manifest: Document
+    ) -> Plan:
+        """For `apply`, which adopts a role or a companion that is already there."""
+        if old:
+            return Plan(commit=_patch(store, old, manifest))
+        name = manifest["metadata"]["name"]
+        companions = store.kind.companions(store.kind.decode(Reader(manifest)), {})
+        role = _new_role(store, name, await self._holders(store, name))
+        return Plan(
+            prepare=(*role, *await self._missing(store, name, companions, adopt=True)),
+            commit=CreateObject(store.kind.resource, manifest),
+        )
+
+    async def _run(
+        self, actor: Actor, action: str, store: Store[Any], name: str, planner: Planner
+    ) -> None:
+        try:
+            await self._changes.run(Change(actor, action, (store.subject(name),)), planner)
+        except Rejected as refusal:
+            if action == "create" and refusal.status == 409:
+                raise _name_taken(store, name) from refusal
+            raise
+
+    async def _holders(self, store: Store[Any], name: str) -> Holders:
+        if store.kind.role_prefix is None:
+            return {}
+        return await grants.read_holders(self._keycloak, store.roles(name))
+
+    async def _missing(
+        self, store: Store[Any], name: str, companions: Sequence[Companion], *, adopt: bool
+    ) -> list[CreateObject]:
+        mark = {"namespace": store.namespace, "labels": {_COMPANION_LABEL: _mark(store, name)}}
+        steps = []
+        for companion in companions:
+            if await self._read(store, companion) is None:
+                manifest = merged(companion.manifest, {"metadata": mark})
+                steps.append(CreateObject(companion.resource, manifest))
+            elif not adopt:
+                raise Conflict(
+                    f'name: the {companion.resource.kind} "{_name_of(companion)}" already exists; '
+                    "choose another name, or delete that first",
+                    over=companion.resource.plural,
+                )
+        return steps
+
+    async def _own_companions(self, store: Store[T], old: Definition[T]) -> list[DeleteObject]:
+        steps = []
+        for companion in store.kind.companions(old.value, {}) if old.value else ():
+            found = await self._read(store, companion)
+            if found and dig(found, "metadata", "labels", _COMPANION_LABEL) == _mark(
+                store, old.name
+            ):
+                steps.append(DeleteObject.of(companion.resource, found))
+        return steps
+
+    async def _read(self, store: Store[Any], companion: Companion) -> Document | None:
+        return await self._kube.get(companion.resource, store.namespace, _name_of(companion))
+
+
+def blank_manifest(store: Store[Any], name: str) -> Document:
+    metadata = {"name": name, "namespace": store.namespace}
+    return {**store.kind.resource.header, "metadata": metadata, "spec": {}}
+
+
+def _decode_fields(kind: Kind[T], manifest: Document, old: T | None = None) -> T:
+    try:
+        value = kind.decode(Reader(manifest))
+        if old is not None:
+            kind.check_update(old, value)
+    except BadInput as error:
+        raise kind.in_api_terms(error) from None
+    return value
+
+
+def _known_name(store: Store[Any], name: str) -> str:
+    if not DNS_NAME.allows(name):
+        raise NotFound(store.kind.noun, name)
+    return name
+
+
+async def _existing(store: Store[T], name: str) -> Definition[T]:
+    if found := await store.read_now(name):
+        return found
+    raise NotFound(store.kind.noun, name)
+
+
+def _new_role(store: Store[Any], name: str, holders: Holders) -> list[Reversible]:
+    role = store.roles(name).read
+    return [CreateRole(role)] if store.kind.role_prefix and role not in holders else []
+
+
+def _patch(store: Store[T], old: Definition[T], manifest: Document) -> PatchObject:
+    patch = patch_between(old.manifest, manifest)
+    return PatchObject(store.kind.resource, store.namespace, old.name, patch)
+
+
+def _name_taken(store: Store[Any], name: str) -> Conflict:
+    return Conflict(f'name: the {store.kind.noun} "{name}" already exists', over="definition")
+
+
+def _name_of(companion: Companion) -> str:
+    return str(companion.manifest["metadata"]["name"])
+
+
+def _mark(store: Store[Any], name: str) -> str:
+    return digest(store.subject(name))

@@ -1,0 +1,110 @@
+"""All that one kind of definition has to say about itself. The rest is shared."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from graphql_api.backends.resources import Resource
+from graphql_api.base.documents import Document, Path, dig, with_value
+from graphql_api.base.errors import BadInput
+from graphql_api.definitions.reader import Reader, dotted
+
+T = TypeVar("T")
+
+# The fields that a mutation sets, by their names in the API. None clears one.
+Fields = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Definition(Generic[T]):
+    """A stored object. A malformed one has a `problem` in place of a `value`."""
+
+    name: str
+    manifest: Document
+    value: T | None
+    problem: str | None = None
+
+    @property
+    def display_name(self) -> str:
+        return self._text("displayName") or self.name
+
+    @property
+    def description(self) -> str | None:
+        return self._text("description")
+
+    def _text(self, key: str) -> str | None:
+        text = dig(self.manifest, "spec", key)
+        return text if isinstance(text, str) else None
+
+
+@dataclass(frozen=True)
+class Reference:
+    """An object in the same namespace that a definition needs, and does not own."""
+
+    resource: Resource
+    name: str
+
+
+@dataclass(frozen=True)
+class Companion:
+    """An object that is created and deleted with its definition."""
+
+    resource: Resource
+    manifest: Document
+
+
+def _nothing(*_ignored: object) -> tuple[()]:
+    return ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind(Generic[T]):
+    resource: Resource
+    noun: str
+    # Raises BadInput for a malformed object.
+    decode: Callable[[Reader], T]
+    # Where each field of the API is stored.
+    paths: Mapping[str, Path] = field(default_factory=dict)
+    # From the fields that a mutation gives, and the manifest so far, to the values to store.
+    encode: Callable[[Fields, Document], Fields] = lambda fields, _manifest: fields
+    # Raises BadInput for a step from the first value to the second that is not allowed.
+    check_update: Callable[[T, T], object] = _nothing
+    warnings: Callable[[T], Sequence[str]] = _nothing
+    references: Callable[[T], Sequence[Reference]] = _nothing
+    companions: Callable[[T, Fields], Sequence[Companion]] = _nothing
+    # Keys of the spec that say one thing in different ways. Applying any replaces them all.
+    synonyms: frozenset[str] = frozenset()
+    role_prefix: str | None = None
+    has_write_role: bool = False
+    is_singleton: bool = False
+
+    def read(self, manifest: Document) -> Definition[T]:
+        name = manifest["metadata"]["name"]
+        try:
+            return Definition(name, manifest, self.decode(Reader(manifest)))
+        except BadInput as error:
+            return Definition(name, manifest, None, str(error))
+
+    def with_fields(self, manifest: Document, fields: Fields) -> Document:
+        for name, value in self.encode(fields, manifest).items():
+            manifest = with_value(manifest, self.paths[name], value)
+        return manifest
+
+    def in_api_terms(self, error: BadInput) -> BadInput:
+        """The same error, naming the field of the API in place of the manifest's path."""
+        for name, path in self.paths.items():
+            rest = error.field.removeprefix(dotted(path))
+            if rest != error.field and rest[:1] in ("", ".", "["):
+                return BadInput(name + rest, error.problem)
+        return error
+
+
+COMMON_PATHS: Mapping[str, Path] = {
+    "displayName": ("spec", "displayName"),
+    "description": ("spec", "description"),
+}
+
+
+def check_common(spec: Reader) -> None:
+    for key in COMMON_PATHS:
+        spec.at(key).text()

@@ -1,0 +1,96 @@
+"""Typed access to a manifest that anybody may have written. An error names the path."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from graphql_api.base.documents import Path, dig
+from graphql_api.base.errors import BadInput
+from graphql_api.base.names import NameRule, check_text, shortened
+from graphql_api.base.quantities import parse_quantity
+
+_LONGEST_TEXT = 10_000
+
+
+@dataclass(frozen=True)
+class Reader:
+    """An absent value, a null and an empty text all read as nothing."""
+
+    value: Any
+    where: str = ""
+
+    def at(self, *path: str) -> "Reader":
+        reader = self
+        for key in path:
+            inner = dig(reader._mapping(), key)
+            reader = Reader(inner, f"{reader.where}.{key}" if reader.where else key)
+        return reader
+
+    @property
+    def is_set(self) -> bool:
+        return self.value is not None and self.value != ""
+
+    def required(self, advice: str) -> "Reader":
+        if not self.is_set:
+            raise self.error(f"is missing; {advice}")
+        return self
+
+    def error(self, problem: str) -> BadInput:
+        return BadInput(self.where, problem)
+
+    def text(self) -> str:
+        if not self.is_set:
+            return ""
+        if not isinstance(self.value, str):
+            raise self._wrong_type("text; put it in quotes")
+        return check_text(self.where, self.value, _LONGEST_TEXT)
+
+    def name(self, rule: NameRule) -> str:
+        return rule.check(self.where, self.text()) if self.is_set else ""
+
+    def choice(self, choices: Collection[str], default: str = "") -> str:
+        if self.is_set and self.text() not in choices:
+            raise self._wrong_type(f"one of {', '.join(choices)}")
+        return self.text() or default
+
+    def flag(self) -> bool:
+        """Annotations hold their booleans as text."""
+        if isinstance(self.value, bool):
+            return self.value
+        return Reader(self.text().lower(), self.where).choice(("true", "false")) == "true"
+
+    def quantity(self, resource: str, *, g_is_gib: bool = False) -> int | None:
+        if not self.is_set:
+            return None
+        try:
+            return parse_quantity(resource, self.value, g_is_gib=g_is_gib)
+        except ValueError as error:
+            raise self.error(shortened(str(error), 200)) from None
+
+    def absolute_path(self, default: str = "") -> str:
+        path = self.text() or default
+        if path and (not path.startswith("/") or ".." in path.split("/") or ":" in path):
+            raise self._wrong_type("an absolute path, with no '..' or ':'")
+        return path
+
+    def items(self) -> list["Reader"]:
+        if not self.is_set:
+            return []
+        if not isinstance(self.value, list):
+            raise self._wrong_type("a list")
+        return [Reader(item, f"{self.where}[{index}]") for index, item in enumerate(self.value)]
+
+    def entries(self) -> dict[str, "Reader"]:
+        return {key: self.at(key) for key in self._mapping()}
+
+    def _mapping(self) -> Mapping[str, Any]:
+        if self.is_set and not isinstance(self.value, Mapping):
+            raise self._wrong_type("a mapping of keys to values")
+        return self.value or {}
+
+    def _wrong_type(self, wanted: str) -> BadInput:
+        return self.error(f"is {shortened(repr(self.value), 60)}, but must be {wanted}")
+
+
+def dotted(path: Path) -> str:
+    return ".".join(path)

@@ -1,0 +1,54 @@
+"""Gives a role to each definition that was made with kubectl, and reports what else is amiss."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from graphql_api.changes.model import MOORAGE, Change, Plan
+from graphql_api.changes.runner import Changes
+from graphql_api.definitions.store import Store
+from graphql_api.identity.directory import Directory
+from graphql_api.identity.group_fields import LONGEST_VALUE
+from graphql_api.identity.role_steps import CreateRole
+
+
+class RoleKeeper:
+    def __init__(
+        self, stores: Sequence[Store[Any]], directory: Directory, changes: Changes
+    ) -> None:
+        self._stores = stores
+        self._directory = directory
+        self._changes = changes
+
+    async def reconcile(self) -> None:
+        for store in self._stores:
+            for name in self._without_role(store):
+                if len(store.roles(name).read) <= LONGEST_VALUE and self._is_fresh(store):
+                    change = Change(MOORAGE, "role creation", (store.subject(name),))
+                    await self._changes.run_unless_locked(change, partial(self._plan, store, name))
+
+    def findings(self) -> Iterator[str]:
+        for store in self._stores:
+            noun = store.kind.noun
+            for definition in store.all():
+                if definition.problem:
+                    yield f'The {noun} "{definition.name}" is malformed: {definition.problem}'
+            if not self._is_fresh(store):
+                continue
+            for name in self._without_role(store):
+                yield f'The {noun} "{name}" has no role, so it cannot be granted.'
+            for role in sorted(self._directory.roles):
+                if (orphan := store.name_granted_by(role)) and not store.get(orphan):
+                    yield f'The role "{role}" has no {noun}. Restore that, or delete the role.'
+
+    def _without_role(self, store: Store[Any]) -> list[str]:
+        names = (each.name for each in store.mirror.values() if store.kind.role_prefix)
+        return [name for name in names if store.roles(name).read not in self._directory.roles]
+
+    def _is_fresh(self, store: Store[Any]) -> bool:
+        return self._directory.freshness.fresh and store.mirror.freshness.fresh
+
+    async def _plan(self, store: Store[Any], name: str) -> Plan | None:
+        if await store.read_now(name) is None:
+            return None
+        return Plan(commit=CreateRole(store.roles(name).read))

@@ -1,0 +1,61 @@
+"""The definitions of one kind, in memory, and the roles that grant them."""
+
+import asyncio
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from graphql_api.backends.kube import Kube
+from graphql_api.backends.mirror import Mirror
+from graphql_api.definitions.kind import Definition, Kind
+
+T = TypeVar("T")
+
+_WRITE = "rw"
+
+
+@dataclass(frozen=True)
+class Roles:
+    """A group holds one of them, or none."""
+
+    read: str
+    write: str | None = None
+
+    @property
+    def all(self) -> tuple[str, ...]:
+        return (self.read, self.write) if self.write else (self.read,)
+
+
+class Store(Generic[T]):
+    def __init__(self, kind: Kind[T], kube: Kube, namespace: str, site_prefix: str = "") -> None:
+        """`site_prefix` keeps apart the roles of clusters that share a realm."""
+        self.kind = kind
+        self.namespace = namespace
+        self.mirror = Mirror(kube, kind.resource, kind.read, namespace=namespace)
+        self._prefix = f"{site_prefix}:{kind.role_prefix}:".removeprefix(":")
+
+    def get(self, name: str) -> Definition[T] | None:
+        return self.mirror.get(self.namespace, name)
+
+    def all(self) -> list[Definition[T]]:
+        return sorted(self.mirror.values(), key=lambda definition: definition.name)
+
+    async def read_now(self, name: str) -> Definition[T] | None:
+        return await self.mirror.refresh(self.namespace, name)
+
+    def subject(self, name: str) -> str:
+        return f"{self.kind.resource.kind}/{name}"
+
+    async def reread(self, subjects: Collection[str]) -> None:
+        prefix = self.subject("")
+        names = (subject.removeprefix(prefix) for subject in subjects if subject.startswith(prefix))
+        await asyncio.gather(*map(self.read_now, names))
+
+    def roles(self, name: str) -> Roles:
+        write = f"{self._prefix}{_WRITE}:{name}" if self.kind.has_write_role else None
+        return Roles(self._prefix + name, write)
+
+    def name_granted_by(self, role: str) -> str | None:
+        """None for a role that is not one of this kind's."""
+        name = role.removeprefix(self._prefix).removeprefix(f"{_WRITE}:")
+        return name if self.kind.role_prefix and role in self.roles(name).all else None
