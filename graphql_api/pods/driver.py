@@ -1,0 +1,110 @@
+"""The driver for workloads whose pods Moorage makes itself."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterator, Mapping
+
+from graphql_api.backends.kube import KUBERNETES, Kube
+from graphql_api.backends.mirror import Key, Mirror
+from graphql_api.backends.resources import PODS
+from graphql_api.base.documents import Document
+from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.devices.model import Card, Node
+from graphql_api.pods.census import PodCensus
+from graphql_api.pods.manifest import pod_manifest
+from graphql_api.pods.observed import ObservedPod, Origin
+from graphql_api.pods.supplier import Supplier
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.driver import Sighting
+from graphql_api.workloads.model import Workload
+
+_LOG_BYTES = 256 * 1024
+_LOG_SECONDS = 3
+
+
+class PodDriver:
+    def __init__(
+        self,
+        *,
+        kube: Kube,
+        census: PodCensus,
+        supplier: Supplier,
+        nodes: Mirror[Node],
+        board: Board,
+    ) -> None:
+        self._kube = kube
+        self._census = census
+        self._supplier = supplier
+        self._nodes = nodes
+        self._board = board
+        # How pods ended that were deleted before that could be recorded, by workload and name.
+        self._departed: dict[str, dict[str, Sighting]] = {}
+        census.pods.listen(self._remember_departure)
+        board.listen(self._forget_departures)
+
+    def observe(self, workload: Workload) -> Mapping[str, Sighting]:
+        departed = self._departed.get(workload.id, {})
+        return {
+            key.name: sighting
+            for key, origin in _pods(workload)
+            if (sighting := self._census.sighting(key, origin) or departed.get(key.name))
+        }
+
+    async def look_again(self, workload: Workload) -> None:
+        for key, origin in _pods(workload):
+            if self._census.sighting(key, origin) is None:
+                await self._census.pods.refresh(*key)
+
+    async def start(self, workload: Workload) -> None:
+        attempt = workload.attempt
+        assert attempt
+        supplies = await self._supplier.supply(workload.spec, attempt)
+        for pod in attempt.pods:
+            if pod.uid is None:
+                await self._create(pod_manifest(workload, attempt, pod, supplies, self._fleet()))
+
+    async def stop(self, workload: Workload) -> None:
+        for key, origin in _pods(workload):
+            pod = self._census.pods.items.get(key)
+            if pod and pod.origin == origin and pod.footprint and not pod.footprint.is_terminating:
+                await self._kube.delete(PODS, key.namespace, key.name, pod.uid)
+
+    async def log(self, workload: Workload, pod: str, tail: int) -> str | None:
+        with contextlib.suppress(Rejected, Unavailable, TimeoutError):
+            async with asyncio.timeout(_LOG_SECONDS):
+                namespace = workload.spec.namespace
+                return await self._kube.log(namespace, pod, tail=tail, limit_bytes=_LOG_BYTES)
+        return None
+
+    async def _create(self, manifest: Document) -> None:
+        try:
+            self._census.pods.absorb(await self._kube.create(PODS, manifest))
+        except Rejected as refusal:
+            if refusal.status == 403 and "service account" in refusal.problem:
+                # A new namespace gets its default account a moment later.
+                raise Unavailable(KUBERNETES, refusal.problem) from refusal
+            # 409: an earlier try got through. Or else the name is taken, and that is a refusal.
+            found = refusal.status == 409 and await self._census.pods.refresh(*Key.of(manifest))
+            if not (found and found.origin):
+                raise
+
+    def _fleet(self) -> Iterator[Card]:
+        return (node.devices[0].card for node in self._nodes.values() if node.devices)
+
+    def _remember_departure(
+        self, key: Key, old: ObservedPod | None, new: ObservedPod | None
+    ) -> None:
+        if new is None and old and old.origin and old.sighting and old.footprint is None:
+            workload = self._board.workloads.get(old.origin.workload_id)
+            if workload and workload.open_attempt:
+                self._departed.setdefault(workload.id, {})[key.name] = old.sighting
+
+    def _forget_departures(self, workload: Workload) -> None:
+        if workload.open_attempt is None:
+            self._departed.pop(workload.id, None)
+
+
+def _pods(workload: Workload) -> Iterator[tuple[Key, Origin]]:
+    if attempt := workload.attempt:
+        for pod in attempt.pods:
+            yield Key(workload.spec.namespace, pod.name), Origin(workload.id, attempt.number)

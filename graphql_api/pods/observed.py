@@ -1,0 +1,121 @@
+"""The little that Moorage keeps of each pod in the cluster."""
+
+import re
+from dataclasses import dataclass
+
+from graphql_api.base.clock import parse_time
+from graphql_api.base.documents import Document, dig
+from graphql_api.base.names import shortened
+from graphql_api.pods import labels
+from graphql_api.pods.requests import effective
+from graphql_api.workloads.bookkeeper import Footprint
+from graphql_api.workloads.driver import PREEMPTED, Sighting
+from graphql_api.workloads.model import ENDED_POD_PHASES, PodPhase
+
+# The reasons of a container that is waiting for nothing in particular.
+ROUTINE_REASONS = (None, "ContainerCreating", "PodInitializing")
+
+_LONGEST_MESSAGE = 1000
+_DEADLINE_EXCEEDED = "DeadlineExceeded"
+
+
+@dataclass(frozen=True)
+class Origin:
+    workload_id: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class ObservedPod:
+    uid: str
+    # None once it has ended.
+    footprint: Footprint | None
+    # These two only for a pod that has Moorage's labels.
+    origin: Origin | None = None
+    sighting: Sighting | None = None
+
+
+def decode_pod(pod: Document) -> ObservedPod:
+    marks = pod["metadata"].get("labels") or {}
+    phase = PodPhase((dig(pod, "status", "phase") or "Pending").upper())
+    footprint = None
+    if phase not in ENDED_POD_PHASES:
+        footprint = Footprint(
+            requests=effective(pod, "requests"),
+            limits=effective(pod, "limits"),
+            node=pod["spec"].get("nodeName"),
+            is_terminating="deletionTimestamp" in pod["metadata"],
+            user=marks.get(labels.OWNER) or _unescaped(marks.get("primehub.io/user")),
+            group=marks.get(labels.GROUP) or _unescaped(marks.get("primehub.io/group")),
+        )
+    uid = pod["metadata"]["uid"]
+    if labels.WORKLOAD in marks and marks.get(labels.ATTEMPT, "").isdecimal():
+        origin = Origin(marks[labels.WORKLOAD], int(marks[labels.ATTEMPT]))
+        return ObservedPod(uid, footprint, origin, _sighting(pod, phase))
+    return ObservedPod(uid, footprint)
+
+
+def _unescaped(label: str | None) -> str | None:
+    """PrimeHub's JupyterHub writes each byte outside a-z and 0-9 as '-' and its hex code."""
+    if label is None or not label.startswith("escaped-"):
+        return label
+    escaped = label.removeprefix("escaped-").encode()
+    raw = re.sub(rb"-([0-9a-fA-F]{2})", lambda code: bytes([int(code[1], 16)]), escaped)
+    return raw.decode(errors="replace")
+
+
+def _sighting(pod: Document, phase: PodPhase) -> Sighting:
+    status = pod.get("status") or {}
+    conditions = {each["type"]: each for each in status.get("conditions") or ()}
+    containers = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+    states = [container.get("state") or {} for container in containers]
+    ends = [state["terminated"] for state in states if "terminated" in state]
+    end: Document = next((each for each in ends if each["exitCode"]), ends[-1] if ends else {})
+    scheduled = conditions.get("PodScheduled", {})
+    unscheduled = scheduled if scheduled.get("status") == "False" else {}
+    disruption = _disruption(pod, phase, conditions.get("DisruptionTarget", {}), end)
+    cause = (
+        disruption
+        or (status if status.get("reason") else end if phase is PodPhase.FAILED else None)
+        or unscheduled
+        or next((state["waiting"] for state in states if "waiting" in state), {})
+    )
+    return Sighting(
+        uid=pod["metadata"]["uid"],
+        phase=phase,
+        node=pod["spec"].get("nodeName"),
+        reason=cause.get("reason"),
+        message=shortened(cause.get("message", "").replace("\0", ""), _LONGEST_MESSAGE) or None,
+        exit_code=end.get("exitCode") if phase in ENDED_POD_PHASES else None,
+        disrupted=disruption is not None,
+        unschedulable_since=parse_time(unscheduled.get("lastTransitionTime")),
+    )
+
+
+def _disruption(pod: Document, phase: PodPhase, target: Document, end: Document) -> Document | None:
+    """A reason and a message, if the cluster is ending the pod or would not take it."""
+    status = pod.get("status") or {}
+    if status.get("reason") == _DEADLINE_EXCEEDED:
+        return None
+    # A kubelet gives the pod itself a reason only when it evicts or rejects it.
+    if phase is PodPhase.FAILED and status.get("reason"):
+        return status
+    # A pod that has already ended is deleted with no grace period. That changes nothing.
+    is_interrupted = pod["metadata"].get("deletionGracePeriodSeconds") or (
+        "deletionTimestamp" in pod["metadata"] and phase not in ENDED_POD_PHASES
+    )
+    # An eviction that is announced can still be called off.
+    if target.get("status") == "True" and (is_interrupted or phase in ENDED_POD_PHASES):
+        reason = PREEMPTED if target.get("reason") == "PreemptionByScheduler" else "Evicted"
+        return {**target, "reason": reason}
+    if is_interrupted:
+        return {
+            "reason": "PodDeleted",
+            "message": f"The pod {pod['metadata']['name']} was deleted.",
+        }
+    if phase is PodPhase.FAILED and end.get("reason") in (None, "ContainerStatusUnknown"):
+        return {
+            "reason": "PodLost",
+            "message": "The pod failed without its container having ended.",
+        }
+    return None

@@ -1,0 +1,73 @@
+"""Deletes the pods that closed attempts have left, and reports those that SQL does not know."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+
+from graphql_api.backends.coordination import Leadership
+from graphql_api.backends.kube import Kube
+from graphql_api.backends.mirror import Key
+from graphql_api.backends.resources import PODS
+from graphql_api.base.clock import utc_now
+from graphql_api.pods.census import PodCensus
+from graphql_api.pods.observed import Origin
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.store import WorkloadStore
+
+
+class Sweeper:
+    def __init__(
+        self,
+        *,
+        kube: Kube,
+        census: PodCensus,
+        board: Board,
+        stored: WorkloadStore,
+        leadership: Leadership,
+        keep_ended: timedelta,
+    ) -> None:
+        self._kube = kube
+        self._census = census
+        self._board = board
+        self._stored = stored
+        self._leadership = leadership
+        self._keep_ended = keep_ended
+        self._closed: dict[Origin, datetime] = {}
+        self._unknown: list[Key] = []
+
+    async def sweep(self) -> None:
+        if not self._census.pods.freshness.fresh:
+            return
+        suspects = {key: at for key, at in self._census.own.items() if not self._is_open(at)}
+        origins = set(suspects.values())
+        self._closed = {origin: end for origin, end in self._closed.items() if origin in origins}
+        unsure = {origin.workload_id for origin in origins - self._closed.keys()}
+        ends = {Origin(*key): end for key, end in (await self._stored.attempt_ends(unsure)).items()}
+        self._closed |= {origin: end for origin, end in ends.items() if end}
+        self._unknown = [
+            k for k, at in suspects.items() if at not in ends and at not in self._closed
+        ]
+        for key, origin in suspects.items():
+            # A copy that someone made of the pod has its labels, but another name.
+            is_ours = key.name.startswith(f"{origin.workload_id}-{origin.attempt}-")
+            if self._leadership.epoch and is_ours and origin in self._closed:
+                await self._delete_if_due(key, self._closed[origin])
+
+    def findings(self) -> Iterator[str]:
+        for key in self._unknown:
+            yield (
+                f"The pod {key.namespace}/{key.name} has Moorage's labels, but the database does "
+                "not know it. It counts against quota until it ends or is deleted."
+            )
+
+    def _is_open(self, origin: Origin) -> bool:
+        workload = self._board.workloads.get(origin.workload_id)
+        attempt = workload.open_attempt if workload else None
+        return attempt is not None and attempt.number == origin.attempt
+
+    async def _delete_if_due(self, key: Key, closed_at: datetime) -> None:
+        pod = self._census.pods.items.get(key)
+        if pod is None:
+            return
+        has_expired = utc_now() - closed_at >= self._keep_ended
+        if not pod.footprint.is_terminating if pod.footprint else has_expired:
+            await self._kube.delete(PODS, key.namespace, key.name, pod.uid)

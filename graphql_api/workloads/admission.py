@@ -1,0 +1,104 @@
+"""Runs admission on the leader: read the state, decide, and commit the decisions at once."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime
+
+from graphql_api.backends.coordination import Leadership
+from graphql_api.backends.freshness import Freshness
+from graphql_api.backends.mirror import Mirror
+from graphql_api.base.clock import utc_now
+from graphql_api.base.signals import wait_for
+from graphql_api.devices.model import Node
+from graphql_api.identity.directory import Directory
+from graphql_api.quota.trees import Trees
+from graphql_api.workloads import store
+from graphql_api.workloads.admit import Site, admit
+from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.bookkeeper import Bookkeeper
+from graphql_api.workloads.decision import Decision
+from graphql_api.workloads.model import Status, Workload
+from graphql_api.workloads.spec import WorkloadSpec
+from graphql_api.workloads.transitions import after_decision
+
+_IDLE_SECONDS = 30
+# A burst of changes makes one pass, not one each.
+_PAUSE_SECONDS = 0.02
+
+
+class Admission:
+    def __init__(
+        self,
+        *,
+        board: Board,
+        bookkeeper: Bookkeeper,
+        directory: Directory,
+        trees: Trees,
+        nodes: Mirror[Node],
+        leadership: Leadership,
+        sources: Sequence[Freshness],
+        pins_nodes: bool,
+    ) -> None:
+        """Nothing is admitted while any of `sources` is stale."""
+        self._board = board
+        self._bookkeeper = bookkeeper
+        self._directory = directory
+        self._trees = trees
+        self._nodes = nodes
+        self._leadership = leadership
+        self._sources = sources
+        self._pins_nodes = pins_nodes
+        for signal in (leadership.changed, *(source.changed for source in sources)):
+            signal.listen(bookkeeper.changed.fire)
+
+    async def require_fresh(self) -> None:
+        await asyncio.gather(*(source.require() for source in self._sources))
+        self._trees.require_known()
+
+    def applicant(self, spec: WorkloadSpec, status: Status | None = None) -> Applicant:
+        return applicant_for(spec, status or Status(), self._directory, self._trees.current)
+
+    async def preview(self, spec: WorkloadSpec) -> Decision:
+        await self._board.sync()
+        waiting = [self.applicant(each.spec, each.status) for each in self._board.waiting()]
+        return self._admit([*waiting, self.applicant(spec)], utc_now())[-1]
+
+    async def run(self) -> None:
+        while True:
+            changed, began = self._bookkeeper.changed.next(), utc_now()
+            await self._pass()
+            await wait_for(changed, self._seconds_until_due(began))
+            await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _pass(self) -> None:
+        # The epoch is taken first: all that earlier leaders admitted is then in the sync.
+        if (epoch := self._leadership.epoch) is None:
+            return
+        await self._board.sync()
+        if self._trees.is_unknown or not all(source.fresh for source in self._sources):
+            return
+        now, waiting = utc_now(), self._board.waiting()
+        applicants = [self.applicant(each.spec, each.status) for each in waiting]
+        changes: list[tuple[Workload, Workload]] = []
+        decisions = self._admit(applicants, now)
+        for old, applicant, decision in zip(waiting, applicants, decisions, strict=True):
+            new = after_decision(old, applicant, decision, now)
+            if new.status != old.status:
+                changes.append((old, new))
+        if changes:
+            # One that was cancelled meanwhile is skipped, which only leaves more room.
+            async with self._leadership.fenced(epoch) as connection:
+                await store.save(connection, changes)
+            await self._board.sync()
+
+    def _admit(self, applicants: Sequence[Applicant], now: datetime) -> list[Decision]:
+        site = Site(self._trees.current, list(self._nodes.values()), self._pins_nodes)
+        return admit(self._bookkeeper.ledger(), applicants, site, now)
+
+    def _seconds_until_due(self, last_pass: datetime) -> float:
+        ends = (each.status.not_before for each in self._board.waiting())
+        now = utc_now()
+        return min(
+            [_IDLE_SECONDS, *((e - now).total_seconds() for e in ends if e and e > last_pass)]
+        )

@@ -1,0 +1,67 @@
+"""The unfinished workloads, in memory: a mirror of their rows in SQL."""
+
+import asyncio
+from collections.abc import Callable
+
+from graphql_api.backends.freshness import Freshness
+from graphql_api.backends.sql import DATABASE
+from graphql_api.base.errors import Unavailable
+from graphql_api.base.signals import Signal
+from graphql_api.workloads.model import Phase, Workload
+from graphql_api.workloads.store import WorkloadStore
+
+
+class Board:
+    """Writers go to SQL and then call `sync`, so that there is one way in."""
+
+    def __init__(self, store: WorkloadStore) -> None:
+        self.freshness = Freshness("workloads", DATABASE)
+        self.changed = Signal()
+        self.workloads: dict[str, Workload] = {}
+        self._store = store
+        self._revision: int | None = None
+        self._syncing = asyncio.Lock()
+        self._syncs_begun = self._last_sync_done = 0
+        self._listeners: list[Callable[[Workload], None]] = []
+
+    def listen(self, listener: Callable[[Workload], None]) -> None:
+        """Call `listener` with each new version of a workload, including its last."""
+        self._listeners.append(listener)
+
+    def waiting(self) -> list[Workload]:
+        """Oldest first."""
+        queued = (each for each in self.workloads.values() if each.status.phase is Phase.QUEUED)
+        return sorted(queued, key=lambda workload: workload.serial)
+
+    async def sync(self) -> None:
+        """Take in all that was committed before this call."""
+        begun_before = self._syncs_begun
+        async with self._syncing:
+            if self._last_sync_done > begun_before:
+                return  # One that began after this call has done the work.
+            self._syncs_begun += 1
+            try:
+                await self._read()
+            except Unavailable as error:
+                self.freshness.mark_stale(error.problem)
+                raise
+            self._last_sync_done = self._syncs_begun
+            self.freshness.mark_fresh()
+
+    async def _read(self) -> None:
+        if self._revision is None:
+            revision = await self._store.revision()
+            changed = await self._store.unfinished()
+        else:
+            changed = await self._store.changed_after(self._revision)
+            revision = max((each.revision for each in changed), default=self._revision)
+        self._revision = revision
+        for workload in changed:
+            if workload.is_final:
+                self.workloads.pop(workload.id, None)
+            else:
+                self.workloads[workload.id] = workload
+            for listener in self._listeners:
+                listener(workload)
+        if changed:
+            self.changed.fire()

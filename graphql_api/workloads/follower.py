@@ -1,0 +1,162 @@
+"""Runs on the leader: starts admitted work, records what becomes of it, and stops it."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from graphql_api.backends.coordination import Leadership
+from graphql_api.backends.freshness import Freshness
+from graphql_api.backends.mirror import Mirror
+from graphql_api.base.clock import utc_now
+from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.base.signals import Signal, wait_for
+from graphql_api.devices.model import Node
+from graphql_api.workloads import store
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.driver import Driver
+from graphql_api.workloads.model import PodRecord, Workload
+from graphql_api.workloads.transitions import News, Patience, after_news
+
+SAVED_LOG_LINES = 1000
+
+# Deadlines pass without any event, so every attempt is looked at this often.
+_ROUND_SECONDS = 1
+_RETRY_SECONDS = 0.5
+_PARALLEL_STEPS = 32
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(
+        self,
+        *,
+        board: Board,
+        driver: Driver,
+        nodes: Mirror[Node],
+        leadership: Leadership,
+        sources: Sequence[Freshness],
+        patience: Patience,
+    ) -> None:
+        self._board = board
+        self._driver = driver
+        self._nodes = nodes
+        self._leadership = leadership
+        self._sources = sources
+        self._patience = patience
+        self._wake = Signal()
+        self._due: set[str] = set()
+        self._busy: set[str] = set()
+        self._slots = asyncio.Semaphore(_PARALLEL_STEPS)
+        board.listen(lambda workload: self.look_at(workload.id))
+
+    def look_at(self, workload_id: str) -> None:
+        self._due.add(workload_id)
+        self._wake.fire()
+
+    async def run(self) -> None:
+        clock, next_round = asyncio.get_running_loop(), 0.0
+        async with asyncio.TaskGroup() as steps:
+            while True:
+                woken = self._wake.next()
+                if clock.time() >= next_round:
+                    next_round = clock.time() + _ROUND_SECONDS
+                    self._due.update(self._board.workloads)
+                # One task at a time for each workload, so that a stop never overtakes a start.
+                ready, self._due = self._due - self._busy, self._due & self._busy
+                for workload_id in filter(self._needs_a_step, ready):
+                    self._busy.add(workload_id)
+                    steps.create_task(self._guarded_step(workload_id))
+                await wait_for(woken, next_round - clock.time())
+
+    def _needs_a_step(self, workload_id: str) -> bool:
+        workload = self._board.workloads.get(workload_id)
+        if not (workload and (attempt := workload.open_attempt) and self._may_act()):
+            return False
+        is_settled = attempt.ending is None and all(pod.uid for pod in attempt.pods)
+        return not is_settled or self._next(workload) != workload
+
+    def _may_act(self) -> bool:
+        return self._leadership.epoch is not None and all(each.fresh for each in self._sources)
+
+    async def _guarded_step(self, workload_id: str) -> None:
+        try:
+            async with self._slots:
+                await self._step(workload_id)
+        except Unavailable as error:
+            log.info("workload %s has to wait: %s", workload_id, error)
+            await asyncio.sleep(_RETRY_SECONDS)
+        except Exception:
+            log.exception("cannot follow workload %s", workload_id)
+            await asyncio.sleep(_ROUND_SECONDS)
+        finally:
+            self._busy.discard(workload_id)
+            self._wake.fire()
+
+    async def _step(self, workload_id: str) -> None:
+        epoch, old = self._leadership.epoch, self._board.workloads.get(workload_id)
+        if epoch is None or old is None or old.open_attempt is None:
+            return
+        refusal = await self._start_if_due(epoch, old)
+        new = self._next(old, refusal)
+        if self._gives_up_on_unseen_pod(old, new):
+            await self._driver.look_again(old)
+            new = self._next(old, refusal)
+        if new != old:
+            await self._record(epoch, old, new)
+        elif old.open_attempt.ending:
+            # Only an ending that is on record is acted on, so a crash cannot change its reason.
+            await self._driver.stop(old)
+
+    async def _start_if_due(self, epoch: int, workload: Workload) -> str | None:
+        """Returns Kubernetes' words if it refuses."""
+        attempt = self._next(workload).open_attempt
+        if attempt is None or attempt.ending or all(pod.uid for pod in attempt.pods):
+            return None
+        # The board may lag behind an earlier leader, who saw these pods come and go.
+        await self._board.sync()
+        if self._board.workloads.get(workload.id) != workload or self._leadership.epoch != epoch:
+            return None
+        try:
+            await self._driver.start(replace(workload, attempt=attempt))
+        except Rejected as refusal:
+            return refusal.problem
+        return None
+
+    def _next(self, workload: Workload, refusal: str | None = None) -> Workload:
+        news = News(
+            pods=self._driver.observe(workload),
+            is_reachable=lambda name: bool((node := self._nodes.get(None, name)) and node.ready),
+            now=utc_now(),
+            refusal=refusal,
+        )
+        return after_news(workload, news, self._patience)
+
+    def _gives_up_on_unseen_pod(self, old: Workload, new: Workload) -> bool:
+        seen = self._driver.observe(old)
+        return any(pod.name not in seen for pod in _newly_released(old, new))
+
+    async def _record(self, epoch: int, old: Workload, new: Workload) -> None:
+        logs = await self._last_words(old, new)
+        async with self._leadership.fenced(epoch) as connection:
+            if await store.save(connection, [(old, new)]):
+                await store.save_logs(connection, old.id, logs)
+        await self._board.sync()
+
+    async def _last_words(self, old: Workload, new: Workload) -> dict[str, str]:
+        """The logs of the pods that have ended, or are about to be stopped."""
+        assert old.attempt
+        assert new.attempt
+        is_ending_now = new.attempt.ending and not old.attempt.ending
+        pods = new.attempt.pods if is_ending_now else _newly_released(old, new)
+        names = [pod.name for pod in pods if pod.node and not pod.lost_at]
+        texts = await asyncio.gather(*(self._driver.log(old, n, SAVED_LOG_LINES) for n in names))
+        return {name: text for name, text in zip(names, texts, strict=True) if text is not None}
+
+
+def _newly_released(old: Workload, new: Workload) -> list[PodRecord]:
+    pairs = (
+        zip(old.attempt.pods, new.attempt.pods, strict=True) if old.attempt and new.attempt else ()
+    )
+    return [after for before, after in pairs if before.holds_quota and not after.holds_quota]

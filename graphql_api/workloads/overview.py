@@ -1,0 +1,50 @@
+"""Who holds and awaits what, by tree node and by class of GPU."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from graphql_api.backends.mirror import Mirror
+from graphql_api.base.quantities import Resources, total
+from graphql_api.devices.fleet import Stock, stock
+from graphql_api.devices.model import Node
+from graphql_api.quota.accounts import Level, Scope
+from graphql_api.quota.tree import QuotaNode
+from graphql_api.quota.trees import Trees
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.bookkeeper import Bookkeeper
+
+
+@dataclass(frozen=True)
+class NodeUse:
+    node: QuotaNode
+    used: Resources
+    pending: Resources
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overview:
+    board: Board
+    bookkeeper: Bookkeeper
+    trees: Trees
+    nodes: Mirror[Node]
+
+    async def tree_use(self) -> list[NodeUse]:
+        await self.board.sync()
+        tree, ledger = self.trees.current, self.bookkeeper.ledger()
+        if tree is None:
+            return []
+        asked: dict[str, list[Resources]] = defaultdict(list)
+        for workload in self.board.waiting():
+            if tree.is_leaf(workload.status.queue):
+                for node in tree.path_from(workload.status.queue):
+                    asked[node.id].append(workload.spec.requests)
+        uses = []
+        for node in tree.nodes.values():
+            zeros = dict.fromkeys((*node.min, *node.max), 0)
+            used = ledger.used(Scope(Level.TREE, node.id))
+            uses.append(NodeUse(node, total([zeros, used]), total([zeros, *asked[node.id]])))
+        return uses
+
+    async def gpu_stock(self) -> list[Stock]:
+        await self.board.sync()
+        return stock(list(self.nodes.values()), self.bookkeeper.ledger().used_on)

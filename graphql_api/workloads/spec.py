@@ -1,0 +1,95 @@
+"""What a feature submits: all that is needed to admit and start one piece of work."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+
+from graphql_api.base.documents import Document
+from graphql_api.base.quantities import Resources, scaled, total
+from graphql_api.devices.model import Demand
+
+
+class WorkloadKind(StrEnum):
+    JOB = "JOB"
+    NOTEBOOK = "NOTEBOOK"
+    UAI = "UAI"
+    STAGE = "STAGE"
+    FOREIGN = "FOREIGN"
+
+
+@dataclass(frozen=True)
+class Party:
+    """A user or a group. The id decides; the name is for when it has been deleted."""
+
+    id: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Use:
+    """A definition that the work was made from, and the role that grants it.
+
+    Work that loses a required grant fails. One that is not required is merely left out.
+    """
+
+    noun: str
+    name: str
+    role: str
+    required: bool = True
+    # Whether a grant to any of the owner's groups will do.
+    through_any_group: bool = False
+
+
+@dataclass(frozen=True)
+class PodSet:
+    """Pods that are alike. Only the driver reads `template`."""
+
+    name: str
+    count: int
+    demand: Demand
+    limits: Resources
+    template: Document
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkloadSpec:
+    """Its pods start together or not at all."""
+
+    kind: WorkloadKind
+    owner: Party
+    group: Party
+    namespace: str
+    pod_sets: tuple[PodSet, ...]
+    uses: tuple[Use, ...] = ()
+    deadline_seconds: int | None = None
+    evictable: bool = True
+    priority: int = 0
+    display_name: str | None = None
+    command: str | None = None
+    labels: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def requests(self) -> Resources:
+        return total(scaled(each.demand.requests, each.count) for each in self.pod_sets)
+
+    @property
+    def limits(self) -> Resources:
+        return total(scaled(each.limits, each.count) for each in self.pod_sets)
+
+    def pods(self) -> Iterator[tuple[PodSet, int]]:
+        return ((pod_set, index) for pod_set in self.pod_sets for index in range(pod_set.count))
+
+    def pod_set(self, name: str) -> PodSet:
+        return next(pod_set for pod_set in self.pod_sets if pod_set.name == name)
+
+    def name_of(self, noun: str) -> str | None:
+        return next((use.name for use in self.uses if use.noun == noun), None)
+
+
+@dataclass(frozen=True)
+class IdempotencyKey:
+    """`fingerprint` stands for the request, so that a repeat can be told from a reuse."""
+
+    key: str
+    fingerprint: str

@@ -1,0 +1,117 @@
+"""How workloads are laid out in SQL. What is searched by has a column; the rest is JSON."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from graphql_api.backends.sql import UtcDateTime, new_metadata
+from graphql_api.workloads.model import Attempt, Status, Workload
+from graphql_api.workloads.spec import WorkloadSpec
+
+# Of the JSON columns. A field with a default can be added without raising it.
+FORMAT = 1
+
+metadata = new_metadata()
+
+workloads = sa.Table(
+    "workloads",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("serial", sa.BigInteger, nullable=False, unique=True),
+    sa.Column("revision", sa.BigInteger, nullable=False, index=True),
+    sa.Column("format", sa.Integer, nullable=False),
+    sa.Column("owner_id", sa.String, nullable=False),
+    sa.Column("group_id", sa.String, nullable=False),
+    sa.Column("key", sa.String),
+    sa.Column("fingerprint", sa.String),
+    sa.Column("created_at", UtcDateTime, nullable=False),
+    sa.Column("spec", sa.JSON, nullable=False),
+    sa.Column("status", sa.JSON, nullable=False),
+    sa.Column("phase", sa.String, nullable=False, index=True),
+    sa.Column("queue", sa.String),
+    sa.Column("attempt", sa.Integer),
+    sa.UniqueConstraint("owner_id", "key"),
+    sa.Index(None, "owner_id", "serial"),
+    sa.Index(None, "group_id", "serial"),
+)
+
+
+def _workload_id() -> sa.Column[str]:
+    owner = sa.ForeignKey(workloads.c.id, ondelete="CASCADE")
+    return sa.Column("workload_id", sa.String, owner, primary_key=True)
+
+
+attempts = sa.Table(
+    "attempts",
+    metadata,
+    _workload_id(),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("admitted_at", UtcDateTime, nullable=False),
+    sa.Column("ended_at", UtcDateTime),
+    sa.Column("record", sa.JSON, nullable=False),
+)
+
+labels = sa.Table(
+    "workload_labels",
+    metadata,
+    _workload_id(),
+    sa.Column("label", sa.String, primary_key=True, index=True),
+)
+
+logs = sa.Table(
+    "workload_logs",
+    metadata,
+    _workload_id(),
+    sa.Column("pod", sa.String, primary_key=True),
+    sa.Column("text", sa.Text, nullable=False),
+    sa.Column("saved_at", UtcDateTime, nullable=False),
+)
+
+_SPEC, _STATUS, _ATTEMPT = TypeAdapter(WorkloadSpec), TypeAdapter(Status), TypeAdapter(Attempt)
+
+WITH_LATEST_ATTEMPT = sa.select(workloads, attempts.c.record).outerjoin_from(
+    workloads,
+    attempts,
+    (attempts.c.workload_id == workloads.c.id) & (attempts.c.number == workloads.c.attempt),
+)
+
+
+def fixed_columns(workload: Workload) -> dict[str, Any]:
+    return {
+        "id": workload.id,
+        "format": FORMAT,
+        "owner_id": workload.spec.owner.id,
+        "group_id": workload.spec.group.id,
+        "created_at": workload.created_at,
+        "spec": _SPEC.dump_python(workload.spec, mode="json"),
+    }
+
+
+def changing_columns(workload: Workload) -> dict[str, Any]:
+    return {
+        "status": _STATUS.dump_python(workload.status, mode="json"),
+        "phase": workload.status.phase,
+        "queue": workload.status.queue,
+        "attempt": workload.attempt.number if workload.attempt else None,
+    }
+
+
+def attempt_columns(attempt: Attempt) -> dict[str, Any]:
+    return {
+        "admitted_at": attempt.admitted_at,
+        "ended_at": attempt.ended_at,
+        "record": _ATTEMPT.dump_python(attempt, mode="json"),
+    }
+
+
+def decode(row: sa.RowMapping) -> Workload:
+    return Workload(
+        id=row["id"],
+        spec=_SPEC.validate_python(row["spec"]),
+        created_at=row["created_at"],
+        status=_STATUS.validate_python(row["status"]),
+        attempt=_ATTEMPT.validate_python(row["record"]) if row["record"] else None,
+        serial=row["serial"],
+        revision=row["revision"],
+    )

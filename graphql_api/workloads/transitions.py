@@ -1,0 +1,233 @@
+"""From a decision, a cancellation or news of its pods to a workload's next state. No I/O."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+
+from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.decision import Decision, Verdict
+from graphql_api.workloads.driver import PREEMPTED, Sighting
+from graphql_api.workloads.model import (
+    ENDED_POD_PHASES,
+    Attempt,
+    Ending,
+    Phase,
+    PodPhase,
+    PodRecord,
+    Status,
+    Workload,
+    pod_name,
+)
+
+_CANCELLED = Ending(Phase.CANCELLED, "Cancelled")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Patience:
+    start: timedelta
+    # None where the scheduler picks the node, and an autoscaler may yet add one.
+    unschedulable: timedelta | None
+    lost_node: timedelta
+    retries: int
+    first_backoff: timedelta
+    longest_backoff: timedelta = timedelta(minutes=5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class News:
+    pods: Mapping[str, Sighting]
+    is_reachable: Callable[[str], bool]
+    now: datetime
+    # What Kubernetes said, if it has just refused to create one of the pods.
+    refusal: str | None = None
+
+
+def after_decision(
+    workload: Workload, applicant: Applicant, decision: Decision, now: datetime
+) -> Workload:
+    status = replace(workload.status, decision=decision, queue=applicant.leaf)
+    if decision.verdict is Verdict.WAIT:
+        return replace(workload, status=status)
+    if decision.verdict is Verdict.REFUSE:
+        reason = "Forbidden" if applicant.lost_right else "NeverFits"
+        ending = Ending(Phase.FAILED, reason, decision.summary)
+        return replace(workload, status=_finished(status, ending, now))
+    number = workload.attempt.number + 1 if workload.attempt else 1
+    attempt = Attempt(
+        number=number,
+        queue=applicant.leaf,
+        pods=tuple(
+            PodRecord(pod_name(workload.id, number, each.pod_set, each.index), each)
+            for each in decision.placements
+        ),
+        charges=workload.spec.requests,
+        roles=applicant.roles,
+        admitted_at=now,
+    )
+    status = replace(status, phase=Phase.STARTING, reason=None, message=None, not_before=None)
+    return replace(workload, status=status, attempt=attempt)
+
+
+def after_cancel(workload: Workload, now: datetime) -> Workload:
+    if workload.is_final:
+        return workload
+    status = replace(workload.status, cancelled=True)
+    if workload.open_attempt is None:
+        return replace(workload, status=_finished(status, _CANCELLED, now))
+    return replace(workload, status=replace(status, phase=Phase.STOPPING))
+
+
+def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
+    """The workload itself, unchanged, if the news changes nothing."""
+    attempt = workload.open_attempt
+    if attempt is None:
+        return workload
+    pods = tuple(_seen(pod, news) for pod in attempt.pods)
+    attempt = replace(attempt, pods=pods)
+    ending = attempt.ending or next(_endings(workload.status, attempt, news, patience), None)
+    pods = tuple(_released(pod, news, patience, ending=ending is not None) for pod in pods)
+    attempt = replace(attempt, pods=pods, ending=ending)
+    status = workload.status
+    if status.started_at is None and _has_run(attempt, news):
+        status = replace(status, started_at=news.now)
+    if ending is None:
+        status = _under_way(status, attempt, news)
+    elif any(pod.holds_quota for pod in pods):
+        status = replace(status, phase=Phase.STOPPING, reason=ending.reason, message=ending.message)
+    else:
+        attempt = replace(attempt, ended_at=news.now)
+        status = _after_ending(status, ending, news.now, patience)
+    return replace(workload, status=status, attempt=attempt)
+
+
+def _sighting(pod: PodRecord, news: News) -> Sighting | None:
+    """Another pod that has taken the name is not ours."""
+    sighting = news.pods.get(pod.name)
+    return sighting if sighting and pod.uid in (None, sighting.uid) else None
+
+
+def _seen(pod: PodRecord, news: News) -> PodRecord:
+    sighting = _sighting(pod, news)
+    if sighting is None or not pod.holds_quota:
+        return pod
+    pod = replace(pod, uid=sighting.uid, node=sighting.node, phase=sighting.phase)
+    if pod.node and pod.phase not in ENDED_POD_PHASES and not news.is_reachable(pod.node):
+        return replace(pod, phase=PodPhase.UNKNOWN, lost_at=pod.lost_at or news.now)
+    return replace(pod, lost_at=None)
+
+
+def _released(pod: PodRecord, news: News, patience: Patience, *, ending: bool) -> PodRecord:
+    if not pod.holds_quota:
+        return pod
+    if pod.phase in ENDED_POD_PHASES or _is_lost(pod, news, patience):
+        return replace(pod, holds_quota=False)
+    if ending and _sighting(pod, news) is None:
+        return replace(pod, holds_quota=False, phase=PodPhase.FAILED)
+    return pod
+
+
+def _is_lost(pod: PodRecord, news: News, patience: Patience) -> bool:
+    return pod.lost_at is not None and news.now - pod.lost_at >= patience.lost_node
+
+
+def _endings(status: Status, attempt: Attempt, news: News, patience: Patience) -> Iterator[Ending]:
+    """Every cause for the attempt to end, the one that counts first."""
+    live = [(pod, _sighting(pod, news)) for pod in attempt.pods if pod.holds_quota]
+    disrupted = any(sighting and sighting.disrupted for _, sighting in live)
+    if not disrupted and all(pod.phase is PodPhase.SUCCEEDED for pod in attempt.pods):
+        yield Ending(Phase.SUCCEEDED, exit_code=0)
+    if status.cancelled:
+        yield _CANCELLED
+    # The cluster's faults come first, since a gang's other pods often fail because of them.
+    for pod, sighting in live:
+        yield from _cluster_faults(pod, sighting, news, patience)
+    for _, sighting in live:
+        if sighting and sighting.phase is PodPhase.FAILED:
+            yield Ending(Phase.FAILED, sighting.reason, sighting.message, sighting.exit_code)
+    if news.refusal:
+        yield Ending(Phase.QUEUED, "CreateRefused", news.refusal)
+    for pod, sighting in live:
+        if pod.phase is PodPhase.PENDING and news.now - attempt.admitted_at >= patience.start:
+            reason = sighting and sighting.reason
+            detail = f": {sighting.message}" if sighting and sighting.message else ""
+            message = f"It did not start within {patience.start.total_seconds():g} s{detail}"
+            yield Ending(Phase.QUEUED, reason or "StartTimeout", message, node=_node_of(pod))
+
+
+def _cluster_faults(
+    pod: PodRecord, sighting: Sighting | None, news: News, patience: Patience
+) -> Iterator[Ending]:
+    node = _node_of(pod)
+    if _is_lost(pod, news, patience) or (pod.lost_at and (not sighting or sighting.disrupted)):
+        yield Ending(Phase.QUEUED, "NodeLost", f"The node {node} stopped answering.", node=node)
+    if sighting is None:
+        if pod.uid:
+            yield Ending(Phase.QUEUED, "PodDeleted", f"The pod {pod.name} was deleted.", node=node)
+        return
+    since, grace = sighting.unschedulable_since, patience.unschedulable
+    if sighting.disrupted or (since and grace is not None and news.now - since >= grace):
+        yield Ending(Phase.QUEUED, sighting.reason, sighting.message, node=node)
+
+
+def _node_of(pod: PodRecord) -> str | None:
+    return pod.node or pod.placement.spot.node
+
+
+def _has_run(attempt: Attempt, news: News) -> bool:
+    """A short program can start and end between two looks."""
+    sightings = (_sighting(pod, news) for pod in attempt.pods)
+    return all(
+        each and (each.phase is PodPhase.RUNNING or each.exit_code is not None)
+        for each in sightings
+    )
+
+
+def _under_way(status: Status, attempt: Attempt, news: News) -> Status:
+    reason = message = None
+    for pod in attempt.pods:
+        if pod.lost_at:
+            reason, message = "NodeNotReady", f"The node {pod.node} is not answering."
+        elif not reason and pod.phase is PodPhase.PENDING and (seen := _sighting(pod, news)):
+            reason, message = seen.reason, seen.message
+    started = status.phase is Phase.RUNNING or _has_run(attempt, news)
+    phase = Phase.RUNNING if started else Phase.STARTING
+    return replace(status, phase=phase, reason=reason, message=message)
+
+
+def _after_ending(status: Status, ending: Ending, now: datetime, patience: Patience) -> Status:
+    if ending.outcome is not Phase.QUEUED:
+        return _finished(status, ending, now)
+    if status.cancelled:
+        return _finished(status, _CANCELLED, now)
+    status = replace(
+        status,
+        failures=status.failures + 1,
+        preemptions=status.preemptions + (ending.reason == PREEMPTED),
+        failed_nodes=tuple(dict.fromkeys(filter(None, (*status.failed_nodes, ending.node)))),
+    )
+    if status.failures > patience.retries:
+        return _finished(status, replace(ending, outcome=Phase.FAILED), now)
+    backoff = min(
+        patience.first_backoff * 2 ** min(status.failures - 1, 20), patience.longest_backoff
+    )
+    return replace(
+        status,
+        phase=Phase.QUEUED,
+        reason=ending.reason,
+        message=ending.message,
+        decision=Decision(Verdict.WAIT, f"It is waiting to try again after {ending.reason}."),
+        not_before=now + backoff,
+    )
+
+
+def _finished(status: Status, ending: Ending, now: datetime) -> Status:
+    decision = status.decision and replace(status.decision, position=None)
+    return replace(
+        status,
+        phase=ending.outcome,
+        reason=ending.reason,
+        message=ending.message,
+        exit_code=ending.exit_code,
+        decision=decision,
+        finished_at=now,
+    )
