@@ -20,4 +20,4 @@ async def kube(stack):
     """Kubernetes, as the cluster's administrator."""
     client = await Kube.connect(Path(stack.env["KUBECONFIG"]))
     yield client
-    await client.close()
+    await client.aclose()

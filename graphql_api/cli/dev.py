@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from graphql_api.cli.failures import plain_errors
+
 
 class Database(StrEnum):
     SQLITE = "sqlite"
@@ -30,13 +32,9 @@ def dev(
     import asyncio
 
     from graphql_api.api.playground.assets import ensure_assets
-    from graphql_api.base.errors import MoorageError
     from graphql_api.devstack.session import DevOptions, run_until_signalled
 
     options = DevOptions(state, port, database.value, empty=empty, serve=not no_serve)
-    try:
+    with plain_errors():
         ensure_assets()
         asyncio.run(run_until_signalled(options))
-    except MoorageError as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(1) from error

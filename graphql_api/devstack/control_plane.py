@@ -67,7 +67,7 @@ class ControlPlane:
                 self._simulator(), lambda: cluster_setup.offers_storage(kube)
             )
         finally:
-            await kube.close()
+            await kube.aclose()
 
     async def _install(self, kube: Kube) -> None:
         await cluster_setup.apply_manifests(kube)

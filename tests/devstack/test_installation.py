@@ -16,7 +16,7 @@ pytestmark = pytest.mark.stack
 async def moorage_kube(stack):
     client = await Kube.connect(Path(stack.env["MOORAGE_KUBECONFIG"]))
     yield client
-    await client.close()
+    await client.aclose()
 
 
 @pytest.fixture

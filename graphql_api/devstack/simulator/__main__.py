@@ -41,7 +41,7 @@ async def simulate_until_signalled(kubeconfig: Path, state: Path) -> None:
         with contextlib.suppress(asyncio.CancelledError):
             await simulation
     finally:
-        await kube.close()
+        await kube.aclose()
 
 
 def main() -> None:

@@ -1,0 +1,58 @@
+"""Who may call a root field. Services then check the particular group, object or input field."""
+
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from strawberry.extensions import FieldExtension
+from strawberry.extensions.field_extension import AsyncExtensionResolver, SyncExtensionResolver
+
+from graphql_api.api.context import Info
+from graphql_api.base.errors import Forbidden
+from graphql_api.identity.caller import Caller, Scope
+
+
+@dataclass(frozen=True)
+class _Rule:
+    who: str
+    # A Moorage token needs one of these. A Keycloak sign-in has them all.
+    scopes: tuple[Scope, ...]
+    admins_only: bool = False
+
+
+class Access(Enum):
+    READ = _Rule("any user", (Scope.READ,))
+    READ_OR_LAUNCH = _Rule("any user", (Scope.READ, Scope.LAUNCH))
+    LAUNCH = _Rule("any user", (Scope.LAUNCH,))
+    MANAGE = _Rule("any user", (Scope.ADMIN,))
+    ADMIN_READ = _Rule("administrators", (Scope.READ,), admins_only=True)
+    ADMIN = _Rule("administrators", (Scope.ADMIN,), admins_only=True)
+
+    @property
+    def description(self) -> str:
+        return f"For {self.value.who}. A Moorage token needs the scope {self._scopes}."
+
+    def check(self, caller: Caller, field: str) -> None:
+        if self.value.admins_only:
+            caller.require_admin(f"call {field}")
+        if not any(map(caller.has_scope, self.value.scopes)):
+            raise Forbidden(f"{field} needs a token with the scope {self._scopes}.")
+
+    @property
+    def _scopes(self) -> str:
+        return " or ".join(self.value.scopes)
+
+
+class Guard(FieldExtension):
+    def __init__(self, access: Access) -> None:
+        self.access = access
+
+    def resolve(self, next_: SyncExtensionResolver, source: Any, info: Info, **kwargs: Any) -> Any:
+        self.access.check(info.context.caller, info.field_name)
+        return next_(source, info, **kwargs)
+
+    async def resolve_async(
+        self, next_: AsyncExtensionResolver, source: Any, info: Info, **kwargs: Any
+    ) -> Any:
+        self.access.check(info.context.caller, info.field_name)
+        return await next_(source, info, **kwargs)

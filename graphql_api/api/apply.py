@@ -1,0 +1,36 @@
+"""Applying manifests."""
+
+import strawberry
+
+from graphql_api.api.access import Access
+from graphql_api.api.context import Info
+from graphql_api.api.fields import about, root
+from graphql_api.definitions.apply import Outcome
+
+strawberry.enum(Outcome, name="ApplyOutcome", description="What became of an object.")
+
+
+@strawberry.type(description="One object of an applied text.")
+class Applied:
+    kind: str = about("Its kind, such as InstanceType.")
+    name: str = about("Its name.")
+    outcome: Outcome = about("What became of it, or would in a dry run.")
+
+
+@strawberry.type(description="What `apply` did.")
+class ApplyResult:
+    objects: list[Applied] = about("In the order of the text.")
+    warnings: list[str] = about("What was accepted, but deserves a look.")
+
+
+@strawberry.type
+class Mutation:
+    @root(Access.ADMIN)
+    async def apply(self, info: Info, text: str, dry_run: bool = False) -> ApplyResult:
+        """Creates or updates the InstanceTypes, Images, Datasets, Namespaces and ElasticQuotaTree
+        in a YAML or JSON text. Nothing is written unless all of it is valid.
+        """
+        applier, actor = info.context.services.applier, info.context.caller.actor
+        result = await applier.apply(actor, text, dry_run=dry_run)
+        objects = [Applied(kind=o.kind, name=o.name, outcome=o.outcome) for o in result.objects]
+        return ApplyResult(objects=objects, warnings=result.warnings)

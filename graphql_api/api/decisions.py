@@ -1,0 +1,78 @@
+"""Admission's decisions in the schema."""
+
+from datetime import datetime
+from typing import Any, Self
+
+import strawberry
+
+from graphql_api.api.fields import Quantity, about
+from graphql_api.workloads import decision as domain
+
+strawberry.enum(
+    domain.Verdict, description="ADMIT starts it, WAIT queues it, REFUSE turns it down."
+)
+strawberry.enum(domain.ObstacleKind, description="What is in the way. Values may be added.")
+
+
+@strawberry.type(description="One thing that keeps a workload from starting.")
+class Obstacle:
+    kind: domain.ObstacleKind = about("Which limit it is.")
+    scope: str = about(
+        "Whose limit it is: a username, a group's name, a tree node's id, or a resource class. "
+        "For CAPACITY without a class, it is 'cluster'."
+    )
+    message: str = about("The same in words.")
+    resource: str | None = about("The resource, or the resource class, that is short.")
+    requested: Quantity | None = about("How much of it the workload needs.")
+    used: Quantity | None = about("How much of it others hold.")
+    limit: Quantity | None = about("How much there is, or may be held.")
+
+    @classmethod
+    def of(cls, obstacle: domain.Obstacle) -> Self:
+        fields: dict[str, Any] = obstacle.as_text()
+        return cls(**fields)
+
+
+@strawberry.type(description="Where one pod goes.")
+class Placement:
+    pod_set: str = about("The set of like pods that it belongs to. A job has one, 'main'.")
+    index: int = about("Its number in that set, from 0.")
+    node: str | None = about("Null where the scheduler picks the node.")
+    model: str | None = about("The GPU's model, as the node's label spells it.")
+    device_ids: list[strawberry.ID] = about(
+        "The GPUs that are booked for it. A node's like cards are interchangeable, "
+        "so the kubelet may hand out others."
+    )
+
+    @classmethod
+    def of(cls, placement: domain.Placement) -> Self:
+        spot = placement.spot
+        return cls(
+            pod_set=placement.pod_set,
+            index=placement.index,
+            node=spot.node,
+            model=spot.card.model if spot.card else None,
+            device_ids=[*map(strawberry.ID, spot.device_ids)],
+        )
+
+
+@strawberry.type(description="Whether a workload starts, and why.")
+class Decision:
+    verdict: domain.Verdict = about("The outcome.")
+    summary: str = about("One sentence for a person.")
+    obstacles: list[Obstacle] = about("Empty for ADMIT. Quota is checked before capacity.")
+    placements: list[Placement] = about("Empty unless it is ADMIT.")
+    position: int | None = about("While it waits: its place in its queue, from 1.")
+    estimated_start: datetime | None = about(
+        "Always null: Moorage makes no estimates.", default=None
+    )
+
+    @classmethod
+    def of(cls, decision: domain.Decision) -> Self:
+        return cls(
+            verdict=decision.verdict,
+            summary=decision.summary,
+            obstacles=[*map(Obstacle.of, decision.obstacles)],
+            placements=[*map(Placement.of, decision.placements)],
+            position=decision.position,
+        )

@@ -1,0 +1,105 @@
+"""The one table from the services' errors to what the caller reads."""
+
+import logging
+from collections.abc import Collection
+
+from graphql import FieldNode, GraphQLError
+
+from graphql_api.backends.kube import KUBERNETES
+from graphql_api.base import errors
+from graphql_api.base.documents import Document
+from graphql_api.base.names import new_id, shortened
+
+UNAUTHENTICATED = "UNAUTHENTICATED"
+INVALID_DOCUMENT = "GRAPHQL_VALIDATION_FAILED"
+
+_CODES: dict[type[errors.MoorageError], str] = {
+    errors.Unauthenticated: UNAUTHENTICATED,
+    errors.Forbidden: "FORBIDDEN",
+    errors.BadInput: "BAD_USER_INPUT",
+    errors.NotFound: "NOT_FOUND",
+    errors.Conflict: "CONFLICT",
+    errors.NeverFits: "NEVER_FITS",
+    errors.LimitExceeded: "LIMIT_EXCEEDED",
+    errors.Unavailable: "UNAVAILABLE",
+}
+# Any other refusal by a store is the site's to mend, not the caller's.
+_CODES_BY_STATUS = {
+    400: "BAD_USER_INPUT",
+    404: "NOT_FOUND",
+    409: "CONFLICT",
+    413: "LIMIT_EXCEEDED",
+    422: "BAD_USER_INPUT",
+}
+_PRIMEHUB_CONFLICTS = {
+    "definition": "RESOURCE_CONFLICT",
+    "persistentvolumeclaims": "PVC_CONFLICT",
+    "group": "GROUP_CONFLICT_NAME",
+    "username": "USER_CONFLICT_USERNAME",
+    "email": "USER_CONFLICT_EMAIL",
+}
+_PRIMEHUB_PLURALS = {"instance type": "instancetypes", "image": "images", "dataset": "datasets"}
+_LONGEST_MESSAGE = 2000
+
+log = logging.getLogger(__name__)
+
+
+def format_error(error: GraphQLError, primehub_fields: Collection[str]) -> Document:
+    cause = error.original_error
+    extensions: Document = {}
+    if isinstance(cause, errors.MoorageError):
+        code, message = _code(cause), " ".join([str(cause), *getattr(cause, "__notes__", ())])
+        if _root_field(error) in primehub_fields:
+            code, message = _as_primehub(cause, code, message)
+        extensions = _details(cause)
+    elif error.path is None:
+        code, message = INVALID_DOCUMENT, error.message
+    else:
+        reference = new_id()
+        log.error("request failed, reference %s", reference, exc_info=cause or error)
+        code = "INTERNAL_SERVER_ERROR"
+        message = f"Moorage failed. Its log has the details, under the reference {reference}."
+    return {
+        **error.formatted,
+        # It may quote the input, and JSON cannot carry half of a surrogate pair.
+        "message": shortened(message, _LONGEST_MESSAGE).encode(errors="replace").decode(),
+        "extensions": {"code": code, **extensions},
+    }
+
+
+def _code(cause: errors.MoorageError) -> str:
+    if isinstance(cause, errors.Rejected):
+        return _CODES_BY_STATUS.get(cause.status, "UNAVAILABLE")
+    return next(code for kind, code in _CODES.items() if isinstance(cause, kind))
+
+
+def _details(cause: errors.MoorageError) -> Document:
+    match cause:
+        case errors.NeverFits():
+            return {"obstacles": cause.obstacles}
+        case errors.BadInput():
+            return {"field": cause.field}
+    return {}
+
+
+def _root_field(error: GraphQLError) -> str | None:
+    node = error.nodes[0] if error.nodes and len(error.path or ()) == 1 else None
+    return node.name.value if isinstance(node, FieldNode) else None
+
+
+def _as_primehub(cause: errors.MoorageError, code: str, message: str) -> tuple[str, str]:
+    match cause:
+        case errors.Forbidden():
+            return "NOT_AUTH", f"Not Authorised! {message}"
+        case errors.Conflict(over=taken) if taken in _PRIMEHUB_CONFLICTS:
+            return _PRIMEHUB_CONFLICTS[taken], message
+        case errors.NotFound(kind=kind, name=name) if kind in _PRIMEHUB_PLURALS:
+            # PrimeHub's SDK matches these very words.
+            return "RESOURCE_NOT_FOUND", f'{_PRIMEHUB_PLURALS[kind]}.primehub.io "{name}" not found'
+        case errors.NotFound(kind="user"):
+            return "USER_NOT_EXIST", message
+        case errors.BadInput(field=field) if field.startswith("tolerations"):
+            return "REQUEST_BODY_INVALID", message
+        case errors.Unavailable(service=service) if service == KUBERNETES:
+            return "API_UNAVAILABLE", message
+    return code, message

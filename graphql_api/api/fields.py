@@ -1,0 +1,69 @@
+"""Shorthand for declaring fields, so that none goes without a description."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, NewType
+
+import strawberry
+from strawberry.extensions import FieldExtension
+from strawberry.utils.str_converters import to_camel_case
+
+from graphql_api.api.access import Access, Guard
+
+Quantity = NewType("Quantity", str)
+Resources = NewType("Resources", object)
+
+SCALARS = {
+    Quantity: strawberry.scalar(
+        name="Quantity",
+        description="An amount as Kubernetes writes it, such as '4', '500m' or '12Gi'.",
+    ),
+    Resources: strawberry.scalar(
+        name="Resources",
+        description="An object that maps resources, or resource classes, to quantities.",
+    ),
+}
+
+
+def about(description: str, **options: Any) -> Any:
+    return strawberry.field(description=description, **options)
+
+
+def optional(description: str, **options: Any) -> Any:
+    """An input field that can be left out, which is not the same as null."""
+    return about(description, default=strawberry.UNSET, **options)
+
+
+def computed(resolver: Callable[..., Any]) -> Any:
+    """A field that is described by its resolver's docstring."""
+    name = to_camel_case(resolver.__name__.removesuffix("_"))
+    return strawberry.field(resolver, name=name, description=_docstring(resolver))
+
+
+def root(
+    access: Access, extensions: Sequence[FieldExtension] = (), **options: Any
+) -> Callable[[Callable[..., Any]], Any]:
+    """A field of Query or Mutation."""
+
+    def declare(resolver: Callable[..., Any]) -> Any:
+        description = f"{_docstring(resolver)}\n\n{access.description}"
+        # The last extension runs first.
+        guarded = [*extensions, Guard(access)]
+        return strawberry.field(resolver, description=description, extensions=guarded, **options)
+
+    return declare
+
+
+def given(data: Any, *, without: Sequence[str] = ()) -> dict[str, Any]:
+    """The fields of an input that the caller wrote, by their names in the schema."""
+    values = ((field.name, getattr(data, field.name)) for field in dataclasses.fields(data))
+    return {
+        to_camel_case(name): value
+        for name, value in values
+        if value is not strawberry.UNSET and name not in without
+    }
+
+
+def _docstring(resolver: Callable[..., Any]) -> str:
+    return " ".join((inspect.getdoc(resolver) or "").split())

@@ -1,0 +1,1 @@
+"""The part of the schema that PrimeHub defines, with its names, paging and floats."""

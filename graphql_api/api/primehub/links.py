@@ -1,0 +1,59 @@
+"""The inputs that connect and disconnect groups and users."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import strawberry
+
+from graphql_api.api.fields import about, optional
+from graphql_api.definitions.grants import GrantEdit
+from graphql_api.identity.links import Links
+
+
+@strawberry.input(description="Names one group.")
+class GroupWhereUniqueInput:
+    id: strawberry.ID = about("The group's id in Keycloak.")
+
+
+@strawberry.input(description="Names one user.")
+class UserWhereUniqueInput:
+    id: strawberry.ID = about("The user's id in Keycloak.")
+
+
+@strawberry.input(description="The groups of something new.")
+class GroupCreateManyInput:
+    connect: list[GroupWhereUniqueInput] | None = optional("Groups to add.")
+
+
+@strawberry.input(description="A change of groups. Those that it does not name stay.")
+class GroupUpdateManyInput(GroupCreateManyInput):
+    disconnect: list[GroupWhereUniqueInput] | None = optional("Groups to remove.")
+
+
+@strawberry.input(description="The members of a new group.")
+class UserCreateManyInput:
+    connect: list[UserWhereUniqueInput] | None = optional("Users to add.")
+
+
+@strawberry.input(description="A change of members. Those that it does not name stay.")
+class UserUpdateManyInput(UserCreateManyInput):
+    disconnect: list[UserWhereUniqueInput] | None = optional("Users to remove.")
+
+
+def links(edit: Any) -> Links:
+    connect, disconnect = (_listed(edit, name) for name in ("connect", "disconnect"))
+    return Links(tuple(each.id for each in connect), tuple(each.id for each in disconnect))
+
+
+def grant_edit(data: Any) -> GrantEdit:
+    """From the `groups` and `global` of a definition's input."""
+    connect = _listed(data.groups, "connect")
+    return GrantEdit(
+        connect={each.id: bool(getattr(each, "writable", False)) for each in connect},
+        disconnect=links(data.groups).disconnect,
+        is_global=None if data.is_global is strawberry.UNSET else bool(data.is_global),
+    )
+
+
+def _listed(edit: Any, name: str) -> Iterable[Any]:
+    return (getattr(edit, name, None) or ()) if edit else ()

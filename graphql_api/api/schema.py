@@ -1,0 +1,45 @@
+"""Puts the schema together."""
+
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+import strawberry
+from strawberry.extensions import ParserCache, ValidationCache
+from strawberry.schema.config import StrawberryConfig
+from strawberry.tools import merge_types
+from strawberry.utils.str_converters import to_camel_case
+
+from graphql_api.api import apply, capacity, health, launch, tokens, workloads
+from graphql_api.api.fields import SCALARS
+from graphql_api.api.primehub import datasets, groups, images, instance_types, users
+
+_PRIMEHUB = (instance_types, images, datasets, groups, users)
+_OWN = (launch, workloads, capacity, apply, tokens, health)
+
+
+class _Schema(strawberry.Schema):
+    def process_errors(self, *_arguments: Any, **_options: Any) -> None:
+        """Strawberry would log every error with its query, and that may hold a password."""
+
+
+def _roots(name: str, modules: Iterable[ModuleType]) -> tuple[Any, ...]:
+    return tuple(getattr(module, name) for module in modules if hasattr(module, name))
+
+
+def build_schema() -> strawberry.Schema:
+    return _Schema(
+        query=merge_types("Query", _roots("Query", _OWN + _PRIMEHUB)),
+        mutation=merge_types("Mutation", _roots("Mutation", _OWN + _PRIMEHUB)),
+        config=StrawberryConfig(scalar_map=dict(SCALARS.items())),
+        extensions=[ParserCache, ValidationCache],
+    )
+
+
+def primehub_fields() -> frozenset[str]:
+    """The root fields whose errors have PrimeHub's codes."""
+    return frozenset(
+        to_camel_case(field.python_name)
+        for root in (*_roots("Query", _PRIMEHUB), *_roots("Mutation", _PRIMEHUB))
+        for field in root.__strawberry_definition__.fields
+    )

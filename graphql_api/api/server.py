@@ -1,0 +1,64 @@
+"""Serves the API until told to stop."""
+
+import asyncio
+import contextlib
+import logging
+import signal
+import socket
+from collections.abc import Iterator
+
+import uvicorn
+
+from graphql_api.api.http import GRAPHQL_PATH, create_app
+from graphql_api.api.playground.page import Playground
+from graphql_api.app.settings import Settings
+from graphql_api.app.wiring import open_services
+from graphql_api.base.errors import BadInput
+
+_GRACE_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        # Uvicorn would raise the signal again afterwards, and cut short our own shutdown.
+        yield
+
+
+async def serve(settings: Settings) -> None:
+    playground = Playground(
+        issuer=settings.issuer, client_id=settings.keycloak_playground_client_id
+    )
+    with _listen(settings.host, settings.port) as listener:
+        async with open_services(settings) as services:
+            config = uvicorn.Config(
+                create_app(services, playground),
+                lifespan="off",
+                log_config=None,
+                log_level="warning",
+                access_log=False,
+                server_header=False,
+                timeout_graceful_shutdown=_GRACE_SECONDS,
+            )
+            server = _Server(config)
+
+            def stop() -> None:
+                services.health.is_stopping = server.should_exit = True
+
+            for stop_signal in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(stop_signal, stop)
+            log.info("serving http://%s:%d%s", settings.host, settings.port, GRAPHQL_PATH)
+            await server.serve([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        raise BadInput(f"{host}:{port}", f"cannot be listened on: {error.strerror}") from None
+    # Connections inherit it. Without it, each small answer waits 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,206 @@
+"""Reading and cancelling workloads."""
+
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from typing import Self
+
+import strawberry
+
+from graphql_api.api.access import Access
+from graphql_api.api.context import Info
+from graphql_api.api.decisions import Decision
+from graphql_api.api.fields import about, computed, optional, root
+from graphql_api.api.paging import PageInfo
+from graphql_api.api.primehub.groups import Group
+from graphql_api.api.primehub.users import User
+from graphql_api.base.errors import BadInput
+from graphql_api.catalog.images import IMAGES
+from graphql_api.catalog.instance_types import INSTANCE_TYPES
+from graphql_api.identity.caller import Caller
+from graphql_api.workloads import model
+from graphql_api.workloads.spec import WorkloadKind
+from graphql_api.workloads.store import Filter
+
+strawberry.enum(WorkloadKind, description="What sort of work it is. Values may be added.")
+strawberry.enum(
+    model.Phase,
+    name="WorkloadPhase",
+    description="QUEUED has no pod and holds no quota. STARTING, RUNNING and STOPPING hold quota. "
+    "The other three are final.",
+)
+strawberry.enum(model.PodPhase, description="UNKNOWN means that the pod's node is not answering.")
+
+
+@strawberry.type(description="One pod of a workload.")
+class WorkloadPod:
+    name: str = about("Its name in the workload's namespace.")
+    node: str | None = about("The node that the scheduler bound it to.")
+    phase: model.PodPhase = about("As last seen. One that was stopped is FAILED.")
+
+
+@strawberry.type(description="One piece of work, from its launch to its end.")
+class Workload:
+    source: strawberry.Private[model.Workload]
+    id: strawberry.ID = about("Its pods have it in the label moorage.dev/workload.")
+    kind: WorkloadKind = about("What sort of work it is.")
+    display_name: str | None = about("The name that it was launched with.")
+    labels: list[str] = about("The labels that it was launched with.")
+    instance_type: str | None = about("The name of its instance type.")
+    image: str | None = about("The name of its image.")
+    command: str | None = about("Null where the image's own command runs.")
+    active_deadline_seconds: int | None = about("How long a pod may run. Null is for ever.")
+    warnings: list[str] = about("What it was launched without, such as a dataset, and why.")
+    phase: model.Phase = about("Where it is in its life.")
+    reason: str | None = about("Why it is in this phase, such as OOMKilled or ImagePullBackOff.")
+    message: str | None = about("The reason in more words.")
+    exit_code: int | None = about("0 on success; otherwise that of the pod that failed.")
+    namespace: str = about("Where its pods run.")
+    queue: str | None = about("The leaf that it is charged to. Null where there is no tree.")
+    pods: list[WorkloadPod] = about("Those of its latest attempt. None while it is QUEUED.")
+    attempts: int = about("How often it has been admitted.")
+    preemptions: int = about("How often its pods had to make room for other work.")
+    created_at: datetime = about("When it was launched.")
+    started_at: datetime | None = about("When its pods first ran.")
+    finished_at: datetime | None = about("When it reached a final phase.")
+
+    @classmethod
+    def of(cls, workload: model.Workload) -> Self:
+        spec, status, attempt = workload.spec, workload.status, workload.attempt
+        pods = attempt.pods if attempt and status.phase is not model.Phase.QUEUED else ()
+        return cls(
+            source=workload,
+            id=strawberry.ID(workload.id),
+            kind=spec.kind,
+            display_name=spec.display_name,
+            labels=list(spec.labels),
+            instance_type=spec.name_of(INSTANCE_TYPES.noun),
+            image=spec.name_of(IMAGES.noun),
+            command=spec.command,
+            active_deadline_seconds=spec.deadline_seconds,
+            warnings=list(spec.warnings),
+            phase=status.phase,
+            reason=status.reason,
+            message=status.message,
+            exit_code=status.exit_code,
+            namespace=spec.namespace,
+            queue=status.queue,
+            pods=[WorkloadPod(name=p.name, node=p.node, phase=p.phase) for p in pods if p.uid],
+            attempts=attempt.number if attempt else 0,
+            preemptions=status.preemptions,
+            created_at=workload.created_at,
+            started_at=status.started_at,
+            finished_at=status.finished_at,
+        )
+
+    @computed
+    def decision(self) -> Decision | None:
+        """The latest decision. Null until the first."""
+        decision = self.source.status.decision
+        return Decision.of(decision) if decision else None
+
+    @computed
+    def owner(self, info: Info) -> User | None:
+        """Who launched it. Null once that user has been deleted."""
+        user = info.context.services.directory.users.get(self.source.spec.owner.id)
+        return User.of(user) if user else None
+
+    @computed
+    def group(self, info: Info) -> Group | None:
+        """The group that it is charged to. Null once that has been deleted."""
+        group = info.context.services.directory.groups.get(self.source.spec.group.id)
+        return Group.of(group) if group else None
+
+    @computed
+    async def logs(self, info: Info, tail: int = 100, pod: str | None = None) -> str | None:
+        """The last `tail` lines of a pod's log, by default the first pod's. Up to 1,000 lines
+        outlive the pod.
+        """
+        return await info.context.services.workloads.log(self.source, pod, tail)
+
+
+@strawberry.type(description="One row of a page of workloads.")
+class WorkloadEdge:
+    cursor: str = about("Pass it as `after` to go on from here.")
+    node: Workload = about("The workload.")
+
+
+@strawberry.type(description="One page of workloads, newest first.")
+class WorkloadConnection:
+    count_all: strawberry.Private[Callable[[], Awaitable[int]]]
+    edges: list[WorkloadEdge] = about("Its rows.")
+    page_info: PageInfo = about("Where the page lies.")
+
+    @computed
+    async def total_count(self) -> int:
+        """How many match, on all pages."""
+        return await self.count_all()
+
+
+@strawberry.input(description="Every condition that is given must hold.")
+class WorkloadWhereInput:
+    group: str | None = optional("A group's name or id.")
+    queue: str | None = optional("A leaf's id.")
+    label: str | None = optional("One of the labels that it was launched with.")
+    phase_in: list[model.Phase] | None = optional("Any of these phases.", name="phase_in")
+    mine: bool | None = optional("If true, only the caller's own.")
+
+    def as_filter(self, caller: Caller) -> Filter:
+        group_ids = None
+        if self.group:
+            group = caller.directory.find_group(self.group)
+            group_ids = [group.id] if group else []
+        return Filter(
+            group_ids=group_ids,
+            owner_id=caller.user.id if self.mine else None,
+            queue=self.queue or None,
+            label=self.label or None,
+            phases=self.phase_in if isinstance(self.phase_in, list) else None,
+        )
+
+
+@strawberry.type
+class Query:
+    @root(Access.READ_OR_LAUNCH)
+    async def workload(self, info: Info, id: strawberry.ID) -> Workload | None:
+        """One workload of the caller's groups, or null. An administrator sees all, and a token
+        without the scope READ only its owner's.
+        """
+        found = await info.context.services.workloads.get(info.context.caller, id)
+        return Workload.of(found) if found else None
+
+    @root(Access.READ_OR_LAUNCH)
+    async def workloads(
+        self,
+        info: Info,
+        where: WorkloadWhereInput | None = None,
+        first: int = 50,
+        after: str | None = None,
+    ) -> WorkloadConnection:
+        """Those that `workload` would show, newest first, up to 1,000 at a time."""
+        if after and not (after.isascii() and after.isdecimal() and len(after) < 19):
+            raise BadInput("after", "is not a cursor of this list; use pageInfo.endCursor")
+        caller = info.context.caller
+        page = await info.context.services.workloads.page(
+            caller,
+            where.as_filter(caller) if where else Filter(),
+            first=first,
+            before=int(after) if after else None,
+        )
+        edges = [WorkloadEdge(cursor=str(w.serial), node=Workload.of(w)) for w in page.workloads]
+        page_info = PageInfo(
+            has_next_page=page.has_more,
+            has_previous_page=bool(after),
+            start_cursor=edges[0].cursor if edges else None,
+            end_cursor=edges[-1].cursor if edges else None,
+        )
+        return WorkloadConnection(count_all=page.count_all, edges=edges, page_info=page_info)
+
+
+@strawberry.type
+class Mutation:
+    @root(Access.LAUNCH)
+    async def cancel_workload(self, info: Info, id: strawberry.ID) -> Workload:
+        """Open to its owner, its group's admins and administrators. It is STOPPING until its pods
+        have ended. One that has already ended stays as it is.
+        """
+        return Workload.of(await info.context.services.workloads.cancel(info.context.caller, id))

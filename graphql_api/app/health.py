@@ -1,0 +1,29 @@
+"""Whether Moorage's copies can be trusted, and what an administrator should look at."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from graphql_api.backends.freshness import Freshness
+from graphql_api.changes.journal import Journal
+
+
+@dataclass
+class Health:
+    mirrors: Sequence[Freshness]
+    reporters: Sequence[Callable[[], Iterable[str]]]
+    journal: Journal
+    is_stopping: bool = False
+
+    @property
+    def is_ready(self) -> bool:
+        """A stale replica stays ready: the others are no fresher, and reads still work."""
+        return not self.is_stopping and all(mirror.loaded for mirror in self.mirrors)
+
+    async def require_loaded(self) -> None:
+        """Before its first load a mirror is empty, and answers from it would be wrong."""
+        for mirror in self.mirrors:
+            await mirror.require_loaded()
+
+    async def findings(self) -> list[str]:
+        found = [finding for reporter in self.reporters for finding in reporter()]
+        return found + await self.journal.stuck()

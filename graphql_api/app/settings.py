@@ -1,0 +1,86 @@
+"""Everything that a site can set. Each is an environment variable that starts with MOORAGE_."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Self
+
+import sqlalchemy as sa
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from graphql_api.base.errors import BadInput
+from graphql_api.base.names import DNS_LABEL
+
+_PREFIX = "MOORAGE_"
+_NAMESPACE = f"^{DNS_LABEL.pattern}$"
+_URL = r"^https?://[^/\s]+"
+_DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}
+_YEAR = 365 * 86400
+
+
+class PlacementMode(StrEnum):
+    NODE = "node"
+    TYPE_ONLY = "type-only"
+
+
+class Settings(BaseSettings):
+    """docs/settings.md says what each one does, and a test holds it to that."""
+
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
+
+    host: str = "127.0.0.1"
+    port: int = Field(8080, ge=1, le=65535)
+    database_url: SecretStr = SecretStr("sqlite+aiosqlite:///moorage.db")
+    kubeconfig: Path | None = None
+
+    keycloak_url: str = Field(pattern=_URL)
+    keycloak_public_url: str | None = Field(None, pattern=_URL)
+    keycloak_realm: str = "moorage"
+    keycloak_client_id: str = "moorage"
+    keycloak_client_secret: SecretStr
+    keycloak_playground_client_id: str = "moorage-playground"
+    audience: str = "moorage"
+    everyone_group: str = "everyone"
+    role_prefix: str = Field("", pattern=r"^[-A-Za-z0-9_.]{0,40}$")
+
+    catalog_namespace: str = Field("hub", pattern=_NAMESPACE)
+    own_namespace: str = Field("moorage-system", pattern=_NAMESPACE)
+    storage_class: str | None = None
+    default_dataset_gib: float = Field(10, gt=0)
+
+    placement: PlacementMode = PlacementMode.NODE
+    start_seconds: float = Field(600, gt=0, le=_YEAR)
+    unschedulable_seconds: float = Field(30, gt=0, le=_YEAR)
+    lost_node_seconds: float = Field(120, ge=0, le=_YEAR)
+    retries: int = Field(3, ge=0, le=1000)
+    backoff_seconds: float = Field(5, ge=0, le=_YEAR)
+    keep_pod_seconds: float = Field(3600, ge=0, le=_YEAR)
+
+    request_seconds: float = Field(8, gt=0, le=_YEAR)
+    lease_seconds: float = Field(5, gt=0, le=_YEAR)
+    full_read_seconds: float = Field(300, gt=0, le=_YEAR)
+
+    @property
+    def issuer(self) -> str:
+        origin = (self.keycloak_public_url or self.keycloak_url).rstrip("/")
+        return f"{origin}/realms/{self.keycloak_realm}"
+
+    @field_validator("database_url")
+    @classmethod
+    def _with_async_driver(cls, given: SecretStr) -> SecretStr:
+        try:
+            url = sa.make_url(given.get_secret_value())
+            url = url.set(drivername=_DRIVERS[url.get_backend_name()])
+        except (sa.exc.ArgumentError, ValueError, KeyError):
+            raise ValueError("use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME") from None
+        return SecretStr(url.render_as_string(hide_password=False))
+
+    @classmethod
+    def from_environment(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            # Pydantic's own text would quote the values, and some are secrets.
+            first = error.errors()[0]
+            problem = "is not set" if first["type"] == "missing" else first["msg"]
+            raise BadInput(_PREFIX + str(first["loc"][0]).upper(), problem) from None

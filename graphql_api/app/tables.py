@@ -1,0 +1,8 @@
+"""Every package's tables, for the migrations to be compared with."""
+
+from graphql_api.backends import coordination
+from graphql_api.changes import journal
+from graphql_api.identity import api_tokens
+from graphql_api.workloads import tables
+
+ALL_METADATA = [coordination.metadata, journal.metadata, api_tokens.metadata, tables.metadata]

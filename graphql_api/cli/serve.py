@@ -1,0 +1,41 @@
+"""`moorage serve`, and the commands that prepare for it."""
+
+from typing import Annotated
+
+import typer
+
+from graphql_api.cli.failures import plain_errors
+
+
+def serve(
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, show_default="MOORAGE_PORT, or 8080")
+    ] = None,
+) -> None:
+    """Serve the API, with the settings in the MOORAGE_* variables."""
+    import asyncio
+    import logging
+
+    from graphql_api.api import server
+    from graphql_api.app.settings import Settings
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("graphql_api").setLevel(logging.INFO)
+    with plain_errors():
+        settings = Settings.from_environment()
+        asyncio.run(server.serve(settings.model_copy(update={"port": port or settings.port})))
+
+
+def fetch_playground() -> None:
+    """Download the playground's files, so that the server can offer it offline."""
+    from graphql_api.api.playground.assets import ensure_assets
+
+    with plain_errors():
+        ensure_assets()
+
+
+def schema() -> None:
+    """Print the GraphQL schema."""
+    from graphql_api.api.schema import build_schema
+
+    typer.echo(build_schema().as_str())

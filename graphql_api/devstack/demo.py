@@ -1,0 +1,130 @@
+"""Loads the demonstration, through the public API, and makes an administrator's token."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from importlib.resources import files
+from pathlib import Path
+
+from graphql_api.backends.kube import Kube
+from graphql_api.backends.resources import NODES
+from graphql_api.base.clock import utc_now
+from graphql_api.base.documents import Document
+from graphql_api.base.errors import Rejected
+from graphql_api.client.api import ApiError, Client, http_client, sign_in
+from graphql_api.devstack.local_realm import ADMIN_USER
+from graphql_api.devstack.simulator.manifests import simulated_node
+from graphql_api.install.realm import CLI_CLIENT
+
+_TOKEN_LIFETIME = timedelta(days=30)
+_NODE_SECONDS = 60
+# By name: the model, how many cards, and the MiB of each.
+_FLEET = {
+    "k80": ("Tesla-K80", 8, 11441),
+    "p100": ("Tesla-P100-PCIE-16GB", 4, 16280),
+    "t4": ("Tesla-T4", 4, 15360),
+    "a100": ("NVIDIA-A100-SXM4-40GB", 4, 40960),
+}
+_HINTS = [
+    "Try next: open the playground, sign in, and run the tab LaunchJob.",
+    "Then see its pod with: $LOCAL_BIN/kubectl get pods --all-namespaces -o wide",
+    "The users vision-user, speech-user and teaching-user have the same password.",
+]
+
+
+@dataclass(frozen=True)
+class Demo:
+    token: str
+    hints: list[str]
+
+
+async def prepare(env: Mapping[str, str], state: Path, *, empty: bool) -> Demo:
+    password = env["MOORAGE_ADMIN_PASSWORD"]
+    # It is loaded once, so that what the user changes or deletes stays so.
+    loaded, declined = state / "demo-loaded", state / "demo-declined"
+    async with http_client() as http:
+        issuer = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
+        access_token = await sign_in(http, issuer, CLI_CLIENT, ADMIN_USER, password)
+        admin = Client(http, env["MOORAGE_URL"], access_token)
+        if empty and not loaded.exists():
+            declined.touch()
+        if not (loaded.exists() or declined.exists()):
+            await _load(admin, Path(env["KUBECONFIG"]), password)
+            loaded.touch()
+        return Demo(await _new_token(admin), _HINTS if loaded.exists() else [])
+
+
+async def _new_token(admin: Client) -> str:
+    expiry = (utc_now() + _TOKEN_LIFETIME).isoformat()
+    created = await admin.field(
+        "mutation($data: ApiTokenInput!) { createApiToken(data: $data) { token } }",
+        data={"name": "moorage dev", "scopes": ["READ", "LAUNCH", "ADMIN"], "expiresAt": expiry},
+    )
+    return str(created["token"])
+
+
+async def _load(admin: Client, kubeconfig: Path, password: str) -> None:
+    """Safe to run again after an interruption."""
+    await _add_nodes(kubeconfig)
+    text = (files(__package__) / "demo.yaml").read_text(encoding="utf-8")
+    applied = await admin.field(
+        "mutation($text: String!) { apply(text: $text) { objects { kind name } } }", text=text
+    )
+    me, tree = (await admin.execute("{ me { id } quotaTree { nodes { namespaces } } }")).values()
+    teams = [namespace for node in tree["nodes"] for namespace in node["namespaces"]]
+    groups = [await _add_team(admin, team, me, password) for team in teams]
+    for each in applied["objects"]:
+        if (kind := each["kind"]) != "ElasticQuotaTree":
+            await admin.field(
+                f"mutation($id: ID!, $data: {kind}UpdateInput!)"
+                f" {{ update{kind}(where: {{id: $id}}, data: $data) {{ id }} }}",
+                id=each["name"],
+                data={"groups": {"connect": groups}},
+            )
+    await _until_nodes_take_pods(kubeconfig)
+
+
+async def _add_team(admin: Client, team: str, me: Document, password: str) -> Document:
+    user = await _ensure(admin, "User", "username", {"username": f"{team}-user"})
+    await admin.field(
+        "mutation($id: String, $password: String)"
+        " { resetPassword(id: $id, password: $password) { id } }",
+        id=user["id"],
+        password=password,
+    )
+    group = {"name": team, "namespace": team, "users": {"connect": [me, user]}}
+    return await _ensure(admin, "Group", "name", group)
+
+
+async def _ensure(admin: Client, kind: str, key: str, data: Document) -> Document:
+    try:
+        create = f"mutation($data: {kind}CreateInput!) {{ create{kind}(data: $data) {{ id }} }}"
+        return dict(await admin.field(create, data=data))
+    except ApiError as error:
+        if "CONFLICT" not in str(error.code):
+            raise
+    listed = await admin.field(f"{{ {kind.lower()}s(first: 1000) {{ id {key} }} }}")
+    return next({"id": each["id"]} for each in listed if each[key] == data[key])
+
+
+async def _add_nodes(kubeconfig: Path) -> None:
+    async with contextlib.aclosing(await Kube.connect(kubeconfig)) as kube:
+        for name, (product, gpus, mib) in _FLEET.items():
+            node = simulated_node(f"{name}-1", gpu_product=product, gpus=gpus, gpu_memory_mib=mib)
+            try:
+                await kube.create(NODES, node)
+            except Rejected as refusal:
+                if refusal.status != 409:
+                    raise
+
+
+async def _until_nodes_take_pods(kubeconfig: Path) -> None:
+    """A new node is tainted until the control plane has seen it ready."""
+    async with contextlib.aclosing(await Kube.connect(kubeconfig)) as kube:
+        for _ in range(_NODE_SECONDS * 5):
+            nodes, _version = await kube.list(NODES)
+            if not any(node["spec"].get("taints") for node in nodes):
+                return
+            await asyncio.sleep(0.2)

@@ -1,0 +1,24 @@
+"""Alembic runs this. The connection, and its transaction, come from the caller."""
+
+from typing import Literal
+
+from alembic import context
+
+from graphql_api.app.tables import ALL_METADATA
+from graphql_api.backends.sql import UtcDateTime
+
+
+def render_item(_kind: str, item: object, _context: object) -> str | Literal[False]:
+    """A migration must not depend on code that may change after it."""
+    return "sa.DateTime(timezone=True)" if isinstance(item, UtcDateTime) else False
+
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=ALL_METADATA,
+    # SQLite alters a table by copying it.
+    render_as_batch=True,
+    render_item=render_item,
+)
+with context.begin_transaction():
+    context.run_migrations()
