@@ -39,11 +39,22 @@ def patch_between(old: Mapping[str, Any], new: Mapping[str, Any]) -> Document:
     patch: Document = {key: None for key in old if key not in new}
     for key, value in new.items():
         before = old.get(key)
-        if key in old and value == before:
+        if key in old and _same(value, before):
             continue
         both_mappings = isinstance(value, Mapping) and isinstance(before, Mapping)
         patch[key] = patch_between(before, value) if both_mappings else value  # type: ignore[arg-type]
     return patch
+
+
+def _same(one: Any, other: Any) -> bool:
+    """Equality as JSON has it. In Python, True equals 1."""
+    if one != other:
+        return False
+    if isinstance(one, Mapping):
+        return all(_same(value, other[key]) for key, value in one.items())
+    if isinstance(one, list):
+        return all(map(_same, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)
 
 
 def with_value(document: Document, path: Path, value: object) -> Document:

@@ -9,6 +9,7 @@ from graphql_api.base.errors import BadInput
 
 _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
+_PREFIX = rf"(?=[^/]{{1,253}}/){_SUBDOMAIN}/"
 _WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 _ID_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 
@@ -37,10 +38,10 @@ _ENDS = "starting and ending with a letter or digit"
 DNS_LABEL = NameRule(_LABEL, 63, f"lower-case letters, digits and '-', {_ENDS}")
 DNS_NAME = NameRule(_SUBDOMAIN, 253, f"lower-case letters, digits, '-' and '.', {_ENDS}")
 LABEL_KEY = NameRule(
-    rf"(?:{_SUBDOMAIN}/)?{_WORD}", 317, "characters, like 'disk' or 'example.com/disk'"
+    rf"(?:{_PREFIX})?{_WORD}", 317, "characters, like 'disk' or 'example.com/disk'"
 )
 LABEL_VALUE = NameRule(rf"(?:{_WORD})?", 63, f"letters, digits, '-', '_' and '.', {_ENDS}")
-EXTENDED_RESOURCE = NameRule(rf"{_SUBDOMAIN}/{_WORD}", 317, "characters, like 'nvidia.com/gpu'")
+EXTENDED_RESOURCE = NameRule(rf"{_PREFIX}{_WORD}", 317, "characters, like 'nvidia.com/gpu'")
 VARIABLE = NameRule(
     r"[A-Za-z_][-A-Za-z0-9_.]*", 253, "letters, digits, '_', '-' and '.', starting with a letter"
 )

@@ -23,6 +23,10 @@ _QUANTITY = re.compile(
     r"(?P<unit>[A-Za-z]*)"
 )
 _LARGEST = 2**63 - 1
+# Cards and slices of cards. Names such as nvidia.com/gpumem count memory or time.
+_GPU = re.compile(
+    r"nvidia\.com/(gpu|gpu\.shared|mig-.+)|amd\.com/(gpu|.px_nps[0-9])|gpu\.intel\.com/(i915|xe)"
+)
 
 
 def parse_quantity(resource: str, value: object, *, g_is_gib: bool = False) -> int:
@@ -85,9 +89,7 @@ def scaled(resources: Resources, factor: int) -> dict[str, int]:
 
 def is_gpu(resource: str) -> bool:
     """Whether a resource counts as GPUs in a user's or a group's quota."""
-    return resource.startswith(
-        (NVIDIA_GPU, "nvidia.com/mig-", "amd.com/gpu", "gpu.intel.com/i915", "gpu.intel.com/xe")
-    )
+    return _GPU.fullmatch(resource) is not None
 
 
 def _is_bytes(resource: str) -> bool:
