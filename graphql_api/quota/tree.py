@@ -13,6 +13,7 @@ _NODE_NAME = NameRule(
     "letters, digits, '-', '_' and '.', starting and ending with a letter or digit",
 )
 _LONGEST_ID = 253
+_DEEPEST = 100
 _NODE_KEYS = ("name", "min", "max", "namespaces", "children", "attributes")
 
 
@@ -72,18 +73,20 @@ def decode_tree(manifest: Reader) -> QuotaTree:
     return QuotaTree(builder.nodes, builder.leaves_by_namespace, tuple(builder.warnings))
 
 
-def _read(source: Reader) -> _Written:
+def _read(source: Reader, depth: int = 0) -> _Written:
     name = source.at("name").required("every node needs one").name(_NODE_NAME)
     # From here on, errors call the node by its name.
     source = Reader(source.value, f'node "{name}"')
-    for key in source.entries().keys() - _NODE_KEYS:
+    if depth > _DEEPEST:
+        raise source.error(f"is more than {_DEEPEST} levels below the root; flatten the tree")
+    for key in sorted(source.entries().keys() - _NODE_KEYS):
         raise source.at(key).error(f"is not known; a node has {', '.join(_NODE_KEYS)}")
     least, most = _resources(source.at("min")), _resources(source.at("max"))
     for resource, amount in least.items():
         if amount > most.get(resource, amount):
             limit = format_quantity(resource, most[resource])
             raise source.at("min", resource).error(f"is above the node's max of {limit}")
-    children = [_read(child) for child in source.at("children").items()]
+    children = [_read(child, depth + 1) for child in source.at("children").items()]
     return _Written(source, name, least, most, children)
 
 
