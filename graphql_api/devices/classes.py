@@ -14,7 +14,7 @@ from graphql_api.devices.model import Card
 
 _VENDOR = "nvidia"
 _MEMORY_CLASS = "gpu.min-memory.{}gi"
-_MEMORY_PATTERN = re.compile(r"gpu\.min-memory\.([0-9]{1,6})gi")
+_MEMORY_PATTERN = re.compile(r"gpu\.min-memory\.([1-9][0-9]{0,5})gi")
 # Sources disagree on whether these are part of a model's name.
 _NOISE = re.compile(rf"{_VENDOR}|tesla|shared|pcie|sxm[0-9]*|hbm[0-9]*e?|[0-9]+gb")
 _TESLA_MODELS = re.compile(r"[km][0-9]{1,2}[a-z]?|p(4|6|40|100)|v100s?|t4")

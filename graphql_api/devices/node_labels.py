@@ -7,11 +7,16 @@ from graphql_api.base.quantities import MIB, NVIDIA_GPU, is_gpu, parse_quantity
 from graphql_api.devices.classes import model_class
 from graphql_api.devices.model import Card, Device, Node, Taint
 
+_GKE_MODEL = "cloud.google.com/gke-accelerator"
+_GKE_PARTITION = "cloud.google.com/gke-gpu-partition-size"
+# The resources that the labels describe.
+_LABELLED = (NVIDIA_GPU, f"{NVIDIA_GPU}.shared")
+
 # The first that a node has names its model.
-MODEL_LABELS = ("nvidia.com/gpu.product", "cloud.google.com/gke-accelerator", "accelerator")
+MODEL_LABELS = ("nvidia.com/gpu.product", _GKE_MODEL, "accelerator")
 MEMORY_LABEL = "nvidia.com/gpu.memory"
 
-# A resource of a GPU vendor that counts this high is memory or time, not cards.
+# A node that claims more gets no devices, rather than any number of them.
 _MOST_DEVICES = 1024
 
 
@@ -31,7 +36,7 @@ def decode_node(node: Document) -> Node:
             Device(f"{name}/{resource}/{index}", resource, card)
             for resource, count in allocatable.items()
             if is_gpu(resource) and count <= _MOST_DEVICES
-            for card in [_card(labels, count) if resource == NVIDIA_GPU else Card()]
+            for card in [_card(labels, count) if resource in _LABELLED else Card()]
             for index in range(count)
         ),
         ready=any(each["type"] == "Ready" and each["status"] == "True" for each in conditions),
@@ -57,9 +62,15 @@ def _card(labels: Mapping[str, str], allocatable: int) -> Card:
     mib = _number(labels, MEMORY_LABEL)
     memory = mib * MIB if mib else None
     for label in MODEL_LABELS:
-        if name := model_class(labels.get(label, "")):
+        if name := model_class(_model(labels, label)):
             return Card(labels[label], name, memory, label)
     return Card(memory=memory)
+
+
+def _model(labels: Mapping[str, str], label: str) -> str:
+    """GKE names the whole card even where the node offers slices of it."""
+    model, partition = labels.get(label, ""), labels.get(_GKE_PARTITION)
+    return f"{model}-MIG-{partition}" if partition and label == _GKE_MODEL else model
 
 
 def _number(labels: Mapping[str, str], key: str) -> int | None:
