@@ -33,19 +33,12 @@ def acceptable_classes(demand: Demand) -> Sequence[ResourceClass | None]:
     return [class_named(name) for name in (demand.gpus.classes if demand.gpus else ())] or [None]
 
 
-def spots(
-    demand: Demand, nodes: Collection[Node], usage: Usage, avoid: Collection[str] = ()
-) -> Iterator[Spot]:
+def spots(demand: Demand, nodes: Collection[Node], usage: Usage) -> Iterator[Spot]:
     """The best free spot for each kind of card, best first.
 
     Two spots with the same card are charged alike, so the worse one is of no use to a caller.
     """
-    classes = acceptable_classes(demand)
-    others = [node for node in nodes if node.name not in avoid]
-    # A node that failed this work before is a last resort, for when no other could ever hold it.
-    if avoid and any(could_hold(n, demand, wanted) for wanted in classes for n in others):
-        nodes = others
-    for wanted in classes:
+    for wanted in acceptable_classes(demand):
         free = [
             node
             for node in nodes

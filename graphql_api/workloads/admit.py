@@ -72,7 +72,7 @@ def _decide(ledger: Ledger, key: int, applicant: Applicant, site: Site, now: dat
     obstacles = _backing_off(applicant, now) or _over_quota(ledger, applicant, site.tree)
     if not obstacles:
         trial = ledger.trial()
-        placements, obstacles = _place(trial, key, applicant, site)
+        placements, obstacles = _place(trial, key, applicant, site, _avoided(applicant, site))
         if not obstacles:
             trial.keep()
             return Decision(Verdict.ADMIT, _where(placements), placements=tuple(placements))
@@ -98,14 +98,21 @@ def _over_quota(ledger: Ledger, applicant: Applicant, tree: QuotaTree | None) ->
     return list(quota_obstacles(applicant.accounts, ledger, whole.charges(tree), whole.limits))
 
 
+def _avoided(applicant: Applicant, site: Site) -> Collection[str]:
+    """The nodes that have failed this work, unless it could never start without them."""
+    failed = applicant.status.failed_nodes
+    needs_them = failed and _place(Ledger().trial(), 0, applicant, site, failed)[1]
+    return () if needs_them else failed
+
+
 def _place(
-    trial: Trial, key: int, applicant: Applicant, site: Site
+    trial: Trial, key: int, applicant: Applicant, site: Site, avoid: Collection[str] = ()
 ) -> tuple[list[Placement], list[Obstacle]]:
     """A spot for every pod, entered in `trial`; or else the obstacles of the first without one."""
     placements = []
     for pod_set, index in applicant.spec.pods():
         obstacles: list[Obstacle] = []
-        for spot in _candidates(trial, applicant, pod_set, site):
+        for spot in _candidates(trial, pod_set, site, avoid):
             charges = holding_of(applicant.spec, pod_set, applicant.leaf, spot).charges(site.tree)
             if not (over := _over_with(trial, applicant, pod_set, charges)):
                 trial.put((key, pod_set.name, index), charges)
@@ -119,10 +126,13 @@ def _place(
     return placements, []
 
 
-def _candidates(trial: Trial, applicant: Applicant, pod_set: PodSet, site: Site) -> Iterator[Spot]:
+def _candidates(
+    trial: Trial, pod_set: PodSet, site: Site, avoid: Collection[str]
+) -> Iterator[Spot]:
     if not site.pins_nodes:
         return unpinned_spots(pod_set.demand)
-    return spots(pod_set.demand, site.nodes, trial.used_on, applicant.status.failed_nodes)
+    nodes = [node for node in site.nodes if node.name not in avoid] if avoid else site.nodes
+    return spots(pod_set.demand, nodes, trial.used_on)
 
 
 def _over_with(

@@ -37,7 +37,7 @@ class Holding:
                 charges[Scope.of_user(self.user_id, self.group_id)] = counted
         if tree and self.leaf:
             path = list(tree.path_from(self.leaf))
-            named = {name for node in path for name in (*node.min, *node.max)}
+            named = {name for node in path for name in (*node.guarantee, *node.max)}
             requests = {**self.requests, **self._by_class(named)}
             charges |= {Scope(Level.TREE, node.id): requests for node in path}
             if not self.evictable:

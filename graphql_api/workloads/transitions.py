@@ -174,8 +174,9 @@ def _node_of(pod: PodRecord) -> str | None:
 
 
 def _has_run(attempt: Attempt, news: News) -> bool:
-    """A short program can start and end between two looks."""
-    sightings = (_sighting(pod, news) for pod in attempt.pods)
+    """A short program can start and end between two looks, and its pod can then be cleared away."""
+    others = (pod for pod in attempt.pods if pod.phase is not PodPhase.SUCCEEDED)
+    sightings = (_sighting(pod, news) for pod in others)
     return all(
         each and (each.phase is PodPhase.RUNNING or each.exit_code is not None)
         for each in sightings
