@@ -5,10 +5,13 @@ from collections.abc import Iterable
 
 from graphql_api.base.documents import Document
 from graphql_api.base.quantities import MIB
-from graphql_api.devices.classes import ResourceClass, class_named
+from graphql_api.devices.classes import ResourceClass, class_named, model_class
 from graphql_api.devices.model import Card
 from graphql_api.devices.node_labels import MEMORY_LABEL, MODEL_LABELS
 from graphql_api.devices.placement import Spot
+
+# A requirement must list a value, even when no node is to meet it.
+_NO_MODEL = "no-such-model"
 
 
 def node_affinity(spot: Spot, fleet: Iterable[Card]) -> Document | None:
@@ -46,8 +49,10 @@ def _spellings(wanted: ResourceClass, fleet: Iterable[Card]) -> dict[str, set[st
             spellings[card.model_label].add(card.model)
     dashed = wanted.name.replace(".", "-")[:56].rstrip("-")
     with_brand = dashed.replace("nvidia-", "nvidia-tesla-", 1).replace("tesla-tesla", "tesla")
+    # A guess that names another class would get its cards without being charged for them.
+    guesses = {each for each in (dashed, with_brand) if model_class(each) == wanted.name}
     for label in MODEL_LABELS[1:]:
-        spellings[label] |= {dashed, with_brand}
+        spellings[label] |= guesses or {_NO_MODEL}
     return spellings
 
 

@@ -17,6 +17,10 @@ ROUTINE_REASONS = (None, "ContainerCreating", "PodInitializing")
 
 _LONGEST_MESSAGE = 1000
 _DEADLINE_EXCEEDED = "DeadlineExceeded"
+# What the kubelet and containerd say of a container that they lost, as in a reboot.
+_LOST_REASONS = (None, "ContainerStatusUnknown", "Unknown")
+# The exit codes of SIGKILL and SIGTERM.
+_SIGNALLED = (137, 143)
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,15 @@ def _sighting(pod: Document, phase: PodPhase) -> Sighting:
     status = pod.get("status") or {}
     conditions = {each["type"]: each for each in status.get("conditions") or ()}
     containers = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
-    states = [container.get("state") or {} for container in containers]
-    ends = [state["terminated"] for state in states if "terminated" in state]
+    states = {container["name"]: container.get("state") or {} for container in containers}
+    # A sidecar is stopped once the rest have ended, so its end explains nothing.
+    inits = pod["spec"].get("initContainers") or ()
+    sidecars = {each["name"] for each in inits if each.get("restartPolicy") == "Always"}
+    ends = [
+        state["terminated"]
+        for name, state in states.items()
+        if "terminated" in state and name not in sidecars
+    ]
     end: Document = next((each for each in ends if each["exitCode"]), ends[-1] if ends else {})
     scheduled = conditions.get("PodScheduled", {})
     unscheduled = scheduled if scheduled.get("status") == "False" else {}
@@ -78,7 +89,7 @@ def _sighting(pod: Document, phase: PodPhase) -> Sighting:
         disruption
         or (status if status.get("reason") else end if phase is PodPhase.FAILED else None)
         or unscheduled
-        or next((state["waiting"] for state in states if "waiting" in state), {})
+        or next((state["waiting"] for state in states.values() if "waiting" in state), {})
     )
     return Sighting(
         uid=pod["metadata"]["uid"],
@@ -100,9 +111,11 @@ def _disruption(pod: Document, phase: PodPhase, target: Document, end: Document)
     # A kubelet gives the pod itself a reason only when it evicts or rejects it.
     if phase is PodPhase.FAILED and status.get("reason"):
         return status
-    # A pod that has already ended is deleted with no grace period. That changes nothing.
+    # A pod that has already ended is deleted with no grace period. That changes nothing, unless
+    # it is the kubelet finishing a deletion for which it stopped the container.
+    was_stopped = end.get("exitCode") in _SIGNALLED and end.get("reason") != "OOMKilled"
     is_interrupted = pod["metadata"].get("deletionGracePeriodSeconds") or (
-        "deletionTimestamp" in pod["metadata"] and phase not in ENDED_POD_PHASES
+        "deletionTimestamp" in pod["metadata"] and (phase not in ENDED_POD_PHASES or was_stopped)
     )
     # An eviction that is announced can still be called off.
     if target.get("status") == "True" and (is_interrupted or phase in ENDED_POD_PHASES):
@@ -113,7 +126,7 @@ def _disruption(pod: Document, phase: PodPhase, target: Document, end: Document)
             "reason": "PodDeleted",
             "message": f"The pod {pod['metadata']['name']} was deleted.",
         }
-    if phase is PodPhase.FAILED and end.get("reason") in (None, "ContainerStatusUnknown"):
+    if phase is PodPhase.FAILED and end.get("reason") in _LOST_REASONS:
         return {
             "reason": "PodLost",
             "message": "The pod failed without its container having ended.",
