@@ -3,11 +3,13 @@
 import json
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput, LimitExceeded
@@ -21,10 +23,33 @@ _LARGEST_INTEGER = 2**63 - 1
 
 
 class _Constructor(SafeConstructor):
-    """JSON has no dates, so what looks like one stays text."""
+    """Measures each document first: building a merge, or an error's text, expands aliases."""
+
+    _count = 0
+
+    def construct_document(self, node: Node) -> Any:
+        self._count += _expanded_size(node, {})
+        if self._count > _MOST_VALUES:
+            raise _too_many()
+        return super().construct_document(node)
 
 
+# JSON has no dates, so what looks like one stays text. So does a bare "=".
 _Constructor.add_constructor("tag:yaml.org,2002:timestamp", SafeConstructor.construct_yaml_str)
+_Constructor.add_constructor("tag:yaml.org,2002:value", SafeConstructor.construct_yaml_str)
+
+
+def _expanded_size(node: Node, known: dict[Node, int]) -> int:
+    if isinstance(node, ScalarNode):
+        return _weight(check_text("text", node.value, _LONGEST_TEXT))
+    if node not in known:
+        parts = chain.from_iterable(node.value) if isinstance(node, MappingNode) else node.value
+        known[node] = 1 + sum(_expanded_size(part, known) for part in parts)
+    return known[node]
+
+
+def _weight(value: object) -> int:
+    return 1 + (len(value) // 100 if isinstance(value, str) else 0)
 
 
 def parse_manifests(text: str) -> list[Document]:
@@ -54,7 +79,7 @@ def _load(text: str) -> list[Any]:
     except MarkedYAMLError as error:
         line = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
         raise BadInput("text", line + shortened(str(error.problem), 200)) from None
-    except (YAMLError, ValueError, TypeError, LookupError, AssertionError) as error:
+    except (YAMLError, ValueError, TypeError, LookupError, AssertionError, OverflowError) as error:
         first_line = shortened(str(error).partition("\n")[0], 200)
         raise BadInput("text", f"is not YAML or JSON: {first_line}") from None
 
@@ -71,9 +96,9 @@ class _PlainValues:
         self._count = 0
 
     def convert(self, value: Any, depth: int = 0) -> Any:
-        self._count += 1 + (len(value) // 100 if isinstance(value, str) else 0)
+        self._count += _weight(value)
         if self._count > _MOST_VALUES:
-            raise LimitExceeded(f"text: expands to more than {_MOST_VALUES} values")
+            raise _too_many()
         if depth > _DEEPEST:
             raise _too_deep()
         match value:
@@ -106,6 +131,10 @@ def _unpacked(values: list[Any]) -> Iterator[Document]:
         elif value is not None:
             found = shortened(repr(value), 60)
             raise BadInput("text", f"has {found} where an object with a kind should be")
+
+
+def _too_many() -> LimitExceeded:
+    return LimitExceeded(f"text: expands to more than {_MOST_VALUES} values")
 
 
 def _too_deep() -> LimitExceeded:
