@@ -10,7 +10,7 @@ from functools import partial
 from graphql_api.backends.resources import CLAIMS, SECRETS
 from graphql_api.base.documents import Document, Path, dig
 from graphql_api.base.errors import BadInput
-from graphql_api.base.names import DNS_NAME, VARIABLE
+from graphql_api.base.names import DNS_NAME, NameRule
 from graphql_api.base.quantities import GIB, MIB, format_quantity
 from graphql_api.catalog.primehub import GROUP, primehub_resource
 from graphql_api.definitions.kind import (
@@ -30,6 +30,8 @@ _AUTO = "auto"
 _HOST_PATH_PREFIX = "hostpath:"
 _LARGEST_GIB = 2**30
 _VOLUME_SIZE = "volumeSize"
+# It may start with a digit, since the pod also gets it behind the dataset's name.
+_KEY = NameRule(r"[-A-Za-z0-9_.]+", 253, "letters, digits, '_', '-' and '.'")
 
 
 class DatasetType(StrEnum):
@@ -130,7 +132,7 @@ def _decode(manifest: Reader) -> Dataset:
 
 def _decode_variables(variables: Reader) -> dict[str, str]:
     return {
-        VARIABLE.check(variables.where, name): (
+        _KEY.check(variables.where, name): (
             json.dumps(entry.value) if isinstance(entry.value, int | float) else entry.text()
         )
         for name, entry in variables.entries().items()
@@ -140,6 +142,8 @@ def _decode_variables(variables: Reader) -> dict[str, str]:
 
 def _encode(fields: Fields, manifest: Document) -> Fields:
     values = {name: value for name, value in fields.items() if name != _VOLUME_SIZE}
+    if values.get("variables") == {}:
+        del values["variables"]  # As in PrimeHub, only null clears them.
     if not dig(manifest, "metadata", "uid"):
         given = {name: value for name, value in values.items() if value not in (None, "")}
         name = manifest["metadata"]["name"]

@@ -65,6 +65,8 @@ def _decode(manifest: Reader) -> InstanceType:
 
 def _decode_gpus(spec: Reader) -> tuple[int, str]:
     name = spec.at(_GPU_NAME).name(EXTENDED_RESOURCE)
+    if "kubernetes.io/" in name:
+        raise spec.at(_GPU_NAME).error("is in Kubernetes' own domain; use the device plugin's name")
     count = spec.at(_GPU_COUNT).quantity(NVIDIA_GPU)
     old_count = spec.at(_OLD_GPU_COUNT).quantity(NVIDIA_GPU)
     if old_count is not None and not (name and count is not None):
@@ -95,6 +97,8 @@ def _decode_toleration(given: Reader) -> Document:
     }
     toleration = {name: text for name, text in toleration.items() if text}
     seconds = given.at("tolerationSeconds").quantity("seconds")
+    if seconds is not None and effect != "NoExecute":
+        raise given.at("tolerationSeconds").error("needs the effect NoExecute")
     return toleration if seconds is None else {**toleration, "tolerationSeconds": seconds}
 
 

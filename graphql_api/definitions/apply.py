@@ -1,5 +1,6 @@
 """Creates or updates what a text of manifests describes. Nothing is written until all is valid."""
 
+import asyncio
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -166,7 +167,7 @@ class Applier:
         self._namespaces = namespaces
 
     async def apply(self, actor: Actor, text: str, *, dry_run: bool) -> ApplyResult:
-        targets = self._targets(parse_manifests(text))
+        targets = self._targets(await asyncio.to_thread(parse_manifests, text))
         drafts = [await self._rehearse(target) for target in targets]
         result = ApplyResult([], [])
         for target, draft in zip(targets, drafts, strict=True):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from graphql_api.backends.kube import KUBERNETES, Kube
 from graphql_api.backends.mirror import Key, Mirror
@@ -16,7 +17,7 @@ from graphql_api.pods.observed import ObservedPod, Origin
 from graphql_api.pods.supplier import Supplier
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.driver import Sighting
-from graphql_api.workloads.model import Workload
+from graphql_api.workloads.model import PodPhase, Workload
 
 _LOG_BYTES = 256 * 1024
 _LOG_SECONDS = 3
@@ -37,17 +38,17 @@ class PodDriver:
         self._supplier = supplier
         self._nodes = nodes
         self._board = board
-        # How pods ended that were deleted before that could be recorded, by workload and name.
-        self._departed: dict[str, dict[str, Sighting]] = {}
-        census.pods.listen(self._remember_departure)
-        board.listen(self._forget_departures)
+        # How pods ended, by workload and name, where a later look would not tell.
+        self._ends: dict[str, dict[str, Sighting]] = {}
+        census.pods.listen(self._remember_end)
+        board.listen(self._forget_ends)
 
     def observe(self, workload: Workload) -> Mapping[str, Sighting]:
-        departed = self._departed.get(workload.id, {})
+        ends = self._ends.get(workload.id, {})
         return {
             key.name: sighting
             for key, origin in _pods(workload)
-            if (sighting := self._census.sighting(key, origin) or departed.get(key.name))
+            if (sighting := ends.get(key.name) or self._census.sighting(key, origin))
         }
 
     async def look_again(self, workload: Workload) -> None:
@@ -91,17 +92,23 @@ class PodDriver:
     def _fleet(self) -> Iterator[Card]:
         return (node.devices[0].card for node in self._nodes.values() if node.devices)
 
-    def _remember_departure(
-        self, key: Key, old: ObservedPod | None, new: ObservedPod | None
-    ) -> None:
-        if new is None and old and old.origin and old.sighting and old.footprint is None:
-            workload = self._board.workloads.get(old.origin.workload_id)
-            if workload and workload.open_attempt:
-                self._departed.setdefault(workload.id, {})[key.name] = old.sighting
+    def _remember_end(self, key: Key, old: ObservedPod | None, new: ObservedPod | None) -> None:
+        if not (old and old.origin and old.sighting):
+            return
+        if new is None and old.footprint is None:
+            end = old.sighting
+        elif new and new.footprint is None and old.sighting.disrupted:
+            # A program that exits 0 when it is told to stop has not succeeded.
+            end = replace(old.sighting, phase=PodPhase.FAILED)
+        else:
+            return
+        workload = self._board.workloads.get(old.origin.workload_id)
+        if workload and workload.open_attempt:
+            self._ends.setdefault(workload.id, {}).setdefault(key.name, end)
 
-    def _forget_departures(self, workload: Workload) -> None:
+    def _forget_ends(self, workload: Workload) -> None:
         if workload.open_attempt is None:
-            self._departed.pop(workload.id, None)
+            self._ends.pop(workload.id, None)
 
 
 def _pods(workload: Workload) -> Iterator[tuple[Key, Origin]]:

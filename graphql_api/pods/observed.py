@@ -82,6 +82,8 @@ def _sighting(pod: Document, phase: PodPhase) -> Sighting:
         if "terminated" in state and name not in sidecars
     ]
     end: Document = next((each for each in ends if each["exitCode"]), ends[-1] if ends else {})
+    # A kubelet makes up an exit code for a container that it gave up on before it started.
+    has_run = end.get("reason") != "ContainerStatusUnknown"
     scheduled = conditions.get("PodScheduled", {})
     unscheduled = scheduled if scheduled.get("status") == "False" else {}
     disruption = _disruption(pod, phase, conditions.get("DisruptionTarget", {}), end)
@@ -97,7 +99,7 @@ def _sighting(pod: Document, phase: PodPhase) -> Sighting:
         node=pod["spec"].get("nodeName"),
         reason=cause.get("reason"),
         message=shortened(cause.get("message", "").replace("\0", ""), _LONGEST_MESSAGE) or None,
-        exit_code=end.get("exitCode") if phase in ENDED_POD_PHASES else None,
+        exit_code=end.get("exitCode") if phase in ENDED_POD_PHASES and has_run else None,
         disrupted=disruption is not None,
         unschedulable_since=parse_time(unscheduled.get("lastTransitionTime")),
     )

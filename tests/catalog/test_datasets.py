@@ -92,3 +92,11 @@ def test_what_cannot_change(change):
 def test_an_error_names_the_field_of_the_api(fields, field):
     problem = KIND.read(created(**fields)).problem
     assert KIND.in_api_terms(BadInput(*problem.split(": ", 1))).field == field
+
+
+def test_only_null_clears_the_variables():
+    manifest = stored({"type": "env", "variables": {"1st": "kept"}})
+    assert KIND.read(KIND.with_fields(manifest, {"variables": {}})).value.variables == {
+        "1st": "kept"
+    }
+    assert KIND.read(KIND.with_fields(manifest, {"variables": None})).value.variables == {}

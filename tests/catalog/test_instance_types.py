@@ -101,3 +101,14 @@ def test_an_error_names_the_field_of_the_api(fields, field):
 def test_equal_needs_a_value():
     with pytest.raises(BadInput, match=r"^tolerations\[0\].value"):
         written({"tolerations": [{"operator": "Equal", "key": "k"}]})
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"tolerations": [{"operator": "Exists", "effect": "NoSchedule", "tolerationSeconds": 5}]},
+        {NAME: "kubernetes.io/gpu", NEW: 1},
+    ],
+)
+def test_what_would_give_an_invalid_pod_is_malformed(spec):
+    assert KIND.read(stored(BASE | spec)).problem.startswith(f"spec.{next(iter(spec))}")

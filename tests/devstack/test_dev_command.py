@@ -1,17 +1,16 @@
 """The real `moorage dev`, run as a user runs it."""
 
 import contextlib
-import shlex
 import signal
 import subprocess
-import sys
-import time
 from ipaddress import ip_address
 from pathlib import Path
 
 import httpx
 import psutil
 import pytest
+
+from tests.support.dev import dev_command, started
 
 pytestmark = pytest.mark.stack
 
@@ -32,61 +31,6 @@ PROMISED_KEYS = {
     "KEYCLOAK_ADMIN",
     "KEYCLOAK_ADMIN_PASSWORD",
 }
-
-
-def dev_command(state, *flags):
-    return [sys.executable, "-m", "graphql_api", "dev", "--state", state, *flags]
-
-
-class Dev:
-    def __init__(self, state, *flags):
-        self.state = state
-        self._flags = flags
-        self._output = state.with_name("output.txt")
-
-    def start(self):
-        with self._output.open("w") as output:
-            self.process = psutil.Popen(
-                dev_command(self.state, *self._flags), stdout=output, stderr=output
-            )
-
-    def wait_until(self, condition):
-        deadline = time.monotonic() + 240
-        while not condition():
-            assert self.process.poll() is None, self.output()
-            assert time.monotonic() < deadline, self.output()
-            time.sleep(0.1)
-
-    def wait_until_ready(self):
-        self.wait_until(lambda: "Ctrl-C" in self.output())
-
-    def output(self):
-        return self._output.read_text()
-
-    def env(self):
-        lines = [shlex.split(line) for line in (self.state / "env").read_text().splitlines()]
-        assert {keyword for keyword, _ in lines} == {"export"}
-        return dict(setting.split("=", 1) for _, setting in lines)
-
-    def stop(self, stop_signal):
-        """Send the signal, and check that nothing is left."""
-        children = self.process.children(recursive=True)
-        self.process.send_signal(stop_signal)
-        assert self.process.wait(60) == 0, self.output()
-        assert [child for child in children if child.is_running()] == []
-        assert not (self.state / "env").exists()
-
-
-@contextlib.contextmanager
-def started(state, *flags):
-    dev = Dev(state, *flags)
-    dev.start()
-    try:
-        yield dev
-    finally:
-        if dev.process.poll() is None:
-            dev.process.terminate()
-            dev.process.wait(60)
 
 
 @pytest.fixture(scope="module")

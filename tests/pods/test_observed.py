@@ -134,3 +134,8 @@ def test_a_notebook_of_primehubs_is_charged_to_its_user_and_group():
     marks = {"primehub.io/user": "escaped-zo-c3-ab", "primehub.io/group": "escaped--4cab-5f1"}
     footprint = decode_pod(pod("Running", marks=marks)).footprint
     assert (footprint.user, footprint.group) == ("zoë", "Lab_1")
+
+
+def test_a_container_that_never_started_has_no_exit_code():
+    document = pod("Failed", ended(137, "ContainerStatusUnknown"), grace=30)
+    assert decode_pod(document).sighting.exit_code is None

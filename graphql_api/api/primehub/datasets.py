@@ -105,7 +105,9 @@ class _DatasetInput(DefinitionInput):
     nfs_server: str | None = optional(_ABOUT["nfsServer"])
     nfs_path: str | None = optional(_ABOUT["nfsPath"])
     host_path: str | None = optional(_ABOUT["hostPath"])
-    variables: JSON | None = optional(f"{_ABOUT['variables']} It is replaced whole.")
+    variables: JSON | None = optional(
+        f"{_ABOUT['variables']} It is replaced whole, unless it is empty."
+    )
     mount_root: str | None = optional(_ABOUT["mountRoot"])
     volume_name: str | None = optional(_ABOUT["volumeName"])
     volume_size: float | None = optional("For pv: the size of its claim in GiB. It cannot change.")

@@ -1,0 +1,99 @@
+"""What a newcomer does: the README's commands, and the playground's examples."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from graphql_api.api.playground.page import EXAMPLES
+from tests.support.dev import started
+
+pytestmark = pytest.mark.stack
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture(scope="module")
+def dev(tmp_path_factory):
+    """With --no-serve, and a server that is started as the welcome says."""
+    folder = tmp_path_factory.mktemp("newcomer")
+    (folder / "examples").symlink_to(ROOT / "examples")
+    with started(folder / ".moorage", "--no-serve") as running:
+        running.wait_until_ready()
+        assert not is_ready(running.env())
+        serve = [sys.executable, "-m", "graphql_api", "serve"]
+        with subprocess.Popen(serve, env=os.environ | running.env()) as server:
+            try:
+                running.wait_until(lambda: is_ready(running.env()))
+                yield running
+            finally:
+                server.terminate()
+
+
+def is_ready(env):
+    try:
+        return httpx.get(f"{env['MOORAGE_URL']}/readyz", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+def api(env, token):
+    headers = {"Authorization": f"Bearer {token}"}
+    return httpx.Client(base_url=env["MOORAGE_URL"], headers=headers, trust_env=False, timeout=30)
+
+
+def test_the_readme_leads_to_a_pod_and_then_to_the_answer_that_it_quotes(dev):
+    readme = (ROOT / "README.md").read_text()
+    commands = re.findall(r"```sh\n(.*?)```", readme, re.DOTALL)[1]
+    quoted = " ".join(re.search(r"\*(It is waiting.*?)\*", readme, re.DOTALL)[1].split())
+
+    def follow():
+        env = os.environ | {"no_proxy": "127.0.0.1"}
+        return subprocess.check_output(
+            ["sh", "-ec", commands], cwd=dev.state.parent, env=env, text=True
+        )
+
+    answers = [follow() for _ in range(5)]
+    assert "It fits on p100-1" in answers[0]
+    assert re.search(r"job-\w+-1-main-0 .* p100-1", answers[4])
+    assert quoted in answers[4]
+
+
+def test_the_playgrounds_examples_run(dev):
+    env, answers = dev.env(), {}
+    with api(env, env["MOORAGE_TOKEN"]) as client:
+        page = client.get("/api/graphql", headers={"Accept": "text/html"})
+        assert "LaunchJob" in page.text
+        for example in sorted(EXAMPLES.glob("*.graphql")):
+            answer = client.post("/api/graphql", json={"query": example.read_text()}).json()
+            assert "errors" not in answer, example.name
+            answers |= answer["data"]
+
+    assert answers["workloads"]["edges"][0]["node"]["id"] == answers["launch"]["id"]
+    assert answers["previewLaunch"]["verdict"] == "REFUSE"
+    assert answers["quotaTree"]["warnings"] == []
+    assert {each["name"] for each in answers["resourceClasses"]} >= {
+        "nvidia.tesla.k80",
+        "nvidia.tesla.p100",
+        "nvidia.tesla.t4",
+        "nvidia.a100",
+    }
+
+
+def test_each_leaf_has_a_group_and_a_user_who_can_sign_in_and_launch(dev):
+    env = dev.env()
+    endpoint = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}/protocol/openid-connect/token"
+    form = {"grant_type": "password", "client_id": "moorage-cli"}
+    form["password"] = env["MOORAGE_ADMIN_PASSWORD"]
+    for team in ("vision", "speech", "teaching"):
+        issued = httpx.post(endpoint, data=form | {"username": f"{team}-user"}, trust_env=False)
+        job = f'{{group: "{team}", instanceType: "cpu-small", image: "pytorch"}}'
+        with api(env, issued.json()["access_token"]) as client:
+            query = f"mutation {{ launch(data: {job}) {{ queue warnings }} }}"
+            launched = client.post("/api/graphql", json={"query": query}).json()["data"]["launch"]
+        assert launched["queue"].endswith(f"-{team}")
+        assert launched["warnings"] == []

@@ -1,0 +1,168 @@
+"""One test's own nodes, teams and catalogue on the shared stack."""
+
+import asyncio
+import json
+from dataclasses import dataclass
+
+from graphql_api.backends.resources import NODES, PODS
+from graphql_api.base.documents import dig
+from graphql_api.base.names import new_id
+from graphql_api.catalog.primehub import primehub_resource
+from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION
+from graphql_api.devstack.simulator.manifests import simulated_node
+from graphql_api.quota.trees import QUOTA_TREES
+from tests.support.api import Api, connect
+from tests.support.waiting import until
+
+GPU = "nvidia.com/gpu"
+TREES = QUOTA_TREES.resource
+UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "STOPPING"]
+CARDS = {
+    "k80": ("Tesla-K80", 11441),
+    "p100": ("Tesla-P100-PCIE-16GB", 16280),
+    "a100": ("NVIDIA-A100-SXM4-40GB", 40960),
+}
+
+
+@dataclass
+class Person:
+    id: str
+    name: str
+    api: Api
+
+
+@dataclass
+class Team:
+    """A group, one member, and an instance type and an image of its own."""
+
+    id: str
+    name: str
+    namespace: str
+    member: Person
+    size: str
+    image: str
+
+    @property
+    def api(self):
+        return self.member.api
+
+    def job(self, **data):
+        return {"group": self.name, "instanceType": self.size, "image": self.image, **data}
+
+    async def launch(self, **data):
+        return await self.api.launch(**self.job(**data))
+
+    async def running(self, **data):
+        return await self.api.until(await self.launch(**data), phase="RUNNING")
+
+
+def unique(prefix):
+    return f"{prefix}-{new_id(6)}"
+
+
+def tree_text(root):
+    metadata = {"name": "elasticquotatree", "namespace": "kube-system"}
+    return json.dumps({**TREES.header, "metadata": metadata, "spec": {"root": root}})
+
+
+class World:
+    def __init__(self, admin, kube, realm, server):
+        self.admin = admin
+        self.kube = kube
+        self.realm = realm
+        self.server = server
+        self._nodes = []
+
+    async def node(self, card=None, gpus=4, **options):
+        """A node that takes pods, and that Moorage knows of."""
+        name = unique(card or "cpu")
+        if card:
+            product, mib = CARDS[card]
+            options |= {"gpu_product": product, "gpus": gpus, "gpu_memory_mib": mib}
+        self._nodes.append(name)
+        await self.kube.create(NODES, simulated_node(name, **options))
+        await until(lambda: self.kube.get(NODES, None, name), lambda n: not n["spec"].get("taints"))
+        return name
+
+    async def person(self, *teams):
+        name, password = unique("user"), new_id()
+        user = await self.admin.create("User", username=name, groups=connect(*teams))
+        await self.admin.execute(
+            "mutation($id: String, $p: String) { resetPassword(id: $id, password: $p) { id } }",
+            id=user["id"],
+            p=password,
+        )
+        token = await self.realm.sign_in(name, password)
+        return Person(user["id"], name, self.admin.with_token(token))
+
+    async def team(self, size=None, **fields):
+        """Its pods ask for 1 CPU, 1 GiB and 1 GPU, unless `size` says otherwise."""
+        name, member = unique("team"), await self.person()
+        fields = {"namespace": name, **fields}
+        group = await self.admin.create("Group", name=name, users=connect(member), **fields)
+        team = Team(group["id"], name, fields["namespace"] or "hub", member, name, name)
+        await self.size(team, name=name, **(size or {}))
+        await self.admin.create("Image", name=name, url="example.com/cpu:1", groups=connect(team))
+        return team
+
+    async def size(self, team, **fields):
+        defaults = {"name": unique("size"), "cpuLimit": 1, "memoryLimit": 1, "gpuLimit": 1}
+        created = await self.admin.create("InstanceType", **defaults | fields, groups=connect(team))
+        return created["id"]
+
+    async def leaf(self, team, **limits):
+        """A tree with one leaf, `root-team`, that holds the team's namespace."""
+        leaf = {"name": "team", "namespaces": [team.namespace], **limits}
+        await self.admin.apply(tree_text({"name": "root", "children": [leaf]}))
+
+    async def resource(self, kind, name):
+        return await self.kube.get(primehub_resource(kind), "hub", name)
+
+    async def pods(self, workload):
+        selector = f"moorage.dev/workload={workload['id']}"
+        return (await self.kube.list(PODS, labelSelector=selector))[0]
+
+    async def pod(self, workload):
+        [pod] = await self.pods(workload)
+        return pod
+
+    async def foreign_pod(self, namespace, resources, labels=None, **spec):
+        """A pod that somebody else made."""
+        container = {"name": "main", "image": "example.com/other", "resources": resources}
+        metadata = {"name": unique("other"), "namespace": namespace, "labels": labels or {}}
+        manifest = {
+            **PODS.header,
+            "metadata": metadata,
+            "spec": {"containers": [container], **spec},
+        }
+        return await self.kube.create(PODS, manifest)
+
+    async def delete_pod(self, pod):
+        metadata = pod["metadata"]
+        await self.kube.delete(PODS, metadata["namespace"], metadata["name"], metadata["uid"])
+
+    async def fault(self, node, fault):
+        await self.kube.patch(
+            NODES, None, node, {"metadata": {"annotations": {FAULT_ANNOTATION: fault}}}
+        )
+
+    async def clear(self):
+        """Leave no workload, pod, node or tree for the next test."""
+        await asyncio.gather(
+            *map(self.admin.cancel, await self.admin.workloads(phase_in=UNFINISHED))
+        )
+        for node in self._nodes:
+            await self.kube.request("DELETE", NODES.path(None, node))
+        await until(self._remove_pods, [])
+        for tree in (await self.kube.list(TREES))[0]:
+            await self.kube.request("DELETE", TREES.path("kube-system", tree["metadata"]["name"]))
+        await until(lambda: self.admin.field("{ quotaTree { warnings } }"), None)
+
+    async def _remove_pods(self):
+        for pod in (await self.kube.list(PODS))[0]:
+            namespace, name = pod["metadata"]["namespace"], pod["metadata"]["name"]
+            if dig(pod, "spec", "nodeName") in (None, *self._nodes):
+                options = {"gracePeriodSeconds": 0}
+                query = {"fieldSelector": f"metadata.name={name}"}
+                await self.kube.request("DELETE", PODS.path(namespace), body=options, query=query)
+        return await self.admin.workloads(phase_in=UNFINISHED)

@@ -1,0 +1,102 @@
+"""Tests of the whole: a real server process on the real stack."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from graphql_api.client.api import http_client
+from tests.support.api import Api
+from tests.support.proxy import Proxy, kubernetes_proxy
+from tests.support.realm import Realm
+from tests.support.server import Server
+from tests.support.world import World
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.stack)
+
+
+@pytest.fixture(scope="session")
+async def http():
+    async with http_client() as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+async def realm(stack, http):
+    realm = Realm(http, stack.env)
+    await realm.call("PUT", body={"accessTokenLifespan": 3600})
+    return realm
+
+
+@pytest.fixture(scope="session")
+def databases(stack, tmp_path_factory):
+    sqlite = f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'moorage.db'}"
+    return {"sqlite": sqlite, "postgres": stack.env["MOORAGE_DATABASE_URL"]}
+
+
+@pytest.fixture
+def database():
+    """A test that must hold on both parametrizes this."""
+    return "sqlite"
+
+
+@pytest.fixture(scope="session")
+async def server(stack, http, tmp_path_factory):
+    server = Server(http, stack.env, tmp_path_factory.mktemp("logs"), stack.env["MOORAGE_PORT"])
+    yield server
+    await server.stop()
+
+
+@pytest.fixture(scope="session")
+async def admin(stack, http, realm, server):
+    token = await realm.sign_in("admin", stack.env["MOORAGE_ADMIN_PASSWORD"])
+    return Api(http, server.url, token)
+
+
+@pytest.fixture(scope="session")
+async def kube_proxy(stack, tmp_path_factory):
+    copy = tmp_path_factory.mktemp("proxy") / "kubeconfig"
+    async with kubernetes_proxy(Path(stack.env["MOORAGE_KUBECONFIG"]), copy) as proxy:
+        yield proxy
+
+
+@pytest.fixture(scope="session")
+async def keycloak_proxy(stack):
+    async with Proxy(stack.env["KEYCLOAK_URL"]) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def settings(request, stack, databases, database, kube_proxy, keycloak_proxy):
+    marks = reversed(list(request.node.iter_markers("settings")))
+    values = {name: value for mark in marks for name, value in mark.kwargs.items()}
+    if values.pop("through_proxies", False):
+        values["kubeconfig"] = kube_proxy.kubeconfig
+        values["keycloak_url"] = keycloak_proxy.url
+        values["keycloak_public_url"] = stack.env["KEYCLOAK_URL"]
+    return {"database_url": databases[database], **values}
+
+
+@pytest.fixture
+async def world(admin, kube, realm, server, settings):
+    await server.ensure(**settings)
+    logged = server.log.stat().st_size
+    world = World(admin, kube, realm, server)
+    yield world
+    await server.ensure(**settings)
+    await world.clear()
+    log = server.log.read_bytes()[logged:].decode()
+    print(log)
+    assert " ERROR " not in log
+
+
+@pytest.fixture
+def real_data():
+    folder = os.environ.get("MOORAGE_TEST_DATA")
+    if not folder:
+        pytest.skip("MOORAGE_TEST_DATA does not name the folder of real inputs")
+    return Path(folder)

@@ -1,0 +1,159 @@
+"""Limits hold and nothing runs twice, whenever the server dies."""
+
+import asyncio
+import signal
+
+import pytest
+
+from graphql_api.backends.resources import PODS
+from graphql_api.base.errors import Unavailable
+from tests.support.api import Api
+from tests.support.judge import Judge
+from tests.support.server import Server
+from tests.support.waiting import until
+from tests.support.world import GPU, tree_text
+
+
+class Crowd:
+    """Fifty short jobs from four people in two teams, with each kind of limit in their way."""
+
+    async def gather(self, world):
+        self.world = world
+        self.nodes = await asyncio.gather(world.node("p100", 4), world.node("p100", 8))
+        self.teams = [await world.team(quotaGpu=3), await world.team(projectQuotaGpu=5)]
+        self.people = [(team, team.member) for team in self.teams]
+        self.people += [(team, await world.person(team)) for team in self.teams]
+        leaves = [
+            {"name": team.name, "max": {GPU: most}, "namespaces": [team.namespace]}
+            for team, most in zip(self.teams, (4, 8), strict=True)
+        ]
+        await world.admin.apply(tree_text({"name": "root", "max": {GPU: 8}, "children": leaves}))
+        self.judge = Judge(world.kube, *(team.namespace for team in self.teams))
+        return self
+
+    def launch_all(self, through=None):
+        return asyncio.gather(*(self._launch(number, through) for number in range(50)))
+
+    async def _launch(self, number, through):
+        team, person = self.people[number % len(self.people)]
+        api = through(person.api, number) if through else person.api
+        job = team.job(command="sleep 1", idempotencyKey=f"job-{number}")
+        while True:
+            try:
+                return (await api.launch(**job))["id"]
+            except Unavailable:
+                await asyncio.sleep(0.2)
+
+    async def assert_each_ran_once_within_the_limits(self, ids):
+        judge, admin = self.judge, self.world.admin
+        await until(lambda: judge.succeeded, set(ids), seconds=120)
+        assert len(judge.uids) == 50
+        assert {len(uids) for uids in judge.uids.values()} == {1}
+        assert 0 < judge.peaks["all"] <= 8
+        assert judge.peaks[self.teams[0].namespace] <= 4
+        assert judge.peaks[self.teams[1].namespace] <= 5
+        assert all(judge.peaks[p.id] <= 3 for team, p in self.people if team is self.teams[0])
+        assert judge.peaks[self.nodes[0]] <= 4
+        await until(admin.tree, lambda tree: tree["root"]["used"][GPU] == "0")
+        stored = [w for team in self.teams for w in await admin.workloads(group=team.name)]
+        assert sorted((w["id"], w["phase"], w["attempts"]) for w in stored) == [
+            (id_, "SUCCEEDED", 1) for id_ in sorted(ids)
+        ]
+
+
+@pytest.fixture
+async def crowd(world):
+    crowd = await Crowd().gather(world)
+    async with crowd.judge:
+        yield crowd
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.settings(through_proxies=True)
+class TestFiftyLaunchesAtOnce:
+    async def test_undisturbed(self, crowd):
+        await crowd.assert_each_ran_once_within_the_limits(await crowd.launch_all())
+
+    @pytest.mark.parametrize(
+        "when",
+        [
+            pytest.param("before", id="between commit and create"),
+            pytest.param("after", id="between create and record"),
+        ],
+    )
+    async def test_with_kill_9(self, world, crowd, kube_proxy, when):
+        with kube_proxy.trap("POST", "/pods$", when, skip=2) as trap:
+            launches = crowd.launch_all()
+            await trap.sprung.wait()
+            await world.server.kill()
+        await world.server.start()
+        await crowd.assert_each_ran_once_within_the_limits(await launches)
+
+
+@pytest.mark.parametrize("database", ["postgres"])
+async def test_a_paused_leader_is_replaced_and_does_no_harm_when_it_wakes(
+    world, crowd, stack, http, settings, tmp_path
+):
+    second = Server(http, stack.env, tmp_path, stack.site.ports.choose("second replica"))
+    await second.ensure(**settings)
+    try:
+        launches = crowd.launch_all(lambda api, _: Api(http, second.url, api.token))
+        await until(lambda: crowd.judge.uids)
+        world.server.signal(signal.SIGSTOP)
+        try:
+            await until(second.log.read_text, lambda log: "this replica leads" in log)
+            await until(lambda: len(crowd.judge.succeeded) >= 15)
+        finally:
+            world.server.signal(signal.SIGCONT)
+        await crowd.assert_each_ran_once_within_the_limits(await launches)
+    finally:
+        await second.stop()
+
+
+async def test_a_pod_that_vanished_while_the_server_was_down_is_not_made_again(world):
+    await world.node("k80")
+    team = await world.team()
+    workload = await team.running()
+    await world.server.kill()
+    await world.delete_pod(await world.pod(workload))
+    await until(lambda: world.pods(workload), [])
+    await world.server.start()
+
+    again = await team.api.until(workload, phase="RUNNING", attempts=2)
+    assert again["pods"][0]["name"] != workload["pods"][0]["name"]
+
+
+async def test_a_live_pod_of_a_closed_attempt_is_deleted(world):
+    await world.node("k80")
+    team = await world.team()
+    workload = await team.running()
+    pod = await world.pod(workload)
+    await team.api.cancel(workload)
+    await team.api.until(workload, phase="CANCELLED")
+    await until(lambda: world.pods(workload), [])
+
+    metadata = {key: pod["metadata"][key] for key in ("name", "namespace", "labels")}
+    await world.kube.create(PODS, {**PODS.header, "metadata": metadata, "spec": pod["spec"]})
+    await until(lambda: world.pods(workload), [])
+    assert (await team.api.workload(workload))["phase"] == "CANCELLED"
+
+
+async def test_a_pod_that_the_database_does_not_know_is_reported_counted_and_kept(world):
+    await world.node("k80")
+    team = await world.team(projectQuotaGpu=1)
+    labels = {"workload": "job-forgotten", "attempt": "1", "group": team.id}
+    labels = {f"moorage.dev/{name}": value for name, value in labels.items()}
+    pod = await world.foreign_pod("hub", {"limits": {GPU: 1}}, labels)
+
+    await until(world.admin.findings, lambda text: pod["metadata"]["name"] in text)
+    assert (await team.launch())["decision"]["obstacles"][0]["kind"] == "GROUP_QUOTA"
+    assert "deletionTimestamp" not in (await world.pod({"id": "job-forgotten"}))["metadata"]
+
+
+@pytest.mark.settings(keep_pod_seconds=0)
+async def test_ended_pods_are_removed_once_they_have_been_kept_long_enough(world):
+    await world.node("k80")
+    team = await world.team()
+    workload = await team.api.until(await team.launch(command="echo done"), phase="SUCCEEDED")
+    await until(lambda: world.pods(workload), [])
+    assert await team.api.workload(workload, "{ logs }") == {"logs": "done\n"}
