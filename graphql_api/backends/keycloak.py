@@ -74,8 +74,7 @@ class Keycloak:
             _checked(response)
 
     async def _send(self, method: str, path: tuple[str, ...], **options: object) -> httpx.Response:
-        # A segment of dots alone would be resolved as a relative path.
-        segments = (quote(segment, safe="").replace(".", "%2E") for segment in path)
+        segments = map(_escaped, path)
         send = getattr(self._connection, f"a_raw_{method.lower()}")
         try:
             response: httpx.Response = await send(
@@ -89,6 +88,11 @@ class Keycloak:
             problem = f"it gave Moorage's client no token (status {error.response_code})"
             raise Unavailable(KEYCLOAK, problem) from error
         return response
+
+
+def _escaped(segment: str) -> str:
+    # Dots alone would be resolved as a relative path. Escaped, Keycloak refuses them.
+    return quote(segment, safe="") if segment.strip(".") else segment.replace(".", "%2E")
 
 
 def _checked(response: httpx.Response) -> httpx.Response:
