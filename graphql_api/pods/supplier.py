@@ -1,5 +1,7 @@
 """Gives a namespace what a workload's pods will need there."""
 
+import asyncio
+
 from graphql_api.backends.kube import KUBERNETES, Kube
 from graphql_api.backends.resources import (
     CLAIMS,
@@ -18,6 +20,9 @@ from graphql_api.pods.manifest import Supplies
 from graphql_api.pods.template import Template
 from graphql_api.workloads.model import Attempt
 from graphql_api.workloads.spec import WorkloadSpec
+
+_LOOKS = 20
+_SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class Supplier:
@@ -64,8 +69,20 @@ class Supplier:
             # Its claim was deleted, and a released volume never binds again.
             await self._kube.delete(VOLUMES, None, name, _own(mirror)["metadata"]["uid"])
             await self._ensure(VOLUMES, _mirror_volume(volume, name, namespace))
+        if dig(mirror, "status", "phase") != "Bound":
+            await self._until_available(name)
         _own(await self._ensure(CLAIMS, _mirror_claim(volume, name, namespace)))
         return name
+
+    async def _until_available(self, volume_name: str) -> None:
+        """A claim that the controller sees before its volume is tried again only 15 s later."""
+        for _ in range(_LOOKS):
+            if (
+                dig(await self._kube.get(VOLUMES, None, volume_name), "status", "phase")
+                != "Pending"
+            ):
+                return
+            await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
 
     async def _ensure(self, resource: Resource, manifest: Document) -> Document:
         place = (resource, manifest["metadata"].get("namespace"), manifest["metadata"]["name"])
