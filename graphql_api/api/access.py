@@ -27,12 +27,16 @@ class Access(Enum):
     MANAGE = _Rule("any user", (Scope.ADMIN,))
     ADMIN_READ = _Rule("administrators", (Scope.READ,), admins_only=True)
     ADMIN = _Rule("administrators", (Scope.ADMIN,), admins_only=True)
+    HUB = _Rule("PrimeHub's shared secret alone", (), admins_only=True)
 
     @property
     def description(self) -> str:
-        return f"For {self.value.who}. A Moorage token needs the scope {self._scopes}."
+        needs = f" A Moorage token needs the scope {self._scopes}." if self._scopes else ""
+        return f"For {self.value.who}.{needs}"
 
     def check(self, caller: Caller, field: str) -> None:
+        if self is Access.HUB:
+            raise Forbidden(f"{field} is for PrimeHub's shared secret alone.")
         if self.value.admins_only:
             caller.require_admin(f"call {field}")
         if not any(map(caller.has_scope, self.value.scopes)):
@@ -44,15 +48,23 @@ class Access(Enum):
 
 
 class Guard(FieldExtension):
-    def __init__(self, access: Access) -> None:
+    def __init__(self, access: Access, *, hub: bool) -> None:
+        """`hub` also opens the field to PrimeHub's shared secret."""
         self.access = access
+        self.hub = hub or access is Access.HUB
+
+    def check(self, info: Info) -> None:
+        if not info.context.caller.is_hub:
+            self.access.check(info.context.caller, info.field_name)
+        elif not self.hub:
+            raise Forbidden(f"{info.field_name} is not open to the shared secret.")
 
     def resolve(self, next_: SyncExtensionResolver, source: Any, info: Info, **kwargs: Any) -> Any:
-        self.access.check(info.context.caller, info.field_name)
+        self.check(info)
         return next_(source, info, **kwargs)
 
     async def resolve_async(
         self, next_: AsyncExtensionResolver, source: Any, info: Info, **kwargs: Any
     ) -> Any:
-        self.access.check(info.context.caller, info.field_name)
+        self.check(info)
         return await next_(source, info, **kwargs)

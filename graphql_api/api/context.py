@@ -14,6 +14,8 @@ class Context:
     services: Services
     # Bad credentials fail only the fields that need a caller, so introspection is open to all.
     identity: Caller | MoorageError
+    # Where the caller reaches this server.
+    origin: str = ""
 
     @property
     def caller(self) -> Caller:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection
 
-from graphql import FieldNode, GraphQLError
+from graphql import FieldNode, GraphQLError, ValueNode
 
 from graphql_api.backends.kube import KUBERNETES
 from graphql_api.base import errors
@@ -38,7 +38,24 @@ _PRIMEHUB_CONFLICTS = {
     "username": "USER_CONFLICT_USERNAME",
     "email": "USER_CONFLICT_EMAIL",
 }
-_PRIMEHUB_PLURALS = {"instance type": "instancetypes", "image": "images", "dataset": "datasets"}
+_PRIMEHUB_PLURALS = {
+    "instance type": "instancetypes",
+    "image": "images",
+    "dataset": "datasets",
+    "job": "phjobs",
+    "recurring job": "phschedules",
+}
+_PRIMEHUB_ABSENCES = {
+    "user": "USER_NOT_EXIST",
+    "email address of the user": "USER_EMAIL_NOT_EXIST",
+    "secret": "RESOURCE_NOT_FOUND",
+}
+_STATUSES = {
+    UNAUTHENTICATED: 401,
+    "FORBIDDEN": 403,
+    "BAD_USER_INPUT": 400,
+    "NOT_FOUND": 404,
+}
 _LONGEST_MESSAGE = 2000
 
 log = logging.getLogger(__name__)
@@ -52,7 +69,7 @@ def format_error(error: GraphQLError, primehub_fields: Collection[str]) -> Docum
         if _root_field(error) in primehub_fields:
             code, message = _as_primehub(cause, code, message)
         extensions = _details(cause)
-    elif error.path is None:
+    elif error.path is None or _is_about_an_argument(error):
         code, message = INVALID_DOCUMENT, error.message
     else:
         reference = new_id()
@@ -65,6 +82,17 @@ def format_error(error: GraphQLError, primehub_fields: Collection[str]) -> Docum
         "message": shortened(message, _LONGEST_MESSAGE).encode(errors="replace").decode(),
         "extensions": {"code": code, **extensions},
     }
+
+
+def http_error(error: errors.MoorageError) -> tuple[Document, int]:
+    """The body and status for a route outside GraphQL. They are all PrimeHub's."""
+    code, message = _as_primehub(error, _code(error), str(error))
+    return {"code": code, "message": message}, _STATUSES.get(_code(error), 503)
+
+
+def _is_about_an_argument(error: GraphQLError) -> bool:
+    """A variable that is null where it may not be is noticed only once its field runs."""
+    return any(isinstance(node, ValueNode) for node in error.nodes or ())
 
 
 def _code(cause: errors.MoorageError) -> str:
@@ -96,8 +124,10 @@ def _as_primehub(cause: errors.MoorageError, code: str, message: str) -> tuple[s
         case errors.NotFound(kind=kind, name=name) if kind in _PRIMEHUB_PLURALS:
             # PrimeHub's SDK matches these very words.
             return "RESOURCE_NOT_FOUND", f'{_PRIMEHUB_PLURALS[kind]}.primehub.io "{name}" not found'
-        case errors.NotFound(kind="user"):
-            return "USER_NOT_EXIST", message
+        case errors.NotFound(kind=kind) if kind in _PRIMEHUB_ABSENCES:
+            return _PRIMEHUB_ABSENCES[kind], message
+        case errors.NeverFits():
+            return "EXCEED_QUOTA", message
         case errors.BadInput(field=field) if field.startswith("tolerations"):
             return "REQUEST_BODY_INVALID", message
         case errors.Unavailable(service=service) if service == KUBERNETES:

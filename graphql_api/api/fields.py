@@ -42,14 +42,15 @@ def computed(resolver: Callable[..., Any]) -> Any:
 
 
 def root(
-    access: Access, extensions: Sequence[FieldExtension] = (), **options: Any
+    access: Access, extensions: Sequence[FieldExtension] = (), *, hub: bool = False, **options: Any
 ) -> Callable[[Callable[..., Any]], Any]:
     """A field of Query or Mutation."""
 
     def declare(resolver: Callable[..., Any]) -> Any:
         description = f"{_docstring(resolver)}\n\n{access.description}"
+        description += " PrimeHub's shared secret may call it too." * hub
         # The last extension runs first.
-        guarded = [*extensions, Guard(access)]
+        guarded = [*extensions, Guard(access, hub=hub)]
         return strawberry.field(resolver, description=description, extensions=guarded, **options)
 
     return declare
@@ -57,11 +58,15 @@ def root(
 
 def given(data: Any, *, without: Sequence[str] = ()) -> dict[str, Any]:
     """The fields of an input that the caller wrote, by their names in the schema."""
-    values = ((field.name, getattr(data, field.name)) for field in dataclasses.fields(data))
+    values = (
+        (field.graphql_name or to_camel_case(field.python_name), getattr(data, field.python_name))
+        for field in data.__strawberry_definition__.fields
+        if field.python_name not in without
+    )
     return {
-        to_camel_case(name): value
+        name: given(value) if dataclasses.is_dataclass(value) else value
         for name, value in values
-        if value is not strawberry.UNSET and name not in without
+        if value is not strawberry.UNSET
     }
 
 

@@ -34,7 +34,7 @@ class Health:
         """Malformed objects, roles without definitions, unknown pods and unfinished changes.
         Empty for all but administrators.
         """
-        return await info.context.services.health.findings() if info.context.caller.is_admin else []
+        return await info.context.services.health.findings() if info.context.caller.sees_all else []
 
 
 @strawberry.type
@@ -47,7 +47,7 @@ class Query:
                 name=each.name,
                 fresh=each.fresh,
                 stale_seconds=each.stale_seconds,
-                problem=each.problem if info.context.caller.is_admin else None,
+                problem=each.problem if info.context.caller.sees_all else None,
             )
             for each in info.context.services.health.mirrors
         ]

@@ -10,12 +10,22 @@ from strawberry.schema.config import StrawberryConfig
 from strawberry.tools import merge_types
 from strawberry.utils.str_converters import to_camel_case
 
-from graphql_api.api import apply, capacity, health, launch, tokens, workloads
+from graphql_api.api import apply, audit, automation, capacity, health, launch, tokens, workloads
 from graphql_api.api.fields import SCALARS
-from graphql_api.api.primehub import datasets, groups, images, instance_types, users
+from graphql_api.api.primehub import (
+    datasets,
+    groups,
+    images,
+    instance_types,
+    jobs,
+    schedules,
+    secrets,
+    system,
+    users,
+)
 
-_PRIMEHUB = (instance_types, images, datasets, groups, users)
-_OWN = (launch, workloads, capacity, apply, tokens, health)
+_PRIMEHUB = (instance_types, images, datasets, secrets, groups, users, system, jobs, schedules)
+_OWN = (launch, workloads, capacity, apply, tokens, automation, audit, health)
 
 
 class _Schema(strawberry.Schema):

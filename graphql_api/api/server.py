@@ -10,7 +10,6 @@ from collections.abc import Iterator
 import uvicorn
 
 from graphql_api.api.http import GRAPHQL_PATH, create_app
-from graphql_api.api.playground.page import Playground
 from graphql_api.app.settings import Settings
 from graphql_api.app.wiring import open_services
 from graphql_api.base.errors import BadInput
@@ -28,13 +27,10 @@ class _Server(uvicorn.Server):
 
 
 async def serve(settings: Settings) -> None:
-    playground = Playground(
-        issuer=settings.issuer, client_id=settings.keycloak_playground_client_id
-    )
     with _listen(settings.host, settings.port) as listener:
         async with open_services(settings) as services:
             config = uvicorn.Config(
-                create_app(services, playground),
+                create_app(services, settings),
                 lifespan="off",
                 log_config=None,
                 log_level="warning",

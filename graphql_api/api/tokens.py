@@ -58,8 +58,11 @@ class ApiTokenInput:
         "It then has none of an administrator's rights.",
         default=None,
     )
+    service_account: strawberry.ID | None = about(
+        "Makes it that service account's instead, for an admin of its group.", default=None
+    )
     expires_at: datetime | None = about(
-        "The default is in 90 days. A token that is made with a token cannot outlive it.",
+        "The default is in 90 days. A person's token that is made with a token cannot outlive it.",
         default=None,
     )
 
@@ -84,10 +87,11 @@ class Mutation:
             scopes=data.scopes,
             groups=data.groups,
             expires_at=data.expires_at,
+            service_account=data.service_account,
         )
         return NewApiToken(api_token=ApiToken.of(token), token=secret)
 
     @root(Access.MANAGE)
     async def delete_api_token(self, info: Info, id: strawberry.ID) -> ApiToken:
-        """Ends one of the caller's tokens at once. An administrator may end anybody's."""
+        """Ends a token at once: one's own, one's group's bot's, or as an administrator any."""
         return ApiToken.of(await info.context.services.api_tokens.delete(info.context.caller, id))

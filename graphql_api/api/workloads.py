@@ -16,7 +16,7 @@ from graphql_api.api.primehub.users import User
 from graphql_api.base.errors import BadInput
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
-from graphql_api.identity.caller import Caller
+from graphql_api.identity.caller import Caller, Scope
 from graphql_api.workloads import model
 from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.store import Filter
@@ -45,6 +45,7 @@ class Workload:
     kind: WorkloadKind = about("What sort of work it is.")
     display_name: str | None = about("The name that it was launched with.")
     labels: list[str] = about("The labels that it was launched with.")
+    sweep: strawberry.ID | None = about("The same for all that one `launchMany` made.")
     instance_type: str | None = about("The name of its instance type.")
     image: str | None = about("The name of its image.")
     command: str | None = about("Null where the image's own command runs.")
@@ -73,6 +74,7 @@ class Workload:
             kind=spec.kind,
             display_name=spec.display_name,
             labels=list(spec.labels),
+            sweep=strawberry.ID(workload.sweep) if workload.sweep else None,
             instance_type=spec.name_of(INSTANCE_TYPES.noun),
             image=spec.name_of(IMAGES.noun),
             command=spec.command,
@@ -111,6 +113,15 @@ class Workload:
         return Group.of(group) if group else None
 
     @computed
+    def url(self, info: Info) -> str | None:
+        """For an unfinished notebook: its address, with the token that opens it. Null for all but
+        its owner, and for a Moorage token that could not launch it.
+        """
+        caller = info.context.caller
+        is_owner = caller.user.id == self.source.spec.owner.id and caller.has_scope(Scope.LAUNCH)
+        return info.context.services.notebooks.url(self.source) if is_owner else None
+
+    @computed
     async def logs(self, info: Info, tail: int = 100, pod: str | None = None) -> str | None:
         """The last `tail` lines of a pod's log, by default the first pod's. Up to 1,000 lines
         outlive the pod.
@@ -141,6 +152,7 @@ class WorkloadWhereInput:
     group: str | None = optional("A group's name or id.")
     queue: str | None = optional("A leaf's id.")
     label: str | None = optional("One of the labels that it was launched with.")
+    sweep: strawberry.ID | None = optional("Those of one `launchMany`.")
     phase_in: list[model.Phase] | None = optional("Any of these phases.", name="phase_in")
     mine: bool | None = optional("If true, only the caller's own.")
 
@@ -154,6 +166,7 @@ class WorkloadWhereInput:
             owner_id=caller.user.id if self.mine else None,
             queue=self.queue or None,
             label=self.label or None,
+            sweep=self.sweep or None,
             phases=self.phase_in if isinstance(self.phase_in, list) else None,
         )
 
@@ -204,3 +217,13 @@ class Mutation:
         have ended. One that has already ended stays as it is.
         """
         return Workload.of(await info.context.services.workloads.cancel(info.context.caller, id))
+
+    @root(Access.LAUNCH)
+    async def cancel_workloads(self, info: Info, where: WorkloadWhereInput) -> list[Workload]:
+        """Cancels at once all unfinished ones that match and that the caller may cancel, such as a
+        sweep.
+        """
+        caller = info.context.caller
+        if (wanted := where.as_filter(caller)) == Filter():
+            raise BadInput("where", "is empty; name a sweep, a label or a group, or say mine")
+        return [*map(Workload.of, await info.context.services.workloads.cancel_all(caller, wanted))]

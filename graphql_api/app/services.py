@@ -4,17 +4,26 @@ from dataclasses import dataclass
 
 from graphql_api.app.health import Health
 from graphql_api.catalog.catalog import Catalog
+from graphql_api.catalog.secret_editor import SecretEditor
+from graphql_api.catalog.volumes import GroupBelongings
+from graphql_api.changes.audit import AuditLog
 from graphql_api.changes.catch_up import CatchUp
 from graphql_api.definitions.apply import Applier
 from graphql_api.definitions.editor import Editor
 from graphql_api.identity.api_tokens import ApiTokens
 from graphql_api.identity.authentication import Authentication
+from graphql_api.identity.bots import Bots
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.groups import Groups
-from graphql_api.identity.namespaces import Namespaces
+from graphql_api.identity.mail import Mail
+from graphql_api.identity.offline_tokens import OfflineTokens
+from graphql_api.identity.system import System
 from graphql_api.identity.users import Users
-from graphql_api.pods.jobs import JobResolver
+from graphql_api.pods.launcher import Launcher
+from graphql_api.pods.log_streams import LogStreams
+from graphql_api.pods.notebooks import Notebooks
 from graphql_api.quota.trees import Trees
+from graphql_api.workloads.mounts import Mounts
 from graphql_api.workloads.overview import Overview
 from graphql_api.workloads.service import Workloads
 
@@ -26,13 +35,22 @@ class Services:
     directory: Directory
     users: Users
     groups: Groups
+    belongings: GroupBelongings
+    bots: Bots
+    mail: Mail
+    system: System
     api_tokens: ApiTokens
-    namespaces: Namespaces
+    offline_tokens: OfflineTokens
+    audit: AuditLog
     catalog: Catalog
     editor: Editor
+    secrets: SecretEditor
     applier: Applier
     trees: Trees
-    jobs: JobResolver
+    launcher: Launcher
+    notebooks: Notebooks
     workloads: Workloads
+    mounts: Mounts
+    logs: LogStreams
     overview: Overview
     health: Health

@@ -30,6 +30,7 @@ class Settings(BaseSettings):
 
     host: str = "127.0.0.1"
     port: int = Field(8080, ge=1, le=65535)
+    public_url: str | None = Field(None, pattern=_URL)
     database_url: SecretStr = SecretStr("sqlite+aiosqlite:///moorage.db")
     kubeconfig: Path | None = None
 
@@ -43,10 +44,21 @@ class Settings(BaseSettings):
     everyone_group: str = "everyone"
     role_prefix: str = Field("", pattern=r"^[-A-Za-z0-9_.]{0,40}$")
 
+    primehub_client_id: str = "admin-ui"
+    primehub_client_secret: SecretStr | None = None
+    shared_secret: SecretStr | None = None
+
     catalog_namespace: str = Field("hub", pattern=_NAMESPACE)
     own_namespace: str = Field("moorage-system", pattern=_NAMESPACE)
     storage_class: str | None = None
     default_dataset_gib: float = Field(10, gt=0)
+    homes: bool = True
+    git_sync_image: str = "registry.k8s.io/git-sync/git-sync:v4.4.0"
+
+    notebook_seconds: int = Field(12 * 3600, ge=0, le=_YEAR)
+    notebook_url: str | None = Field(None, pattern=r"^https?://\*\.[-a-z0-9.]+(:[0-9]+)?/?$")
+    ingress_class: str | None = None
+    ingress_namespace: str = Field("ingress-nginx", pattern=_NAMESPACE)
 
     placement: PlacementMode = PlacementMode.NODE
     start_seconds: float = Field(600, gt=0, le=_YEAR)
@@ -64,6 +76,16 @@ class Settings(BaseSettings):
     def issuer(self) -> str:
         origin = (self.keycloak_public_url or self.keycloak_url).rstrip("/")
         return f"{origin}/realms/{self.keycloak_realm}"
+
+    @property
+    def clients(self) -> dict[str, str]:
+        """Moorage's own client and PrimeHub's, each with its secret if that is known."""
+        theirs = (
+            self.primehub_client_secret.get_secret_value() if self.primehub_client_secret else ""
+        )
+        clients = {self.keycloak_client_id: self.keycloak_client_secret.get_secret_value()}
+        clients.setdefault(self.primehub_client_id, theirs)
+        return clients
 
     @field_validator("database_url")
     @classmethod

@@ -35,12 +35,12 @@ revisions = sa.Table(
 )
 
 
-async def next_revision(connection: AsyncConnection, name: str) -> int:
+async def next_revision(connection: AsyncConnection, name: str, by: int = 1) -> int:
     """Number this transaction. The row stays locked, so numbers commit in their order.
 
     A reader that has seen revision N therefore misses nothing by asking for those above N.
     """
-    bump = revisions.update().where(revisions.c.name == name).values(value=revisions.c.value + 1)
+    bump = revisions.update().where(revisions.c.name == name).values(value=revisions.c.value + by)
     return int((await connection.execute(bump.returning(revisions.c.value))).scalar_one())
 
 

@@ -7,13 +7,14 @@ from graphql_api.base.signals import Signal
 
 # Long enough to ride out a reconnect, short enough to answer before a client gives up.
 _PATIENCE_SECONDS = 3
+_UNREAD = "it has not been read yet"
 
 
 class Freshness:
     def __init__(self, name: str, service: str) -> None:
         self.name = name
         self.loaded = False
-        self.problem: str | None = "it has not been read yet"
+        self.problem: str | None = _UNREAD
         self.changed = Signal()
         self._service = service
         self._stale_since = time.monotonic()
@@ -36,6 +37,10 @@ class Freshness:
             self._stale_since = time.monotonic()
         self.problem = problem
         self.changed.fire()
+
+    async def first_outcome(self, timeout: float) -> None:
+        """Wait until the first read has worked or failed."""
+        await self.changed.until(lambda: self.problem != _UNREAD, timeout)
 
     async def require_loaded(self) -> None:
         if not self.loaded:

@@ -6,10 +6,11 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
+import jwt
 from keycloak import KeycloakConnectionError, KeycloakError, KeycloakOpenIDConnection
 
-from graphql_api.base.documents import Document
-from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.base.documents import Document, dig
+from graphql_api.base.errors import Forbidden, Rejected, Unavailable
 
 KEYCLOAK = "Keycloak"
 
@@ -38,6 +39,9 @@ class Keycloak:
         self, *, url: str, realm: str, client_id: str, client_secret: str, timeout: float
     ) -> None:
         self._admin_path = f"admin/realms/{quote(realm, safe='')}"
+        self._token_path = f"realms/{quote(realm, safe='')}/protocol/openid-connect/token"
+        # For requests that are not made as Moorage's own client.
+        self._http = httpx.AsyncClient(base_url=url, timeout=timeout)
         self._connection = _Connection(
             server_url=url.rstrip("/") + "/",
             realm_name=realm,
@@ -49,12 +53,23 @@ class Keycloak:
     async def close(self) -> None:
         await self._connection.keycloak_openid.connection.aclose()
         await self._connection.aclose()
+        await self._http.aclose()
 
     async def signing_keys(self) -> Document:
         try:
             return await self._connection.keycloak_openid.a_certs()
         except KeycloakError as error:
             raise Unavailable(KEYCLOAK, "its signing keys cannot be read") from error
+
+    async def own_roles(self, client: str) -> set[str]:
+        """That client's roles, as Moorage's own access token lists them."""
+        try:
+            await self._connection.a_get_token()
+        except KeycloakError as error:
+            raise Unavailable(KEYCLOAK, "it gave Moorage's client no token") from error
+        token = dig(self._connection.token, "access_token")
+        claims = jwt.decode(token, options={"verify_signature": False})
+        return set(dig(claims, "resource_access", client, "roles") or ())
 
     async def get(self, *path: str, **query: object) -> Any:
         """The answer, or None if there is no such thing."""
@@ -66,28 +81,60 @@ class Keycloak:
         return await self.get(*path, max=EVERYTHING, **query) or []
 
     async def write(
-        self, method: str, *path: str, body: object = None, tolerate: tuple[int, ...] = ()
+        self,
+        method: str,
+        *path: str,
+        body: object = None,
+        tolerate: tuple[int, ...] = (),
+        **query: object,
     ) -> None:
         """`tolerate` names the statuses that mean there was nothing left to do."""
-        response = await self._send(method, path, data=None if body is None else json.dumps(body))
+        data = None if body is None else json.dumps(body)
+        response = await self._send(method, path, data=data, **query)
         if response.status_code not in tolerate:
             _checked(response)
 
+    async def write_as(self, access_token: str, method: str, *path: str, body: object) -> None:
+        """With a caller's own rights, for what Keycloak does not allow Moorage."""
+        headers = {"Authorization": f"Bearer {access_token}"}
+        response = await self._direct(method, self._url_of(path), json=body, headers=headers)
+        if response.status_code in (401, 403):
+            raise Forbidden("Keycloak does not let your token do this. Sign in again, and retry.")
+        _checked(response)
+
+    async def grant(self, **form: str) -> Document | None:
+        """The token endpoint's answer, or None if it refuses the grant."""
+        response = await self._direct("POST", self._token_path, data=form)
+        if response.status_code in (400, 401, 403):
+            return None
+        tokens: Document = _checked(response).json()
+        return tokens
+
+    async def _direct(self, method: str, url: str, **options: Any) -> httpx.Response:
+        try:
+            return await self._http.request(method, url, **options)
+        except httpx.TransportError as error:
+            raise _outage(method, error) from error
+
     async def _send(self, method: str, path: tuple[str, ...], **options: object) -> httpx.Response:
-        segments = map(_escaped, path)
         send = getattr(self._connection, f"a_raw_{method.lower()}")
         try:
-            response: httpx.Response = await send(
-                "/".join((self._admin_path, *segments)), **options
-            )
+            response: httpx.Response = await send(self._url_of(path), **options)
         except KeycloakConnectionError as error:
-            if isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout):
-                raise Unavailable(KEYCLOAK, "it cannot be reached") from error
-            raise Unavailable(KEYCLOAK, "it did not answer", in_doubt=method != "GET") from error
+            raise _outage(method, error.__cause__) from error
         except KeycloakError as error:
             problem = f"it gave Moorage's client no token (status {error.response_code})"
             raise Unavailable(KEYCLOAK, problem) from error
         return response
+
+    def _url_of(self, path: tuple[str, ...]) -> str:
+        return "/".join((self._admin_path, *map(_escaped, path)))
+
+
+def _outage(method: str, cause: BaseException | None) -> Unavailable:
+    if isinstance(cause, httpx.ConnectError | httpx.ConnectTimeout):
+        return Unavailable(KEYCLOAK, "it cannot be reached")
+    return Unavailable(KEYCLOAK, "it did not answer", in_doubt=method != "GET")
 
 
 def _escaped(segment: str) -> str:

@@ -5,7 +5,7 @@ cost ten times the CPU of the JSON that they wrap. Every request has a time-out,
 is `Rejected` or `Unavailable`.
 """
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -23,6 +23,7 @@ MERGE_PATCH = "application/merge-patch+json"
 
 _PAGE_SIZE = 500
 _WATCH_SECONDS = 25
+_LONGEST_STREAM_SECONDS = 24 * 3600
 
 
 class Kube:
@@ -109,6 +110,16 @@ class Kube:
             async for chunk in response.content.iter_any():
                 end = (end + chunk)[-limit_bytes:]
         return end.decode(errors="replace")
+
+    async def stream_log(
+        self, namespace: str, pod: str, **options: str
+    ) -> AsyncGenerator[bytes, None]:
+        """A pod's log as it comes. The first chunk is empty, and says that Kubernetes agrees."""
+        path = f"{PODS.path(namespace, pod)}/log"
+        async with self._open("GET", path, options, _LONGEST_STREAM_SECONDS) as response:
+            yield b""
+            async for chunk in response.content.iter_any():
+                yield chunk
 
     async def watch(
         self, resource: Resource, namespace: str | None, since: int, **selectors: str

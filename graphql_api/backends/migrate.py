@@ -5,6 +5,8 @@ from pathlib import Path
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 
 from graphql_api.backends.sql import Database
 
@@ -27,3 +29,12 @@ async def migrate(database: Database) -> None:
         if not database.is_sqlite:
             await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
         await connection.run_sync(lambda plain: command.upgrade(alembic_config(plain), "head"))
+
+
+async def is_current(database: Database) -> bool:
+    def compare(connection: sa.Connection) -> bool:
+        newest = ScriptDirectory.from_config(alembic_config(connection)).get_current_head()
+        return MigrationContext.configure(connection).get_current_revision() == newest
+
+    async with database.transaction() as connection:
+        return await connection.run_sync(compare)

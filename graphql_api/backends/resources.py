@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from graphql_api.base.documents import Document, dig
+
 
 @dataclass(frozen=True)
 class Resource:
@@ -24,10 +26,26 @@ class Resource:
 
 
 CLAIMS = Resource("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
+DAEMON_SETS = Resource("apps/v1", "DaemonSet", "daemonsets")
 EVENTS = Resource("v1", "Event", "events")
+INGRESSES = Resource("networking.k8s.io/v1", "Ingress", "ingresses")
 NAMESPACES = Resource("v1", "Namespace", "namespaces")
 NETWORK_POLICIES = Resource("networking.k8s.io/v1", "NetworkPolicy", "networkpolicies")
 NODES = Resource("v1", "Node", "nodes")
 PODS = Resource("v1", "Pod", "pods")
 SECRETS = Resource("v1", "Secret", "secrets")
+SERVICES = Resource("v1", "Service", "services")
 VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes")
+
+_MANAGED_BY = "app.kubernetes.io/managed-by"
+# The label of the objects that Moorage makes, and so may change or delete.
+MANAGED = {_MANAGED_BY: "moorage"}
+
+
+def is_managed(manifest: Document | None) -> bool:
+    return bool(dig(manifest, "metadata", "labels", _MANAGED_BY) == MANAGED[_MANAGED_BY])
+
+
+def owned_by(resource: Resource, owner: Document) -> list[Document]:
+    """Owner references, so that Kubernetes removes an object when `owner` goes."""
+    return [{**resource.header, **{key: owner["metadata"][key] for key in ("name", "uid")}}]

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
-import orjson
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
@@ -47,8 +46,6 @@ class Database:
         self._engine = create_async_engine(
             url,
             connect_args=_SQLITE_OPTIONS if self.is_sqlite else _POSTGRES_OPTIONS,
-            json_serializer=lambda value: orjson.dumps(value).decode(),
-            json_deserializer=orjson.loads,
             pool_pre_ping=not self.is_sqlite,
             pool_size=10,
             hide_parameters=True,

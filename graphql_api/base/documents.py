@@ -1,7 +1,12 @@
 """JSON documents, and the merge patches (RFC 7386) that change part of one."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+import orjson
+
+from graphql_api.base.errors import BadInput
 
 Document = dict[str, Any]
 Path = tuple[str, ...]
@@ -67,3 +72,12 @@ def with_value(document: Document, path: Path, value: object) -> Document:
         value = with_value(dict(inner) if isinstance(inner, Mapping) else {}, rest, value)
     others = {name: kept for name, kept in document.items() if name != key}
     return others if value is None else {**others, key: value}
+
+
+def check_json(field: str, value: object) -> None:
+    """Refuse what Python can hold and a store cannot: NaN, a huge integer, half a character."""
+    try:
+        json.dumps(value, allow_nan=False)
+        orjson.dumps(value)
+    except (ValueError, TypeError, RecursionError):
+        raise BadInput(field, "has a number or a character that cannot be stored") from None

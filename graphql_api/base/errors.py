@@ -74,3 +74,10 @@ class Rejected(MoorageError):
         self.service = service
         self.status = status
         self.problem = problem
+
+
+class NotOffered(BadInput):
+    """PrimeHub has this, and Moorage does not."""
+
+    def __init__(self, field: str, what: str, instead: str) -> None:
+        super().__init__(field, f"Moorage does not offer {what}; {instead}")

@@ -11,7 +11,7 @@ _LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 _SUBDOMAIN = rf"{_LABEL}(?:\.{_LABEL})*"
 _PREFIX = rf"(?=[^/]{{1,253}}/){_SUBDOMAIN}/"
 _WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_ID_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+ID_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,10 @@ VARIABLE = NameRule(
 
 def check_text(field: str, text: str, longest: int) -> str:
     """Refuse free text that a store would choke on."""
-    if len(text) > longest:
-        raise BadInput(field, f"has {len(text)} characters; use at most {longest}")
+    # Keycloak counts as Java does, where an emoji is two.
+    length = len(text.encode("utf-16-le", "surrogatepass")) // 2
+    if length > longest:
+        raise BadInput(field, f"has {length} characters; use at most {longest}")
     if re.search("[\0\ud800-\udfff]", text):
         raise BadInput(field, "has a NUL or a broken Unicode character; remove it")
     return text
@@ -75,4 +77,14 @@ def as_label(text: str) -> str:
 
 def new_id(length: int = 12) -> str:
     """A random id that is valid in any name, and spells no word."""
-    return "".join(secrets.choice(_ID_ALPHABET) for _ in range(length))
+    return "".join(secrets.choice(ID_ALPHABET) for _ in range(length))
+
+
+def escaped_as_jupyterhub(text: str) -> str:
+    """Each byte outside a-z and 0-9 becomes '-' and its hex code."""
+    return re.sub(rb"[^a-z0-9]", lambda byte: b"-%02x" % byte[0][0], text.encode()).decode()
+
+
+def literal(text: str) -> str:
+    """For a command or a variable: the kubelet expands $(VAR), and turns $$ into $."""
+    return text.replace("$", "$$")

@@ -6,11 +6,13 @@ from typing import Any
 
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Mirror
-from graphql_api.backends.resources import CLAIMS
-from graphql_api.catalog.claims import Claim, decode_claim
-from graphql_api.catalog.datasets import Dataset, Storage, dataset_kind
+from graphql_api.backends.resources import CLAIMS, SECRETS
+from graphql_api.catalog.claims import Claim, Storage, decode_claim
+from graphql_api.catalog.datasets import Dataset, dataset_kind
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
+from graphql_api.catalog.secrets import decode_secret
+from graphql_api.definitions.editor import goes_with
 from graphql_api.definitions.grants import Granted, granted_to
 from graphql_api.definitions.store import Store
 from graphql_api.identity.model import Group
@@ -23,6 +25,8 @@ class Catalog:
         self.images = Store(IMAGES, kube, namespace, role_prefix)
         self.datasets = Store(dataset_kind(storage), kube, namespace, role_prefix)
         self.claims = Mirror(kube, CLAIMS, decode_claim, namespace=namespace)
+        self.secrets = Mirror(kube, SECRETS, decode_secret, namespace=namespace)
+        self.storage = storage
 
     @property
     def stores(self) -> tuple[Store[Any], ...]:
@@ -30,10 +34,15 @@ class Catalog:
 
     @property
     def mirrors(self) -> tuple[Mirror[Any], ...]:
-        return (self.claims, *(store.mirror for store in self.stores))
+        return (self.claims, self.secrets, *(store.mirror for store in self.stores))
 
     def claim_of(self, dataset: Dataset) -> Claim | None:
         return self.claims.get(self.namespace, dataset.claim) if dataset.claim else None
+
+    def data_deleted_with(self, dataset: Dataset) -> list[str]:
+        claim = self.claim_of(dataset)
+        is_doomed = claim and goes_with(self.datasets, dataset.name, CLAIMS, claim.identity)
+        return [claim.description] if claim and is_doomed else []
 
     def datasets_for(
         self, launch_groups: Iterable[Group], other_groups: Iterable[Group]
@@ -54,3 +63,6 @@ class Catalog:
             claim = definition.value and definition.value.claim
             if claim and self.datasets.subject(definition.name) in subjects:
                 await self.claims.refresh(self.namespace, claim)
+        for kind, _, name in (subject.partition("/") for subject in subjects):
+            if kind == SECRETS.kind:
+                await self.secrets.refresh(self.namespace, name)

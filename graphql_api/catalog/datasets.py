@@ -11,7 +11,8 @@ from graphql_api.backends.resources import CLAIMS, SECRETS
 from graphql_api.base.documents import Document, Path, dig
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_NAME, NameRule
-from graphql_api.base.quantities import GIB, MIB, format_quantity
+from graphql_api.base.quantities import GIB, MIB
+from graphql_api.catalog.claims import Storage
 from graphql_api.catalog.primehub import GROUP, primehub_resource
 from graphql_api.definitions.kind import (
     COMMON_PATHS,
@@ -55,6 +56,8 @@ class Dataset:
     host_path: str
     url: str
     git_secret: str
+    git_host_root: str
+    git_root: str
     variables: Mapping[str, str]
     mount_root: str
     home_symlink: bool
@@ -68,14 +71,6 @@ class Dataset:
     @property
     def mount_path(self) -> str:
         return f"{(self.mount_root or DEFAULT_MOUNT_ROOT).rstrip('/')}/{self.volume_name}"
-
-
-@dataclass(frozen=True)
-class Storage:
-    """For the claims of datasets. Without a class, the cluster's default is used."""
-
-    storage_class: str | None
-    default_gib: float
 
 
 def _annotation(name: str) -> Path:
@@ -94,6 +89,9 @@ _PATHS: Mapping[str, Path] = {
     "hostPath": ("spec", "hostPath", "path"),
     "secret": ("spec", "gitsync", "secret"),
     **{name: _annotation(name) for name in ("mountRoot", "homeSymlink", "launchGroupOnly")},
+    **{name: _annotation(name) for name in ("gitSyncHostRoot", "gitSyncRoot")},
+    # PrimeHub's controller selects on it. Moorage goes by the type alone.
+    "gitSync": ("metadata", "annotations", "primehub-gitsync"),
 }
 
 
@@ -123,6 +121,8 @@ def _decode(manifest: Reader) -> Dataset:
         host_path=host_path.absolute_path(),
         url=needed("url", DatasetType.GIT).text(),
         git_secret=field["secret"].name(DNS_NAME),
+        git_host_root=field["gitSyncHostRoot"].absolute_path("/home/dataset").rstrip("/"),
+        git_root=field["gitSyncRoot"].absolute_path("/gitsync").rstrip("/"),
         variables=_decode_variables(field["variables"]),
         mount_root=field["mountRoot"].absolute_path(),
         home_symlink=field["homeSymlink"].flag(),
@@ -148,6 +148,8 @@ def _encode(fields: Fields, manifest: Document) -> Fields:
         given = {name: value for name, value in values.items() if value not in (None, "")}
         name = manifest["metadata"]["name"]
         values = {"volumeName": name, "homeSymlink": False, "launchGroupOnly": True, **given}
+        if values.get("type") == DatasetType.GIT:
+            values["gitSync"] = "true"
     for flag in ("homeSymlink", "launchGroupOnly"):
         if values.get(flag) is not None:
             values[flag] = json.dumps(values[flag])
@@ -173,14 +175,7 @@ def _companions(storage: Storage, dataset: Dataset, fields: Fields) -> list[Comp
     gib = storage.default_gib if fields.get(_VOLUME_SIZE) is None else fields[_VOLUME_SIZE]
     if not 0 < gib <= _LARGEST_GIB:
         raise BadInput(_VOLUME_SIZE, f"must be above 0 and at most {_LARGEST_GIB}, in GiB")
-    size = format_quantity("storage", math.ceil(gib * GIB / MIB) * MIB)
-    spec: Document = {
-        "accessModes": ["ReadWriteMany"],
-        "resources": {"requests": {"storage": size}},
-    }
-    if storage.storage_class:
-        spec["storageClassName"] = storage.storage_class
-    return [Companion(CLAIMS, {**CLAIMS.header, "metadata": {"name": dataset.claim}, "spec": spec})]
+    return [Companion(CLAIMS, storage.claim(dataset.claim, math.ceil(gib * GIB / MIB) * MIB))]
 
 
 def dataset_kind(storage: Storage) -> Kind[Dataset]:
@@ -189,6 +184,7 @@ def dataset_kind(storage: Storage) -> Kind[Dataset]:
         noun="dataset",
         role_prefix="ds",
         has_write_role=True,
+        confidential=frozenset(["variables"]),
         decode=_decode,
         encode=_encode,
         check_update=_check_update,

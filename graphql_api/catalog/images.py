@@ -1,9 +1,11 @@
 """Images: what a container runs."""
 
+import re
 from dataclasses import dataclass
 
 from graphql_api.backends.resources import SECRETS
 from graphql_api.base.documents import Document, dig
+from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_NAME, NameRule
 from graphql_api.catalog.primehub import primehub_resource
 from graphql_api.definitions.kind import COMMON_PATHS, Fields, Kind, Reference, check_common
@@ -17,6 +19,12 @@ _REFERENCE = NameRule(
     "characters, like 'registry.example.com/team/image:tag', with no spaces and no 'https://'",
 )
 
+_TAG = NameRule(
+    r"[A-Za-z0-9_][-A-Za-z0-9_.]{0,127}|sha256:[0-9a-f]{64}",
+    128,
+    "characters, like 'v2' or 'sha256:...'",
+)
+
 
 @dataclass(frozen=True)
 class Image:
@@ -25,6 +33,17 @@ class Image:
     url_for_gpu: str
     pull_secret: str
     group_name: str
+    allows_other_tags: bool = False
+
+    def reference(self, *, for_gpu: bool, tag: str | None = None) -> str:
+        """With `tag`, another tag or digest of the same repository."""
+        url = self.url_for_gpu if for_gpu else self.url
+        if tag is None:
+            return url
+        if not self.allows_other_tags:
+            raise BadInput("imageTag", "needs an image that has allowOtherTags; ask its admin")
+        repository = re.sub(r":[^/:]*$", "", url.partition("@")[0])
+        return f"{repository}{'@' if ':' in _TAG.check('imageTag', tag) else ':'}{tag}"
 
 
 def _decode(manifest: Reader) -> Image:
@@ -39,6 +58,7 @@ def _decode(manifest: Reader) -> Image:
         url_for_gpu=url_for_gpu if url_for_gpu and image_type == _BOTH else url,
         pull_secret=spec.at("pullSecret").name(DNS_NAME),
         group_name=spec.at("groupName").text(),
+        allows_other_tags=spec.at("allowOtherTags").flag(),
     )
 
 
@@ -69,5 +89,6 @@ IMAGES = Kind(
         "urlForGpu": ("spec", "urlForGpu"),
         "useImagePullSecret": ("spec", "pullSecret"),
         "groupName": ("spec", "groupName"),
+        "allowOtherTags": ("spec", "allowOtherTags"),
     },
 )

@@ -26,6 +26,13 @@ class CatchUp:
         """Call before the mirrors first load, which covers everything earlier."""
         self._revision = await self._journal.revision()
 
+    async def unsettled(self) -> set[str]:
+        """The subjects that the mirrors may show half-way through a change."""
+        await self()
+        locked = await self._journal.locked()
+        just_ended, _revision = await self._journal.subjects_changed(after=self._revision)
+        return locked | just_ended
+
     async def __call__(self) -> None:
         subjects, revision = await self._journal.subjects_changed(after=self._revision)
         if not subjects:

@@ -28,10 +28,11 @@ changes = sa.Table(
     sa.Column("token_id", sa.String),
     sa.Column("action", sa.String, nullable=False),
     sa.Column("subjects", sa.JSON, nullable=False),
+    sa.Column("about", sa.String),
     sa.Column("plan", sa.JSON(none_as_null=True)),
     sa.Column("stage", sa.String, nullable=False),
     sa.Column("error", sa.String),
-    sa.Column("started_at", UtcDateTime, nullable=False),
+    sa.Column("started_at", UtcDateTime, nullable=False, index=True),
     sa.Column("ended_at", UtcDateTime),
     # While it is unfinished: who is running it, and when others may take over.
     sa.Column("holder", sa.String),
@@ -143,6 +144,9 @@ class Journal:
         subjects = {subject for row in rows for subject in row["subjects"]}
         return subjects, max((row["revision"] for row in rows), default=after)
 
+    async def locked(self) -> set[str]:
+        return {row["subject"] for row in await self._database.rows(sa.select(locks.c.subject))}
+
     async def stuck(self) -> list[str]:
         """A sentence for each change that met an error and is not settled yet."""
         failed = changes.c.expires.is_not(None) & changes.c.error.is_not(None)
@@ -163,6 +167,7 @@ def _new_row(change_id: str, change: Change, **values: object) -> sa.Insert:
         token_id=change.actor.token_id,
         action=change.action,
         subjects=list(change.subjects),
+        about=change.about,
         started_at=utc_now(),
         **values,
     )

@@ -26,6 +26,8 @@ class Change:
     actor: Actor
     action: str
     subjects: tuple[str, ...]
+    # For the audit log, where a subject goes by an id: its name.
+    about: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,9 @@
 """Steps that write Kubernetes objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Annotated
+
+from pydantic import Field
 
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, dig, merged
@@ -10,14 +13,19 @@ from graphql_api.changes.model import Commit, Reversible, Step, StepContext
 # Written with the object, so that the object itself tells whether a change reached it.
 CHANGE_ANNOTATION = "moorage.dev/change"
 
+# Keys of an object that are never journalled, so only a commit can write them.
+Confidential = Annotated[Document, Field(exclude=True)]
+
 
 @dataclass(frozen=True)
 class CreateObject(Commit, Reversible):
     resource: Resource
     manifest: Document
+    confidential: Confidential = field(default_factory=dict, repr=False)
 
     async def apply(self, context: StepContext) -> None:
-        await context.kube.create(self.resource, _stamped(self.manifest, context))
+        manifest = _stamped(self.manifest | self.confidential, context)
+        await context.kube.create(self.resource, manifest)
 
     async def landed(self, context: StepContext) -> bool:
         return _is_stamped(await self._read(context), context)
@@ -53,9 +61,14 @@ class PatchObject(Commit):
     namespace: str | None
     name: str
     patch: Document
+    confidential: Confidential = field(default_factory=dict, repr=False)
 
     async def apply(self, context: StepContext) -> None:
-        patch = {**self.patch, "metadata": dict(self.patch.get("metadata", {}))}
+        patch = {
+            **self.patch,
+            **self.confidential,
+            "metadata": dict(self.patch.get("metadata", {})),
+        }
         # `merged` would drop the patch's nulls, which are what removes keys.
         annotations = patch["metadata"].get("annotations") or {}
         patch["metadata"]["annotations"] = {**annotations, CHANGE_ANNOTATION: context.change_id}

@@ -5,10 +5,11 @@ import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import replace
 
-from graphql_api.backends.keycloak import Keycloak
+from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
 from graphql_api.backends.kube import Kube
-from graphql_api.base.errors import MoorageError, Unavailable
+from graphql_api.base.errors import MoorageError, Rejected, Unavailable
 from graphql_api.changes.catch_up import CatchUp
 from graphql_api.changes.codec import PlanCodec
 from graphql_api.changes.journal import Entry, Journal, Stage
@@ -49,7 +50,9 @@ class Changes:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
         while not await self.run_unless_locked(change, planner):
             if time.monotonic() > deadline:
-                raise Unavailable(change.subjects[0], "another change to it is still unfinished")
+                raise Unavailable(
+                    " or ".join(change.subjects), "another change to it is unfinished"
+                )
             await asyncio.sleep(_LOCK_POLL_SECONDS)
 
     async def run_unless_locked(self, change: Change, planner: Planner) -> bool:
@@ -84,20 +87,30 @@ class Changes:
                 await self._catch_up()
                 if plan := await planner():
                     await self._commit(entry, plan)
-                await self._complete(entry, plan)
+                refusal = await self._complete(entry, plan)
             except Exception as error:
                 entry.error = _describe(error)
                 if await self._after_failure(entry, error) is not Stage.DONE:
                     raise
+                refusal = None
         await self._catch_up()
+        if refusal:
+            refusal.add_note("The rest of the change was made.")
+            raise refusal
 
     async def _commit(self, entry: Entry, plan: Plan) -> None:
         context = self._context(entry)
         entry.plan = self._codec.encode(plan)
         if plan.prepare:
             await self._journal.advance(entry, Stage.PREPARING)
-        for step in plan.prepare:
-            await step.apply(context)
+        for index, step in enumerate(plan.prepare):
+            try:
+                await step.apply(context)
+            except Rejected:
+                # What was in its way is not ours, and its undo must not touch that.
+                entry.plan = self._codec.encode(replace(plan, prepare=plan.prepare[:index]))
+                await self._journal.advance(entry, Stage.PREPARING)
+                raise
         await self._journal.advance(entry, Stage.COMMITTING)
         try:
             await plan.commit.apply(context)
@@ -107,11 +120,19 @@ class Changes:
             raise
         await self._journal.advance(entry, Stage.FINISHING)
 
-    async def _complete(self, entry: Entry, plan: Plan | None) -> None:
+    async def _complete(self, entry: Entry, plan: Plan | None) -> Rejected | None:
+        """A step that its store will never take is passed over, or it would keep the locks."""
+        refusal = None
         for step in plan.finish if plan else ():
-            await step.apply(self._context(entry))
-        entry.error = None
+            try:
+                await step.apply(self._context(entry))
+            except Rejected as error:
+                if (error.service, error.status) == (KEYCLOAK, 403):
+                    raise  # Moorage's own rights, which an administrator can give back.
+                refusal = error
+        entry.error = str(refusal) if refusal else None
         await self._journal.close(entry, Stage.DONE)
+        return refusal
 
     async def _after_failure(self, entry: Entry, error: Exception) -> Stage | None:
         if _in_doubt(error):

@@ -3,6 +3,7 @@
 import typer
 
 from graphql_api.cli.dev import dev
+from graphql_api.cli.doctor import doctor
 from graphql_api.cli.serve import fetch_playground, schema, serve
 
 
@@ -13,6 +14,6 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for command in (dev, serve, fetch_playground, schema):
+    for command in (dev, serve, doctor, fetch_playground, schema):
         app.command()(command)
     app(prog_name="moorage")

@@ -1,11 +1,12 @@
 """Creates, updates and deletes definitions of any kind, with their roles and companions."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
 from graphql_api.backends.keycloak import Keycloak
 from graphql_api.backends.kube import Kube
-from graphql_api.base.documents import Document, dig, merged, patch_between
+from graphql_api.backends.resources import Resource
+from graphql_api.base.documents import Document, dig, merged, patch_between, with_value
 from graphql_api.base.errors import BadInput, Conflict, NotFound, Rejected
 from graphql_api.base.names import DNS_NAME, NameRule, digest
 from graphql_api.changes.model import Actor, Change, Plan, Reversible
@@ -13,7 +14,7 @@ from graphql_api.changes.object_steps import CreateObject, DeleteObject, PatchOb
 from graphql_api.changes.runner import Changes, Planner
 from graphql_api.definitions import grants
 from graphql_api.definitions.grants import GrantEdit, Holders
-from graphql_api.definitions.kind import Companion, Definition, Fields, Kind
+from graphql_api.definitions.kind import Companion, Definition, Fields, Kind, Reference
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.store import Store
 from graphql_api.identity.directory import Directory
@@ -25,6 +26,9 @@ T = TypeVar("T")
 DEFINITION_NAME = NameRule(DNS_NAME.pattern, 200, DNS_NAME.advice)
 
 _COMPANION_LABEL = "moorage.dev/companion-of"
+
+# Called on the stored definition once it is locked. It raises to stop the change.
+Veto = Callable[[Definition[Any]], Awaitable[None]]
 
 
 class Editor:
@@ -56,7 +60,7 @@ class Editor:
             existing: Holders = dict.fromkeys((*holders, store.roles(name).read), frozenset())
             return Plan(
                 prepare=(*prepare, *new_companions),
-                commit=CreateObject(kind.resource, manifest),
+                commit=CreateObject(kind.resource, *_split(kind, manifest)),
                 finish=tuple(grants.grants(existing, wanted)),
             )
 
@@ -64,7 +68,13 @@ class Editor:
         return store.get(name) or kind.read(manifest)
 
     async def update(
-        self, actor: Actor, store: Store[T], name: str, fields: Fields, edit: GrantEdit
+        self,
+        actor: Actor,
+        store: Store[T],
+        name: str,
+        fields: Fields,
+        edit: GrantEdit,
+        veto: Veto | None = None,
     ) -> Definition[T]:
         kind = store.kind
         if edit:
@@ -72,6 +82,8 @@ class Editor:
 
         async def plan() -> Plan:
             old = await _existing(store, name)
+            if veto:
+                await veto(old)
             manifest = kind.with_fields(old.manifest, fields)
             # Access to a malformed object can still be changed.
             if fields:
@@ -87,11 +99,15 @@ class Editor:
         await self._run(actor, "update", store, _known_name(store, name), plan)
         return store.get(name) or await _existing(store, name)
 
-    async def delete(self, actor: Actor, store: Store[T], name: str) -> Definition[T]:
+    async def delete(
+        self, actor: Actor, store: Store[T], name: str, veto: Veto | None = None
+    ) -> Definition[T]:
         deleted: list[Definition[T]] = []
 
         async def plan() -> Plan:
             old = await _existing(store, name)
+            if veto:
+                await veto(old)
             deleted.append(old)
             holders = await self._holders(store, name)
             return Plan(
@@ -114,7 +130,7 @@ class Editor:
         role = _new_role(store, name, await self._holders(store, name))
         return Plan(
             prepare=(*role, *await self._missing(store, name, companions, adopt=True)),
-            commit=CreateObject(store.kind.resource, manifest),
+            commit=CreateObject(store.kind.resource, *_split(store.kind, manifest)),
         )
 
     async def _run(
@@ -153,14 +169,20 @@ class Editor:
         steps = []
         for companion in store.kind.companions(old.value, {}) if old.value else ():
             found = await self._read(store, companion)
-            if found and dig(found, "metadata", "labels", _COMPANION_LABEL) == _mark(
-                store, old.name
-            ):
+            if found and goes_with(store, old.name, companion.resource, found):
                 steps.append(DeleteObject.of(companion.resource, found))
         return steps
 
     async def _read(self, store: Store[Any], companion: Companion) -> Document | None:
         return await self._kube.get(companion.resource, store.namespace, _name_of(companion))
+
+
+def goes_with(store: Store[Any], name: str, resource: Resource, found: Document) -> bool:
+    """Whether deleting the definition deletes this object: it was made for it, and it alone."""
+    is_ours = dig(found, "metadata", "labels", _COMPANION_LABEL) == _mark(store, name)
+    return is_ours and Reference(resource, found["metadata"]["name"]) not in _needed_by_others(
+        store, name
+    )
 
 
 def blank_manifest(store: Store[Any], name: str) -> Document:
@@ -197,7 +219,24 @@ def _new_role(store: Store[Any], name: str, holders: Holders) -> list[Reversible
 
 def _patch(store: Store[T], old: Definition[T], manifest: Document) -> PatchObject:
     patch = patch_between(old.manifest, manifest)
-    return PatchObject(store.kind.resource, store.namespace, old.name, patch)
+    return PatchObject(store.kind.resource, store.namespace, old.name, *_split(store.kind, patch))
+
+
+def _split(kind: Kind[Any], document: Document) -> tuple[Document, Document]:
+    """What may be journalled, and what may not."""
+    if kind.confidential.isdisjoint(document.get("spec") or ()):
+        return document, {}
+    return with_value(document, ("spec",), None), {"spec": document["spec"]}
+
+
+def _needed_by_others(store: Store[T], name: str) -> set[Reference]:
+    needed: set[Reference] = set()
+    for other in store.all():
+        if other.value and other.name != name:
+            companions = store.kind.companions(other.value, {})
+            needed.update(store.kind.references(other.value))
+            needed.update(Reference(each.resource, _name_of(each)) for each in companions)
+    return needed
 
 
 def _name_taken(store: Store[Any], name: str) -> Conflict:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from graphql_api.backends.resources import Resource
-from graphql_api.base.documents import Document, Path, dig, with_value
+from graphql_api.base.documents import Document, Path, check_json, dig, with_value
 from graphql_api.base.errors import BadInput
 from graphql_api.definitions.reader import Reader, dotted
 
@@ -74,6 +74,8 @@ class Kind(Generic[T]):
     companions: Callable[[T, Fields], Sequence[Companion]] = _nothing
     # Keys of the spec that say one thing in different ways. Applying any replaces them all.
     synonyms: frozenset[str] = frozenset()
+    # A spec that has any of these keys is kept out of the journal.
+    confidential: frozenset[str] = frozenset()
     role_prefix: str | None = None
     has_write_role: bool = False
     is_singleton: bool = False
@@ -86,6 +88,8 @@ class Kind(Generic[T]):
             return Definition(name, manifest, None, str(error))
 
     def with_fields(self, manifest: Document, fields: Fields) -> Document:
+        for name, value in fields.items():
+            check_json(name, value)
         for name, value in self.encode(fields, manifest).items():
             manifest = with_value(manifest, self.paths[name], value)
         return manifest

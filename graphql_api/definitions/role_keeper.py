@@ -22,10 +22,13 @@ class RoleKeeper:
 
     async def reconcile(self) -> None:
         for store in self._stores:
-            for name in self._without_role(store):
+            for name in self.without_role(store):
                 if len(store.roles(name).read) <= LONGEST_VALUE and self._is_fresh(store):
-                    change = Change(MOORAGE, "role creation", (store.subject(name),))
-                    await self._changes.run_unless_locked(change, partial(self._plan, store, name))
+                    await self.create_role(store, name)
+
+    async def create_role(self, store: Store[Any], name: str) -> None:
+        change = Change(MOORAGE, "role creation", (store.subject(name),))
+        await self._changes.run_unless_locked(change, partial(self._plan, store, name))
 
     def findings(self) -> Iterator[str]:
         for store in self._stores:
@@ -35,13 +38,16 @@ class RoleKeeper:
                     yield f'The {noun} "{definition.name}" is malformed: {definition.problem}'
             if not self._is_fresh(store):
                 continue
-            for name in self._without_role(store):
+            for name in self.without_role(store):
                 yield f'The {noun} "{name}" has no role, so it cannot be granted.'
-            for role in sorted(self._directory.roles):
-                if (orphan := store.name_granted_by(role)) and not store.get(orphan):
-                    yield f'The role "{role}" has no {noun}. Restore that, or delete the role.'
+            for role in self.orphan_roles(store):
+                yield f'The role "{role}" has no {noun}. Restore that, or delete the role.'
 
-    def _without_role(self, store: Store[Any]) -> list[str]:
+    def orphan_roles(self, store: Store[Any]) -> list[str]:
+        names = ((role, store.name_granted_by(role)) for role in sorted(self._directory.roles))
+        return [role for role, name in names if name and not store.get(name)]
+
+    def without_role(self, store: Store[Any]) -> list[str]:
         names = (each.name for each in store.mirror.values() if store.kind.role_prefix)
         return [name for name in names if store.roles(name).read not in self._directory.roles]
 

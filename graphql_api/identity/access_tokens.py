@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Collection
 
 import jwt
 
@@ -16,7 +17,11 @@ _CLOCK_SKEW_SECONDS = 5
 
 
 class AccessTokens:
-    def __init__(self, keycloak: Keycloak, *, issuer: str, audience: str) -> None:
+    def __init__(
+        self, keycloak: Keycloak, *, issuer: str, audience: str, own_clients: Collection[str]
+    ) -> None:
+        """A token of one of `own_clients` needs no audience: PrimeHub's have none."""
+        self._own_clients = own_clients
         self._keycloak = keycloak
         self._issuer = issuer
         self._audience = audience
@@ -40,26 +45,27 @@ class AccessTokens:
                 key,
                 algorithms=[key.algorithm_name],
                 issuer=self._issuer,
-                audience=self._audience,
                 leeway=_CLOCK_SKEW_SECONDS,
-                options={"require": ["exp", "sub"]},
+                options={"require": ["exp"], "verify_aud": False},
             )
         except jwt.ExpiredSignatureError:
             raise Unauthenticated("The access token has expired. Sign in again.") from None
         except jwt.InvalidIssuerError:
             raise Unauthenticated(f"The access token is not from {self._issuer}.") from None
-        except (jwt.InvalidAudienceError, jwt.MissingRequiredClaimError):
-            raise Unauthenticated(
-                "The token is not meant for Moorage. Its client in Keycloak needs the scope "
-                f"'basic', and a mapper for the audience '{self._audience}'."
-            ) from None
         except jwt.PyJWTError:
             raise Unauthenticated(
                 "The bearer token is neither a Moorage token nor an access token of the realm."
             ) from None
         if claims.get("typ") != "Bearer":
             raise Unauthenticated("The token is not an access token. Send the access token.")
-        return Credential(claims["sub"])
+        audience = claims.get("aud") or ()
+        is_for_us = self._audience in ([audience] if isinstance(audience, str) else audience)
+        if "sub" not in claims or not (is_for_us or claims.get("azp") in self._own_clients):
+            raise Unauthenticated(
+                "The token is not meant for Moorage. Its client in Keycloak needs the scope "
+                f"'basic', and a mapper for the audience '{self._audience}'."
+            )
+        return Credential(claims["sub"], access_token=token)
 
     async def _key(self, key_id: str) -> jwt.PyJWK:
         if key_id not in self._keys:

@@ -14,11 +14,13 @@ from graphql_api.base.errors import BadInput, Forbidden, NotFound, Unauthenticat
 from graphql_api.base.names import check_text, new_id
 from graphql_api.changes.journal import audit
 from graphql_api.changes.model import Change
+from graphql_api.identity.bots import bots_of, managed_bot
 from graphql_api.identity.caller import Caller, Credential, Scope
 
 TOKEN_PREFIX = "moorage_"
 
 _DEFAULT_LIFETIME = timedelta(days=90)
+_MOST_YEARS = 100
 # Noting every use would turn each read into a write.
 _LAST_USE_PRECISION = timedelta(minutes=1)
 
@@ -63,36 +65,51 @@ class ApiTokens:
         scopes: Collection[Scope],
         groups: Collection[str] | None,
         expires_at: datetime | None,
+        service_account: str | None = None,
     ) -> tuple[ApiToken, str]:
         """The new token's record, and its secret, which cannot be read again."""
         if not check_text("name", name, 200).strip():
             raise BadInput("name", "is empty; say what the token is for")
+        owner_id, latest = caller.user.id, caller.credential.expires_at
+        group_ids = _checked_groups(caller, groups) if service_account is None else None
+        if service_account is not None:
+            # A bot's token is meant to outlive whoever made it, and never leaves its group.
+            owner_id, latest = service_account, None
+            group_ids = (managed_bot(caller, "serviceAccount", service_account)[1].id,)
+            if groups is not None:
+                raise BadInput("groups", "cannot be given: the token is tied to the bot's group")
+            if not set(scopes) <= {Scope.READ, Scope.LAUNCH}:
+                raise BadInput("scopes", "a service account's token can have READ and LAUNCH")
         token = ApiToken(
             id=new_id(),
-            owner_id=caller.user.id,
+            owner_id=owner_id,
             name=name,
             scopes=_checked_scopes(caller, scopes),
-            group_ids=_checked_groups(caller, groups),
+            group_ids=group_ids,
             created_at=utc_now(),
-            expires_at=_checked_expiry(caller, expires_at),
+            expires_at=_checked_expiry(expires_at, latest),
         )
         secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
         async with self._database.transaction() as connection:
             await connection.execute(
                 api_tokens.insert().values(**asdict(token), hash=_hash(secret))
             )
-            await audit(connection, Change(caller.actor, "create", (f"ApiToken/{token.id}",)))
+            await audit(connection, _change(caller, "create", token))
         return token, secret
 
     async def delete(self, caller: Caller, token_id: str) -> ApiToken:
         target = api_tokens.delete().where(api_tokens.c.id == check_text("id", token_id, 200))
         if not caller.is_admin:
-            target = target.where(api_tokens.c.owner_id == caller.user.id)
+            # A token that is tied to some groups has no say over its owner's others.
+            own = [caller.user.id] if caller.credential.group_ids is None else []
+            managed = filter(caller.can_manage, caller.groups())
+            bots = [bot.id for group in managed for bot in bots_of(caller.directory, group)]
+            target = target.where(api_tokens.c.owner_id.in_([*own, *bots]))
         async with self._database.transaction() as connection:
             row = (await connection.execute(target.returning(api_tokens))).mappings().first()
             if row is None:
                 raise NotFound("API token", token_id)
-            await audit(connection, Change(caller.actor, "delete", (f"ApiToken/{token_id}",)))
+            await audit(connection, _change(caller, "delete", _token(row)))
         return _token(row)
 
     async def of(self, owner_id: str) -> list[ApiToken]:
@@ -145,14 +162,16 @@ def _checked_groups(caller: Caller, names: Collection[str] | None) -> tuple[str,
     return tuple(sorted(ids))
 
 
-def _checked_expiry(caller: Caller, wanted: datetime | None) -> datetime:
-    """A token that is made with a token never outlives it."""
-    now, latest = utc_now(), caller.credential.expires_at
+def _checked_expiry(wanted: datetime | None, latest: datetime | None) -> datetime:
+    """A person's token that is made with a token never outlives it."""
+    now = utc_now()
     if wanted is None:
         return min(now + _DEFAULT_LIFETIME, latest or now + _DEFAULT_LIFETIME)
     if wanted.tzinfo is None:
         raise BadInput("expiresAt", "has no time zone; end it with Z for UTC")
-    if wanted <= now:
+    if wanted.year > now.year + _MOST_YEARS:
+        raise BadInput("expiresAt", f"is more than {_MOST_YEARS} years away")
+    if wanted.year < now.year - 1 or wanted <= now:
         raise BadInput("expiresAt", "is in the past")
     if latest and wanted > latest:
         raise BadInput(
@@ -161,6 +180,12 @@ def _checked_expiry(caller: Caller, wanted: datetime | None) -> datetime:
             "sign in through Keycloak to make a longer one",
         )
     return wanted
+
+
+def _change(caller: Caller, action: str, token: ApiToken) -> Change:
+    return Change(
+        caller.actor, action, (f"ApiToken/{token.id}", f"User/{token.owner_id}"), token.name
+    )
 
 
 def _hash(secret: str) -> str:

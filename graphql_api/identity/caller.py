@@ -1,10 +1,10 @@
 """Who is making a request, and how far their credentials reach."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
-from graphql_api.base.errors import Forbidden
+from graphql_api.base.errors import Forbidden, NotFound
 from graphql_api.changes.model import Actor
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group, User
@@ -26,6 +26,12 @@ class Credential:
     group_ids: frozenset[str] | None = None
     token_id: str | None = None
     expires_at: datetime | None = None
+    # The caller's own token, where Keycloak issued it.
+    access_token: str | None = field(default=None, repr=False)
+
+
+# Who calls with PrimeHub's shared secret. It is no user of the realm.
+HUB = User(id="", username="primehub-shared-secret")
 
 
 @dataclass(frozen=True)
@@ -38,12 +44,23 @@ class Caller:
 
     @property
     def actor(self) -> Actor:
-        return Actor(self.user.username, self.user.id, self.credential.token_id)
+        return Actor(self.user.username, self.user.id or None, self.credential.token_id)
+
+    @property
+    def is_hub(self) -> bool:
+        """It sees what an administrator does, through the few fields that are open to it."""
+        return self.user is HUB
 
     @property
     def is_admin(self) -> bool:
         """A token that is tied to some groups carries no power over the whole site."""
+        if self.is_hub:
+            return True
         return self.credential.group_ids is None and self.directory.is_admin(self.user.id)
+
+    @property
+    def sees_all(self) -> bool:
+        return self.is_admin and self.has_scope(Scope.READ)
 
     def has_scope(self, scope: Scope) -> bool:
         scopes = self.credential.scopes
@@ -59,18 +76,29 @@ class Caller:
         return [group for group in self.directory.groups_of(self.user.id) if self.reaches(group.id)]
 
     def can_see(self, group: Group) -> bool:
-        return self.is_member(group.id) or self.is_admin
+        return self.is_member(group.id) or self.sees_all
 
     def can_see_user(self, user: User) -> bool:
-        if user.id == self.user.id or self.is_admin:
+        if user.id == self.user.id or self.sees_all:
             return True
         everyone = self.directory.everyone
         groups = self.directory.groups_of(user.id)
         return any(self.is_member(group.id) for group in groups if group is not everyone)
 
-    def can_manage(self, group: Group) -> bool:
+    def oversees(self, group: Group) -> bool:
         leads = self.reaches(group.id) and self.directory.is_group_admin(self.user, group)
-        return self.has_scope(Scope.ADMIN) and (leads or self.is_admin)
+        return leads or self.sees_all
+
+    def can_manage(self, group: Group) -> bool:
+        return self.has_scope(Scope.ADMIN) and self.oversees(group)
+
+    def managed_group(self, field: str, name_or_id: str) -> Group:
+        group = self.directory.find_group(name_or_id)
+        if group is None and self.is_admin:
+            raise NotFound("group", name_or_id)
+        if group is None or not self.can_manage(group):
+            raise Forbidden(f'{field}: you are not an admin of a group "{name_or_id}".')
+        return group
 
     def require_admin(self, to_do: str) -> None:
         if not self.is_admin:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from graphql_api.backends.freshness import Freshness
 from graphql_api.backends.keycloak import KEYCLOAK
+from graphql_api.base.errors import Unavailable
 from graphql_api.base.signals import Signal
 from graphql_api.identity.model import Group, User
 
@@ -18,6 +19,8 @@ class Directory:
         self.users: dict[str, User] = {}
         self.groups: dict[str, Group] = {}
         self.roles: set[str] = set()
+        # The realm's mail settings, in which Keycloak masks the password.
+        self.smtp: dict[str, str] = {}
         self.admin_ids: set[str] = set()
         self.memberships: dict[str, frozenset[str]] = {}
         self._everyone = everyone
@@ -34,6 +37,11 @@ class Directory:
     def find_user(self, username: str) -> User | None:
         user = self.users.get(self._user_ids_by_name.get(username, ""))
         return user if user and user.username == username else None
+
+    def just_created(self, username: str) -> User:
+        if user := self.find_user(username):
+            return user
+        raise Unavailable(KEYCLOAK, "the user was created, but cannot be read yet")
 
     def teams(self) -> Iterator[Group]:
         """All groups but `everyone`."""

@@ -1,18 +1,36 @@
 """From the fields of a group in the API to Keycloak's attributes."""
 
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from graphql_api.base.errors import BadInput
-from graphql_api.base.names import DNS_LABEL, check_text
+from graphql_api.base.names import DNS_LABEL, VARIABLE, check_text
 from graphql_api.base.quantities import CPU, MEMORY, format_number, parse_quantity
 from graphql_api.identity import model
-from graphql_api.identity.account_steps import AttributeValues
+from graphql_api.identity.lookups import AttributeValues
 
 # Keycloak answers a longer value with status 500.
 LONGEST_VALUE = 255
 LONGEST_DEADLINE = 2**31 - 1
+
+USER_VOLUME_CAPACITY = "user-volume-capacity"
+DEPLOYMENT = "enabled-deployment"
+MAX_DEPLOY = "max-deploy"
+TRACKING_URI = "mlflow-tracking-uri"
+TRACKING_UI = "mlflow-ui-url"
+TRACKING_ENVS = "mlflow-tracking-envs"
+ARTIFACT_ENVS = "mlflow-artifact-envs"
+# They often hold the keys of an object store.
+CONFIDENTIAL = (TRACKING_ENVS, ARTIFACT_ENVS)
+
+_AMOUNTS = (
+    *model.USER_QUOTA.values(),
+    *model.GROUP_QUOTA.values(),
+    model.SHARED_VOLUME_CAPACITY,
+    USER_VOLUME_CAPACITY,
+)
 
 
 @dataclass(frozen=True)
@@ -47,7 +65,31 @@ def _amount(resource: str, unit: str = "") -> Callable[[str, float], list[str]]:
     return write
 
 
+def _flag(_field: str, value: bool) -> list[str]:
+    return [json.dumps(value)]
+
+
+def _variables(field: str, value: object) -> list[str]:
+    if not (isinstance(value, list) and all(isinstance(each, dict) for each in value)):
+        raise BadInput(field, "must be a list of objects with a name and a value")
+    pairs = {VARIABLE.check(field, each.get("name")): each.get("value") or "" for each in value}
+    return [check_text(field, f"{name}={text}", LONGEST_VALUE) for name, text in pairs.items()]
+
+
+gibibytes = _amount("storage", "G")
+
 _FIELDS = {
+    "enabledSharedVolume": _Field(model.SHARED_VOLUME, _flag),
+    "sharedVolumeCapacity": _Field(model.SHARED_VOLUME_CAPACITY, gibibytes),
+    "homeSymlink": _Field(model.HOME_SYMLINK, _flag),
+    "launchGroupOnly": _Field(model.LAUNCH_GROUP_ONLY, _flag),
+    "userVolumeCapacity": _Field(USER_VOLUME_CAPACITY, gibibytes),
+    "enabledDeployment": _Field(DEPLOYMENT, _flag),
+    "maxDeploy": _Field(MAX_DEPLOY, _amount("deployments")),
+    "trackingUri": _Field(TRACKING_URI, _text, admin_only=False),
+    "uiUrl": _Field(TRACKING_UI, _text, admin_only=False),
+    "trackingEnvs": _Field(TRACKING_ENVS, _variables, admin_only=False),
+    "artifactEnvs": _Field(ARTIFACT_ENVS, _variables, admin_only=False),
     "displayName": _Field(model.DISPLAY_NAME, _text, admin_only=False),
     "admins": _Field(model.ADMINS, _usernames, admin_only=False),
     "jobDefaultActiveDeadlineSeconds": _Field(
@@ -72,5 +114,39 @@ def encode_attributes(fields: Mapping[str, Any]) -> AttributeValues:
     }
 
 
-def admin_only_fields(attributes: AttributeValues) -> list[str]:
-    return [name for name, f in _FIELDS.items() if f.admin_only and f.attribute in attributes]
+def differences(wanted: AttributeValues, stored: AttributeValues) -> AttributeValues:
+    """Of amounts, not of their spellings: "64G" and "64Gi" are the same here."""
+    before, after = model.Attributes(stored), model.Attributes(wanted)
+
+    def is_same(key: str) -> bool:
+        if key in _AMOUNTS and (amount := after.amount(key, CPU)) is not None:
+            return amount == before.amount(key, CPU)
+        return sorted(wanted[key]) == sorted(stored.get(key, ()))
+
+    return {key: values for key, values in wanted.items() if not is_same(key)}
+
+
+def admin_only_fields(changed: AttributeValues, stored: AttributeValues) -> list[str]:
+    """A form sends false for a switch that was never set, which changes nothing."""
+    real = {key for key, values in changed.items() if values != ["false"] or key in stored}
+    return [name for name, each in _FIELDS.items() if each.admin_only and each.attribute in real]
+
+
+def with_volume_defaults(wanted: AttributeValues, stored: AttributeValues) -> AttributeValues:
+    before, after = model.Attributes(stored), model.Attributes(stored | wanted)
+    if before.flag(model.SHARED_VOLUME) or not after.flag(model.SHARED_VOLUME):
+        return wanted
+    if not after.amount(model.SHARED_VOLUME_CAPACITY):
+        raise BadInput("sharedVolumeCapacity", "must be above 0 to enable the shared volume")
+    launch_group_only = after.get(model.LAUNCH_GROUP_ONLY) or ["true"]
+    return wanted | {model.HOME_SYMLINK: ["true"], model.LAUNCH_GROUP_ONLY: launch_group_only}
+
+
+def mlflow_variables(group: model.Group) -> dict[str, str]:
+    attributes = group.attributes
+    urls = {"MLFLOW_TRACKING_URI": TRACKING_URI, "MLFLOW_UI_URL": TRACKING_UI}
+    return {
+        **{name: text for name, key in urls.items() if (text := attributes.text(key))},
+        **attributes.pairs(TRACKING_ENVS),
+        **attributes.pairs(ARTIFACT_ENVS),
+    }

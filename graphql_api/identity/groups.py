@@ -1,36 +1,51 @@
 """Creating, changing and deleting groups."""
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
 
 from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
+from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import NAMESPACES
-from graphql_api.base.errors import BadInput, Conflict, Forbidden, NotFound, Unavailable
-from graphql_api.base.names import NameRule
-from graphql_api.changes.model import Change, Plan, Step
+from graphql_api.base.errors import BadInput, Conflict, Forbidden, NotFound, Rejected, Unavailable
+from graphql_api.base.names import NameRule, check_text
+from graphql_api.changes.model import Change, Plan, Reversible, Step
 from graphql_api.changes.object_steps import EnsureObject
 from graphql_api.changes.runner import Changes
 from graphql_api.identity import model
-from graphql_api.identity.account_steps import (
-    AttributeValues,
-    CreateGroup,
-    DeleteAccount,
-    Join,
-    Leave,
-    SetGroupAttributes,
-)
+from graphql_api.identity.bots import bots_of
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
-from graphql_api.identity.group_fields import LONGEST_VALUE, admin_only_fields, encode_attributes
+from graphql_api.identity.group_fields import (
+    CONFIDENTIAL,
+    LONGEST_VALUE,
+    admin_only_fields,
+    differences,
+    encode_attributes,
+    with_volume_defaults,
+)
+from graphql_api.identity.group_steps import CreateGroup, Join, Leave, SetGroupAttributes
 from graphql_api.identity.links import Links
+from graphql_api.identity.lookups import AttributeValues
 from graphql_api.identity.model import Group
 from graphql_api.identity.namespaces import Namespaces, namespace_manifest
+from graphql_api.identity.user_steps import DeleteAccount
 
 _GROUP_NAME = NameRule(
-    r"[^\W_](?:[-\w. ]*[^\W_])?",
+    r"(?!\s)[^\0-\x1f\x7f\ud800-\udfff]+(?<!\s)",
     LONGEST_VALUE,
-    "letters, digits, spaces, '-', '_' and '.', starting and ending with a letter or digit",
+    "printable characters, with no space at either end",
 )
+
+
+class Belongings(Protocol):
+    """What a group has outside Keycloak."""
+
+    async def provide(
+        self, name: str, before: model.Attributes, after: model.Attributes
+    ) -> Sequence[Reversible]: ...
+
+    async def dispose(self, group: Group) -> Sequence[Step]:
+        """Raises Conflict while any of it is in use."""
 
 
 def group_subject(group_id: str) -> str:
@@ -44,20 +59,24 @@ class Groups:
         directory: Directory,
         changes: Changes,
         keycloak: Keycloak,
+        kube: Kube,
         namespaces: Namespaces,
         check_queue: Callable[[str, str], None],
+        belongings: Belongings,
     ) -> None:
+        self._belongings = belongings
         self._directory = directory
         self._changes = changes
         self._keycloak = keycloak
+        self._kube = kube
         self._namespaces = namespaces
         self._check_queue = check_queue
 
     async def create(
         self, caller: Caller, name: str, fields: Mapping[str, Any], users: Links
     ) -> Group:
-        _GROUP_NAME.check("name", name)
-        attributes = encode_attributes(fields)
+        check_text("name", _GROUP_NAME.check("name", name), LONGEST_VALUE)
+        attributes = with_volume_defaults(encode_attributes(fields), {})
         self._check_placement(attributes)
         await self._directory.freshness.require()
 
@@ -67,11 +86,15 @@ class Groups:
                     raise Conflict(f'name: a group "{group.name}" already exists', over="group")
             users.check("users", self._directory.users)
             joins = (Join(user_id=id_, group_name=name) for id_ in users.added(lambda _: False))
+            self._check_admins(attributes, {})
+            after = model.Attributes(attributes)
             return Plan(
-                commit=CreateGroup(name, attributes), finish=(*_namespace(attributes), *joins)
+                prepare=tuple(await self._belongings.provide(name, model.Attributes(), after)),
+                commit=CreateGroup(name, attributes),
+                finish=(*await self._namespace(attributes), *joins),
             )
 
-        change = Change(caller.actor, "create", (f"GroupName/{_folded(name)}",))
+        change = Change(caller.actor, "create", (f"GroupName/{_folded(name)}",), name)
         await self._changes.run(change, plan)
         if created := self._directory.find_group(name):
             return created
@@ -85,7 +108,9 @@ class Groups:
             raise Forbidden("Only an administrator or the group's admins may change a group.")
         attributes = encode_attributes(fields)
         await self._directory.freshness.require()
-        change = Change(caller.actor, "update", (group_subject(self._existing(group_id).id),))
+        change = Change(
+            caller.actor, "update", (group_subject(group_id),), self._existing(group_id).name
+        )
         await self._changes.run(
             change, lambda: self._plan_update(caller, self._existing(group_id), attributes, users)
         )
@@ -98,9 +123,14 @@ class Groups:
             raise BadInput("where.id", f'"{group.name}" holds the global grants and must stay')
 
         async def plan() -> Plan:
-            return Plan(commit=DeleteAccount("groups", group_id))
+            bots = (DeleteAccount("users", bot.id) for bot in bots_of(self._directory, group))
+            return Plan(
+                commit=DeleteAccount("groups", group_id),
+                finish=(*bots, *await self._belongings.dispose(self._existing(group_id))),
+            )
 
-        await self._changes.run(Change(caller.actor, "delete", (group_subject(group_id),)), plan)
+        change = Change(caller.actor, "delete", (group_subject(group_id),), group.name)
+        await self._changes.run(change, plan)
         return group
 
     async def _plan_update(
@@ -114,19 +144,28 @@ class Groups:
         stored = (await self._keycloak.get("groups", group.id) or {}).get("attributes") or {}
         gone = {self._directory.users[user_id].username for user_id in leaving}
         admins = wanted.get(model.ADMINS, stored.get(model.ADMINS, []))
-        wanted = {**wanted, model.ADMINS: [name for name in admins if name not in gone]}
+        wanted = {
+            **with_volume_defaults(wanted, stored),
+            model.ADMINS: [name for name in admins if name not in gone],
+        }
         # Forms are sent back whole, so only a value that differs counts as being set.
-        changed = {k: v for k, v in wanted.items() if sorted(v) != sorted(stored.get(k, []))}
-        if privileged := admin_only_fields(changed):
+        changed = differences(wanted, stored)
+        self._check_admins(changed, stored)
+        if privileged := admin_only_fields(changed, stored):
             caller.require_admin(f"set {', '.join(privileged)}")
         if joining and group.makes_admins:
             caller.require_admin("add users to a group whose members are administrators")
         self._check_placement(changed)
         joins = (Join(user_id=user_id, group_id=group.id) for user_id in joining)
         return Plan(
-            prepare=tuple(Leave(user_id, group.id) for user_id in leaving),
-            commit=SetGroupAttributes(group.id, changed),
-            finish=(*_namespace(changed), *joins),
+            prepare=(
+                *(Leave(user_id, group.id) for user_id in leaving),
+                *await self._belongings.provide(
+                    group.name, model.Attributes(stored), model.Attributes(stored | changed)
+                ),
+            ),
+            commit=SetGroupAttributes.keeping_secret(group.id, changed, CONFIDENTIAL),
+            finish=(*await self._namespace(changed), *joins),
         )
 
     def _check_placement(self, attributes: AttributeValues) -> None:
@@ -135,15 +174,30 @@ class Groups:
         for queue in attributes.get(model.QUEUE, ()):
             self._check_queue("queue", queue)
 
+    async def _namespace(self, attributes: AttributeValues) -> list[Step]:
+        steps: list[Step] = []
+        for manifest in map(namespace_manifest, attributes.get(model.NAMESPACE, ())):
+            if not await self._kube.get(NAMESPACES, None, manifest["metadata"]["name"]):
+                try:
+                    await self._kube.create(NAMESPACES, manifest, dry_run=True)
+                except Rejected as refusal:
+                    if refusal.status != 409:
+                        raise BadInput(
+                            "namespace", f"cannot be created: {refusal.problem}"
+                        ) from None
+                steps.append(EnsureObject(NAMESPACES, manifest))
+        return steps
+
+    def _check_admins(self, wanted: AttributeValues, stored: AttributeValues) -> None:
+        """Admins go by name, so a name that is free would pass the post to whoever takes it."""
+        for name in set(wanted.get(model.ADMINS, ())) - set(stored.get(model.ADMINS, ())):
+            if not self._directory.find_user(name):
+                raise BadInput("admins", f'there is no user "{name}"')
+
     def _existing(self, group_id: str) -> Group:
         if group := self._directory.groups.get(group_id):
             return group
         raise NotFound("group", group_id)
-
-
-def _namespace(attributes: AttributeValues) -> list[Step]:
-    names = attributes.get(model.NAMESPACE, ())
-    return [EnsureObject(NAMESPACES, namespace_manifest(name)) for name in names]
 
 
 def _folded(name: str) -> str:

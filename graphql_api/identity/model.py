@@ -1,9 +1,11 @@
 """Users and groups, read from Keycloak by PrimeHub's conventions."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from graphql_api.base.documents import Document, dig
+from graphql_api.base.names import digest
 from graphql_api.base.quantities import CPU, MEMORY, NVIDIA_GPU, Resources, parse_quantity
 
 ADMIN_CLIENT = "realm-management"
@@ -19,8 +21,36 @@ QUEUE = "moorage-queue"
 DEFAULT_DEADLINE = "job-default-active-deadline-seconds"
 USER_QUOTA = {CPU: "quota-cpu", MEMORY: "quota-memory", GPU_POOL: "quota-gpu"}
 GROUP_QUOTA = {resource: f"project-{attribute}" for resource, attribute in USER_QUOTA.items()}
+SHARED_VOLUME = "enabled-shared-volume"
+SHARED_VOLUME_CAPACITY = "shared-volume-capacity"
+HOME_SYMLINK = "home-symlink"
+LAUNCH_GROUP_ONLY = "launch-group-only"
+VOLUME_CAPACITY = "volumeCapacity"
+PREDEFINED_ENVS = "predefinedEnvs"
 
-Attributes = Mapping[str, Sequence[str]]
+_LARGEST_COUNT = 2**31 - 1
+_BOT_NAME = re.compile(r"bot-(?P<name>.+)-(?P<group>[0-9a-f]{10})")
+
+
+class Attributes(dict[str, list[str]]):
+    """Keycloak's attributes. A value that is absent or cannot be read is None."""
+
+    def text(self, name: str) -> str | None:
+        return next(iter(self.get(name) or ()), None) or None
+
+    def flag(self, name: str) -> bool | None:
+        return {"true": True, "false": False}.get((self.text(name) or "").lower())
+
+    def amount(self, name: str, resource: str = "storage") -> int | None:
+        try:
+            return parse_quantity(resource, self.text(name), g_is_gib=True)
+        except ValueError:
+            return None
+
+    def pairs(self, name: str) -> dict[str, str]:
+        """Values of the form NAME=value."""
+        parts = (entry.partition("=") for entry in self.get(name) or ())
+        return {key: value for key, _, value in parts if key}
 
 
 @dataclass(frozen=True)
@@ -33,10 +63,26 @@ class User:
     last_name: str | None = None
     created_ms: int | None = None
     federated: bool = False
+    totp: bool = False
+    attributes: Attributes = field(default_factory=Attributes)
 
     @property
     def is_service_account(self) -> bool:
-        return self.username.startswith("service-account-")
+        """One of Keycloak's clients, or a group's bot."""
+        return self.username.startswith("service-account-") or self.bot_name is not None
+
+    @property
+    def bot_name(self) -> str | None:
+        found = _BOT_NAME.fullmatch(self.username)
+        return found["name"] if found else None
+
+    def is_bot_of(self, group_id: str) -> bool:
+        return self.username == bot_username(self.bot_name or "", group_id)
+
+
+def bot_username(name: str, group_id: str) -> str:
+    """The name says whose it is, since a realm may be set to drop a user's attributes."""
+    return f"bot-{name}-{digest(group_id)}"
 
 
 @dataclass(frozen=True)
@@ -53,6 +99,7 @@ class Group:
     group_quota: Resources = field(default_factory=dict)
     default_deadline: int | None = None
     problem: str | None = None
+    attributes: Attributes = field(default_factory=Attributes)
 
 
 def decode_user(user: Document) -> User:
@@ -65,25 +112,29 @@ def decode_user(user: Document) -> User:
         last_name=user.get("lastName"),
         created_ms=user.get("createdTimestamp"),
         federated=bool(user.get("federationLink")),
+        totp=user.get("totp", False),
+        attributes=Attributes(user.get("attributes") or {}),
     )
 
 
 def decode_group(group: Document) -> Group:
     """Never fails: an attribute that cannot be read becomes the group's `problem`."""
-    attributes: Attributes = group.get("attributes") or {}
+    attributes = Attributes(group.get("attributes") or {})
+    text = attributes.text
     problems: list[str] = []
-
-    def text(attribute: str) -> str | None:
-        return next(iter(attributes.get(attribute) or ()), None) or None
 
     def amount(attribute: str, resource: str) -> int | None:
         if (value := text(attribute)) is None:
             return None
         try:
-            return parse_quantity(resource, value, g_is_gib=True)
-        except ValueError as error:
-            problems.append(f"attribute {attribute}: {error}")
+            parsed = parse_quantity(resource, value, g_is_gib=True)
+        except ValueError:
+            parsed = None
+        if parsed is None or (resource not in (CPU, MEMORY) and parsed > _LARGEST_COUNT):
+            example = "2.5G" if resource == MEMORY else "4"
+            problems.append(f"attribute {attribute}: {value!r} is not an amount such as {example}")
             return None
+        return parsed
 
     def quota(names: Mapping[str, str]) -> Resources:
         amounts = {
@@ -105,4 +156,5 @@ def decode_group(group: Document) -> Group:
         group_quota=quota(GROUP_QUOTA),
         default_deadline=amount(DEFAULT_DEADLINE, "seconds"),
         problem="; ".join(problems) or None,
+        attributes=attributes,
     )

@@ -16,6 +16,7 @@ from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.identity.directory import Directory
+from graphql_api.identity.lookups import find_client_id
 from graphql_api.identity.model import (
     ADMIN_CLIENT,
     ADMIN_ROLE,
@@ -34,6 +35,8 @@ _POLLS_BETWEEN_CHECKS = 3
 # An event is stamped before its transaction commits, so it can appear behind newer ones.
 _OVERLAP_MS = 5000
 _PARALLEL_READS = 8
+_USERS_PER_PAGE = 200
+_PAGE_OVERLAP = 10
 _EVENTS_OFF = "admin events are switched off in the realm's settings"
 
 
@@ -92,9 +95,8 @@ class DirectorySync:
 
     async def _follow_for_a_while(self) -> None:
         freshness = self._directory.freshness
-        realm = await self._keycloak.get()
-        if realm is None:
-            raise Unavailable(KEYCLOAK, "the realm does not exist")
+        async with self._polling:
+            realm = await self._read_realm()
         if not realm.get("adminEventsEnabled"):
             if not freshness.loaded:
                 await self._read_all()
@@ -111,6 +113,13 @@ class DirectorySync:
             freshness.mark_fresh()
             await asyncio.sleep(_POLL_SECONDS)
 
+    async def _read_realm(self) -> Document:
+        realm: Document | None = await self._keycloak.get()
+        if realm is None:
+            raise Unavailable(KEYCLOAK, "the realm does not exist")
+        self._directory.smtp = realm.get("smtpServer") or {}
+        return realm
+
     def _remember(self, events: list[Document]) -> None:
         self._seen_events = {event["id"] for event in events}
         self._newest_event_ms = max((e["time"] for e in events), default=self._newest_event_ms)
@@ -118,10 +127,11 @@ class DirectorySync:
     async def _reread(self, events: list[Document]) -> None:
         named: dict[str, set[str]] = defaultdict(set)
         for event in events:
-            collection, _, rest = event.get("resourcePath", "").partition("/")
+            collection, _, rest = (event.get("resourcePath") or "").partition("/")
             named[collection].add(rest.partition("/")[0])
-        roles_changed = bool(named.keys() & {"roles", "roles-by-id"})
-        if roles_changed:
+        if any(event.get("resourceType") == "REALM" for event in events):
+            await self._read_realm()
+        if named.keys() & {"roles", "roles-by-id"}:
             await self._read_roles()
         # Deleting a role takes it from every group, with no event for any of them.
         role_deleted = any(
@@ -167,7 +177,7 @@ class DirectorySync:
 
     async def _read_accounts(self) -> dict[str, _Account | None]:
         group_ids = list(self._directory.groups)
-        users = {u["id"]: u for u in await self._keycloak.list("users", briefRepresentation="true")}
+        users = {u["id"]: u for u in await self._read_users()}
         rosters = await self._each(
             self._keycloak.list("groups", id_, "members", briefRepresentation="true")
             for id_ in group_ids
@@ -186,11 +196,24 @@ class DirectorySync:
         found = await self._each(map(self._read_account, unlisted))
         return accounts | dict(zip(unlisted, found, strict=True))
 
+    async def _read_users(self) -> list[Document]:
+        """In pages, since whole users are slow to read and each request has a time-out."""
+        users: list[Document] = []
+        while True:
+            # Pages overlap, so that a deletion meanwhile cannot hide the user behind it.
+            window = {"first": max(0, len(users) - _PAGE_OVERLAP), "max": _USERS_PER_PAGE}
+            page = await self._keycloak.get("users", briefRepresentation="false", **window) or []
+            known = {user["id"] for user in users}
+            new = [user for user in page if user["id"] not in known]
+            users += new
+            if len(page) < _USERS_PER_PAGE or not new:
+                return users
+
     async def _read_admin_ids(self) -> set[str]:
-        clients = await self._keycloak.list("clients", clientId=ADMIN_CLIENT)
-        if not clients:
+        client_id = await find_client_id(self._keycloak, ADMIN_CLIENT)
+        if client_id is None:
             raise Unavailable(KEYCLOAK, f"Moorage's client cannot see the client {ADMIN_CLIENT}")
-        path = ("clients", clients[0]["id"], "roles", ADMIN_ROLE, "users")
+        path = ("clients", client_id, "roles", ADMIN_ROLE, "users")
         return {user["id"] for user in await self._keycloak.list(*path, briefRepresentation="true")}
 
     async def _read_account(self, user_id: str) -> _Account | None:

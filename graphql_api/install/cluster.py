@@ -18,9 +18,15 @@ def custom_resource_definitions() -> list[Document]:
     return _read("crds.yaml")
 
 
+def access_rules() -> dict[str, list[Document]]:
+    """By where they apply: "catalog", "quota" or "cluster"."""
+    [rules] = _read("rules.yaml")
+    return rules
+
+
 def access_manifests() -> list[Document]:
     """The namespaces, the service account and its roles, in an order that they can be made in."""
-    [rules] = _read("rules.yaml")
+    rules = access_rules()
     return [
         _manifest("v1", "Namespace", SYSTEM_NAMESPACE),
         _manifest("v1", "Namespace", CATALOG_NAMESPACE),

@@ -34,7 +34,11 @@ def realm_document(*, client_secret: str, origins: Sequence[str]) -> Document:
         "defaultGroups": [f"/{EVERYONE}"],
         "clientScopes": [_audience_scope()],
         "defaultDefaultClientScopes": [_AUDIENCE_SCOPE],
-        "clients": [_server_client(client_secret), _cli_client(), _playground_client(origins)],
+        "clients": [
+            _server_client(client_secret, origins),
+            _cli_client(),
+            _playground_client(origins),
+        ],
         "users": [_server_account()],
         "components": {"org.keycloak.userprofile.UserProfileProvider": [_user_profile()]},
     }
@@ -61,11 +65,14 @@ def _audience_scope() -> Document:
     }
 
 
-def _server_client(secret: str) -> Document:
+def _server_client(secret: str, origins: Sequence[str]) -> Document:
     return _client(SERVER_CLIENT, "Moorage server") | {
         "publicClient": False,
         "secret": secret,
         "serviceAccountsEnabled": True,
+        # For `primehub config generate-token`.
+        "standardFlowEnabled": True,
+        "redirectUris": [f"{origin}/oidc/auth-flow/callback" for origin in origins],
     }
 
 

@@ -1,4 +1,4 @@
-"""Which datasets a launch gets, and why any is left out."""
+"""Which files and datasets a launch gets, and why any is left out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,16 +9,20 @@ from graphql_api.base.documents import Document
 from graphql_api.base.names import VARIABLE
 from graphql_api.base.signals import Signal
 from graphql_api.catalog.catalog import Catalog
-from graphql_api.catalog.datasets import Dataset, DatasetType
-from graphql_api.definitions.grants import Granted
+from graphql_api.catalog.claims import Claim
+from graphql_api.catalog.datasets import DEFAULT_MOUNT_ROOT, Dataset, DatasetType
+from graphql_api.catalog.volumes import Homes, group_claim, group_folder
+from graphql_api.identity import model
 from graphql_api.identity.caller import Caller
+from graphql_api.identity.groups import group_subject
 from graphql_api.identity.model import Group
-from graphql_api.pods.template import Attachment
-from graphql_api.workloads.spec import Use
+from graphql_api.pods.template import HOME, Attachment
+from graphql_api.workloads.spec import Use, membership_role
 
-# A dataset that was created a moment ago is worth a short wait for its claim to bind.
-_NEW_CLAIM = timedelta(seconds=30)
-_BINDING_SECONDS = 3
+# A claim that is younger than this may still bind. An older one that has not never will.
+_PROVISIONING = timedelta(minutes=5)
+# How long to wait for the control plane to take up a claim that was created a moment ago.
+_NEW_CLAIM = timedelta(seconds=3)
 
 
 @dataclass
@@ -28,83 +32,175 @@ class Attached:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Setting:
+    """Where the pods will run."""
+
+    group: Group
+    namespace: str
+    # Whether it is alone in using the user's home, which JupyterHub made for one node at a time.
+    is_notebook: bool
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    what: str
+    attachment: Attachment
+    uses: tuple[Use, ...] = ()
+
+
 class Attacher:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, homes: Homes | None) -> None:
         self._catalog = catalog
+        self._homes = homes
         self._claims_changed = Signal()
         catalog.claims.listen(self._claims_changed.fire)
 
-    async def attach(self, caller: Caller, group: Group, namespace: str) -> Attached:
-        launch_groups = filter(None, (group, caller.directory.everyone))
-        granted = self._catalog.datasets_for(launch_groups, caller.groups())
-        is_elsewhere = namespace != self._catalog.namespace
-        if is_elsewhere:
-            await self._claims_changed.until(
-                lambda: not self._is_binding(granted), _BINDING_SECONDS
-            )
+    async def attach(self, caller: Caller, setting: Setting) -> Attached:
         result = Attached()
-        for each in granted:
-            definition = each.definition
-            if definition.value is None:
-                problem = definition.problem
-            elif not (problem := self._problem(definition.value, result, is_elsewhere)):
-                self._add(definition.value, each.writable, result, is_elsewhere)
-            if problem:
-                result.warnings.append(f'The dataset "{definition.name}" is left out: {problem}.')
+        candidates = [
+            *self._home(caller),
+            *_group_volumes(caller, setting.group),
+            *self._datasets(caller, setting.group, result),
+        ]
+        await self._claims_changed.until(
+            lambda: not any(_is_untouched(self._claim(each)) for each in candidates),
+            _NEW_CLAIM.total_seconds(),
+        )
+        for each in candidates:
+            if problem := _clash(each.attachment, result) or self._claim_problem(each, setting):
+                result.warnings.append(f"{each.what} is left out: {problem}.")
+            else:
+                result.attachments.append(each.attachment)
+                result.uses += each.uses
         return result
 
-    def _is_binding(self, granted: list[Granted[Dataset]]) -> bool:
-        datasets = filter(None, (each.definition.value for each in granted))
-        return any(
-            claim.volume is None and claim.created_at and utc_now() - claim.created_at < _NEW_CLAIM
-            for claim in filter(None, map(self._catalog.claim_of, datasets))
-        )
+    def _home(self, caller: Caller) -> Iterator[_Candidate]:
+        if self._homes:
+            source = _claim_source(self._homes.claim_name(caller.user))
+            home = Attachment(name="home", source=source, mount_path=HOME, is_writable=True)
+            yield _Candidate("The home folder, which is now only scratch space,", home)
 
-    def _problem(self, dataset: Dataset, so_far: Attached, is_elsewhere: bool) -> str | None:
-        if dataset.type is DatasetType.GIT:
-            return "Moorage does not mount git datasets"
-        for other in so_far.attachments:
-            if _source(dataset) and other.mount_path == dataset.mount_path:
-                return f'the dataset "{other.name}" is mounted at {other.mount_path}'
-        if dataset.claim is None:
+    def _datasets(self, caller: Caller, group: Group, result: Attached) -> Iterator[_Candidate]:
+        store = self._catalog.datasets
+        launch_groups = filter(None, (group, caller.directory.everyone))
+        for granted in self._catalog.datasets_for(launch_groups, caller.groups()):
+            what, dataset = f'The dataset "{granted.definition.name}"', granted.definition.value
+            if dataset is None:
+                result.warnings.append(f"{what} is left out: {granted.definition.problem}.")
+                continue
+            roles = store.roles(dataset.name)
+            attachment = dataset_attachment(
+                dataset, roles.all, roles.write if granted.writable else None
+            )
+            uses = (
+                Use(
+                    store.kind.noun,
+                    dataset.name,
+                    role,
+                    required=False,
+                    through_any_group=not (granted.writable or dataset.launch_group_only),
+                    subject=store.subject(dataset.name),
+                    is_mounted=attachment.source is not None,
+                )
+                for role in roles.all
+            )
+            yield _Candidate(what, attachment, tuple(uses))
+
+    def _claim(self, candidate: _Candidate) -> Claim | None:
+        return self._catalog.claims.get(self._catalog.namespace, candidate.attachment.claim or "")
+
+    def _claim_problem(self, candidate: _Candidate, setting: Setting) -> str | None:
+        name, claim = candidate.attachment.claim, self._claim(candidate)
+        is_elsewhere = setting.namespace != self._catalog.namespace
+        if name is None:
             return None
-        claim = self._catalog.claim_of(dataset)
         if claim is None or claim.is_deleted:
-            return f"its claim {dataset.claim} does not exist"
-        if is_elsewhere and not claim.serves_many_nodes:
-            return "its volume serves one node at a time, so another namespace cannot share it"
-        if is_elsewhere and claim.volume is None:
-            return f"its claim {dataset.claim} is not bound, so another namespace cannot share it"
+            return f"its claim {name} does not exist"
+        is_home = candidate.attachment.mount_path == HOME
+        if not claim.serves_many_nodes and (is_elsewhere or (is_home and not setting.is_notebook)):
+            return f"its claim {name} serves one node at a time, so it cannot be shared"
+        if claim.volume is None and claim.is_provisioning:
+            is_overdue = utc_now() - claim.created_at > _PROVISIONING
+            return f"its claim {name} has not been given a volume" if is_overdue else None
+        # In its own namespace it may bind once a pod needs it. A mirror is no such pod.
+        if claim.volume is None and (is_elsewhere or not claim.has_class):
+            return f"its claim {name} is not bound"
         return None
 
-    def _add(self, dataset: Dataset, writable: bool, result: Attached, is_elsewhere: bool) -> None:
-        store, claim = self._catalog.datasets, self._catalog.claim_of(dataset)
-        roles, source = store.roles(dataset.name), _source(dataset)
-        result.attachments.append(
-            Attachment(
-                name=dataset.name,
-                roles=roles.all,
-                write_role=roles.write if writable else None,
-                source=source,
-                mount_path=dataset.mount_path if source else "",
-                shared_volume=claim.volume if claim and is_elsewhere else None,
-                variables=dict(_variables(dataset)),
+
+def dataset_attachment(
+    dataset: Dataset, roles: tuple[str, ...], write_role: str | None
+) -> Attachment:
+    source, path = _source(dataset), dataset.mount_path
+    links = {}
+    if dataset.type is DatasetType.GIT:
+        # git-sync swaps a link inside its folder, so the pod must mount the folder above.
+        links[path] = f"{dataset.git_root}/{dataset.name}/{dataset.name}"
+    if source and dataset.home_symlink:
+        links[f"{HOME}/{path.rpartition('/')[2]}"] = path
+    if source and path.startswith(f"{DEFAULT_MOUNT_ROOT}/"):
+        links[HOME + DEFAULT_MOUNT_ROOT] = DEFAULT_MOUNT_ROOT
+    if dataset.type is DatasetType.GIT:
+        path, write_role = f"{dataset.git_root}/{dataset.name}", None
+    return Attachment(
+        name=dataset.name,
+        roles=roles,
+        is_writable=write_role is not None,
+        write_role=write_role,
+        source=source,
+        mount_path=path if source else "",
+        links=links,
+        variables=dict(_variables(dataset)),
+    )
+
+
+def _group_volumes(caller: Caller, launch_group: Group) -> Iterator[_Candidate]:
+    for group in sorted(caller.groups(), key=lambda each: each.name):
+        flag, folder = group.attributes.flag, group_folder(group.name)
+        is_offered = group.id == launch_group.id or not flag(model.LAUNCH_GROUP_ONLY)
+        if flag(model.SHARED_VOLUME) and is_offered:
+            path, role = f"/project/{folder}", membership_role(group.id)
+            attachment = Attachment(
+                name=group.name,
+                roles=(role,),
+                is_writable=True,
+                source=_claim_source(group_claim(group.name)),
+                mount_path=path,
+                links={f"{HOME}/{folder}": path} if flag(model.HOME_SYMLINK) else {},
             )
-        )
-        lent = not (writable or dataset.launch_group_only)
-        result.uses += (
-            Use(store.kind.noun, dataset.name, role, required=False, through_any_group=lent)
-            for role in roles.all
-        )
+            subject = group_subject(group.id)
+            use = Use("volume", group.name, role, required=False, subject=subject, is_mounted=True)
+            yield _Candidate(f'The volume of the group "{group.name}"', attachment, (use,))
+
+
+def _is_untouched(claim: Claim | None) -> bool:
+    if claim is None or claim.volume or claim.is_provisioning:
+        return False
+    return utc_now() - claim.created_at < _NEW_CLAIM
+
+
+def _clash(attachment: Attachment, so_far: Attached) -> str | None:
+    for other in so_far.attachments:
+        if attachment.mount_path and other.mount_path == attachment.mount_path:
+            return f'"{other.name}" is mounted at {other.mount_path}'
+    return None
+
+
+def _claim_source(name: str) -> Document:
+    return {"persistentVolumeClaim": {"claimName": name}}
 
 
 def _source(dataset: Dataset) -> Document | None:
     if dataset.claim:
-        return {"persistentVolumeClaim": {"claimName": dataset.claim}}
+        return _claim_source(dataset.claim)
     if dataset.host_path:
         return {"hostPath": {"path": dataset.host_path}}
     if dataset.nfs_server:
         return {"nfs": {"server": dataset.nfs_server, "path": dataset.nfs_path}}
+    if dataset.type is DatasetType.GIT:
+        checkout = f"{dataset.git_host_root}/{dataset.name}"
+        return {"hostPath": {"path": checkout, "type": "DirectoryOrCreate"}}
     return None
 
 

@@ -59,7 +59,7 @@ class PodDriver:
     async def start(self, workload: Workload) -> None:
         attempt = workload.attempt
         assert attempt
-        supplies = await self._supplier.supply(workload.spec, attempt)
+        supplies = await self._supplier.supply(workload, attempt)
         for pod in attempt.pods:
             if pod.uid is None:
                 await self._create(pod_manifest(workload, attempt, pod, supplies, self._fleet()))

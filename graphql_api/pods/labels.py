@@ -7,9 +7,6 @@ ATTEMPT = "moorage.dev/attempt"
 OWNER = "moorage.dev/owner"
 GROUP = "moorage.dev/group"
 
-MANAGED_BY = "app.kubernetes.io/managed-by"
-MANAGED = {MANAGED_BY: "moorage"}
-
 
 def of_id(keycloak_id: str) -> str:
     """A UUID stays as it is. The id of a federated user can be any text."""

@@ -1,35 +1,37 @@
 """Builds the manifest of one pod. No I/O."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from graphql_api.backends.resources import PODS
+from graphql_api.backends.resources import MANAGED, PODS
 from graphql_api.base.documents import Document
-from graphql_api.base.names import digest
-from graphql_api.base.quantities import format_resources
+from graphql_api.base.names import LABEL_VALUE, escaped_as_jupyterhub, literal
+from graphql_api.base.quantities import CPU, MEMORY, format_resources
 from graphql_api.devices.model import Card
-from graphql_api.pods import labels
+from graphql_api.pods import labels, notebooks
 from graphql_api.pods.affinity import node_affinity
-from graphql_api.pods.template import Attachment, Template
+from graphql_api.pods.files import Files, lay_out
+from graphql_api.pods.template import HOME, Attachment, Template
 from graphql_api.workloads.model import Attempt, PodRecord, Workload
 from graphql_api.workloads.spec import PodSet
 
 _RESERVED_PREFIXES = ("NVIDIA_", "MOORAGE_")
+# CUDA images set this to "all", which would show a container every card of its node.
+_NO_GPU = {"NVIDIA_VISIBLE_DEVICES": "none"}
 _DO_NOT_EVICT = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
     "karpenter.sh/do-not-disrupt": "true",
 }
-# The default of 64 MiB is too small for PyTorch's data loaders.
-_SHARED_MEMORY = {"name": "shm", "emptyDir": {"medium": "Memory"}}
+# The group "users" of Jupyter's images, so that they can write to a new home without root.
+_USERS_GID = 100
 
 
 @dataclass(frozen=True)
 class Supplies:
-    """What the catalogue's secrets and volumes are called in the pod's own namespace."""
+    """What the catalogue's secrets and claims are called in the pod's own namespace."""
 
     secrets: Mapping[str, str] = field(default_factory=dict)
-    claims_by_volume: Mapping[str, str] = field(default_factory=dict)
+    claims: Mapping[str, str] = field(default_factory=dict)
 
 
 def is_reserved_variable(name: str) -> bool:
@@ -42,23 +44,27 @@ def pod_manifest(
     pod_set = workload.spec.pod_set(pod.placement.pod_set)
     template = Template.decode(pod_set.template)
     attachments = [each for each in template.attachments if each.is_granted(attempt.roles)]
-    volumes, mounts = _volumes(attachments, attempt, supplies)
+    files = lay_out(attachments, attempt.roles, supplies.claims)
     pull_secret = supplies.secrets.get(template.pull_secret or "")
     variables = _variables(workload, pod_set, pod, template, attachments)
     container = {
         "name": "main",
         "image": template.image,
-        "command": ["/bin/sh", "-c", _literal(template.command)] if template.command else None,
-        "env": [{"name": name, "value": _literal(value)} for name, value in variables.items()],
+        "command": _shell(template.command) if template.command else None,
+        "workingDir": HOME if template.command else None,
+        "env": _env(variables, _secret_references(workload, template, supplies)),
+        "ports": [{"containerPort": notebooks.PORT}] if template.notebook_token else None,
         "resources": {
             "requests": format_resources(pod_set.demand.requests),
             "limits": format_resources(pod_set.limits),
         },
-        "volumeMounts": mounts,
+        "volumeMounts": files.mounts,
     }
     spec = {
+        # An image that is run without a command may have no shell to make links with.
+        "initContainers": _linker(template, pod_set, files) if template.command else None,
         "containers": [_without_blanks(container)],
-        "volumes": volumes,
+        "volumes": files.volumes,
         "restartPolicy": "Never",
         "activeDeadlineSeconds": workload.spec.deadline_seconds,
         "affinity": node_affinity(pod.placement.spot, fleet),
@@ -67,10 +73,35 @@ def pod_manifest(
         "imagePullSecrets": [{"name": pull_secret}] if pull_secret else None,
         "automountServiceAccountToken": False,
         "enableServiceLinks": False,
-        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+        "securityContext": {
+            "seccompProfile": {"type": "RuntimeDefault"},
+            "fsGroup": _USERS_GID,
+            "fsGroupChangePolicy": "OnRootMismatch",
+        },
     }
     metadata = _metadata(workload, attempt, pod)
     return {**PODS.header, "metadata": metadata, "spec": _without_blanks(spec)}
+
+
+def _linker(template: Template, pod_set: PodSet, files: Files) -> list[Document]:
+    """An init container: a postStart hook would race with the command that needs the links."""
+    if files.link_script is None:
+        return []
+    amounts = {"requests": pod_set.demand.requests, "limits": pod_set.limits}
+    return [
+        {
+            "name": "links",
+            "image": template.image,
+            "command": _shell(files.link_script),
+            "env": _env(_NO_GPU, {}),
+            # No more than the main container's, so the pod asks for the same.
+            "resources": {
+                side: format_resources({name: each[name] for name in (CPU, MEMORY) if name in each})
+                for side, each in amounts.items()
+            },
+            "volumeMounts": files.mounts,
+        }
+    ]
 
 
 def _metadata(workload: Workload, attempt: Attempt, pod: PodRecord) -> Document:
@@ -86,7 +117,8 @@ def _metadata(workload: Workload, attempt: Attempt, pod: PodRecord) -> Document:
         "name": pod.name,
         "namespace": spec.namespace,
         "labels": {
-            **labels.MANAGED,
+            **MANAGED,
+            **_primehub_labels(spec.owner.name, spec.group.name),
             labels.WORKLOAD: workload.id,
             labels.ATTEMPT: str(attempt.number),
             labels.OWNER: labels.of_id(spec.owner.id),
@@ -103,7 +135,8 @@ def _variables(
     template: Template,
     attachments: list[Attachment],
 ) -> dict[str, str]:
-    given = {name: value for each in attachments for name, value in each.variables.items()}
+    given = dict(template.default_variables)
+    given |= {name: value for each in attachments for name, value in each.variables.items()}
     given |= template.variables
     variables = {name: value for name, value in given.items() if not is_reserved_variable(name)}
     variables["MOORAGE_WORKLOAD"] = workload.id
@@ -111,38 +144,37 @@ def _variables(
     variables["MOORAGE_REPLICAS"] = str(pod_set.count)
     gpus = pod_set.demand.gpus
     if gpus is None or not gpus.resource.startswith("nvidia.com/"):
-        # CUDA images set this to "all", which would show the pod every card of its node.
-        variables["NVIDIA_VISIBLE_DEVICES"] = "none"
+        variables |= _NO_GPU
     return variables
 
 
-def _volumes(
-    attachments: list[Attachment], attempt: Attempt, supplies: Supplies
-) -> tuple[list[Document], list[Document]]:
-    """One volume for each backing store: a kubelet hangs on a claim that is listed twice."""
-    volumes: dict[str, Document] = {"shm": _SHARED_MEMORY}
-    mounts: dict[str, Document] = {"/dev/shm": {"name": "shm"}}
-    for each in attachments:
-        if source := _source(each, supplies):
-            name = f"dataset-{digest(json.dumps(source, sort_keys=True))}"
-            volumes[name] = {"name": name, **source}
-            mounts[each.mount_path] = {
-                "name": name,
-                "readOnly": each.write_role not in attempt.roles,
-            }
-    return list(volumes.values()), [{**mount, "mountPath": path} for path, mount in mounts.items()]
+def _secret_references(workload: Workload, template: Template, supplies: Supplies) -> Document:
+    references = {
+        each.name: {"name": supplies.secrets[each.secret], "key": each.key}
+        for each in template.secret_variables
+    }
+    if template.notebook_token:
+        references[notebooks.TOKEN_VARIABLE] = {
+            "name": workload.id,
+            "key": notebooks.TOKEN_VARIABLE,
+        }
+    return references
 
 
-def _source(attachment: Attachment, supplies: Supplies) -> Document | None:
-    if attachment.shared_volume is None:
-        return attachment.source
-    claim = supplies.claims_by_volume[attachment.shared_volume]
-    return {"persistentVolumeClaim": {"claimName": claim}}
+def _env(variables: Mapping[str, str], references: Document) -> list[Document]:
+    plain = ({"name": n, "value": literal(v)} for n, v in variables.items() if n not in references)
+    return [*plain, *({"name": n, "valueFrom": {"secretKeyRef": r}} for n, r in references.items())]
 
 
-def _literal(text: str) -> str:
-    """The kubelet expands $(VAR), and turns $$ into $."""
-    return text.replace("$", "$$")
+def _primehub_labels(username: str, group_name: str) -> dict[str, str]:
+    """With them, PrimeHub's webhook counts this pod when it admits one of JupyterHub's."""
+    names = {"primehub.io/user": username, "primehub.io/group": group_name}
+    marks = {key: f"escaped-{escaped_as_jupyterhub(name)}" for key, name in names.items()}
+    return marks if all(map(LABEL_VALUE.allows, marks.values())) else {}
+
+
+def _shell(script: str) -> list[str]:
+    return ["/bin/sh", "-c", literal(script)]
 
 
 def _without_blanks(document: Mapping[str, object]) -> Document:

@@ -1,13 +1,15 @@
 """The little that Moorage keeps of each pod in the cluster."""
 
+import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from graphql_api.base.clock import parse_time
 from graphql_api.base.documents import Document, dig
-from graphql_api.base.names import shortened
+from graphql_api.base.names import ID_ALPHABET, shortened
 from graphql_api.pods import labels
-from graphql_api.pods.requests import effective
+from graphql_api.pods.footprint import effective
 from graphql_api.workloads.bookkeeper import Footprint
 from graphql_api.workloads.driver import PREEMPTED, Sighting
 from graphql_api.workloads.model import ENDED_POD_PHASES, PodPhase
@@ -15,6 +17,7 @@ from graphql_api.workloads.model import ENDED_POD_PHASES, PodPhase
 # The reasons of a container that is waiting for nothing in particular.
 ROUTINE_REASONS = (None, "ContainerCreating", "PodInitializing")
 
+_OWN_NAME = re.compile(rf"(?P<workload>[a-z]+-[{ID_ALPHABET}]{{12}})-(?P<attempt>[0-9]+)-.+-[0-9]+")
 _LONGEST_MESSAGE = 1000
 _DEADLINE_EXCEEDED = "DeadlineExceeded"
 # What the kubelet and containerd say of a container that they lost, as in a reboot.
@@ -51,12 +54,29 @@ def decode_pod(pod: Document) -> ObservedPod:
             is_terminating="deletionTimestamp" in pod["metadata"],
             user=marks.get(labels.OWNER) or _unescaped(marks.get("primehub.io/user")),
             group=marks.get(labels.GROUP) or _unescaped(marks.get("primehub.io/group")),
+            **_usage(pod),
         )
     uid = pod["metadata"]["uid"]
+    origin = _origin(pod["metadata"]["name"], marks)
+    return ObservedPod(uid, footprint, origin, _sighting(pod, phase) if origin else None)
+
+
+def _origin(name: str, marks: Mapping[str, str]) -> Origin | None:
+    """The name comes first, since anybody who can edit a pod can take its labels off."""
+    if named := _OWN_NAME.fullmatch(name):
+        return Origin(named["workload"], int(named["attempt"]))
     if labels.WORKLOAD in marks and marks.get(labels.ATTEMPT, "").isdecimal():
-        origin = Origin(marks[labels.WORKLOAD], int(marks[labels.ATTEMPT]))
-        return ObservedPod(uid, footprint, origin, _sighting(pod, phase))
-    return ObservedPod(uid, footprint)
+        return Origin(marks[labels.WORKLOAD], int(marks[labels.ATTEMPT]))
+    return None
+
+
+def _usage(pod: Document) -> Document:
+    """What PrimeHub notes on its own pods."""
+    try:
+        usage = json.loads(dig(pod, "metadata", "annotations", "primehub.io/usage") or "{}")
+    except ValueError:
+        return {}
+    return {"kind": dig(usage, "component"), "instance_type": dig(usage, "instance_type")}
 
 
 def _unescaped(label: str | None) -> str | None:

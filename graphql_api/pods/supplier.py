@@ -5,64 +5,86 @@ import asyncio
 from graphql_api.backends.kube import KUBERNETES, Kube
 from graphql_api.backends.resources import (
     CLAIMS,
+    MANAGED,
     NAMESPACES,
     NETWORK_POLICIES,
     SECRETS,
+    SERVICES,
     VOLUMES,
     Resource,
+    is_managed,
+    owned_by,
 )
-from graphql_api.base.documents import Document, dig, patch_between
-from graphql_api.base.errors import Rejected
-from graphql_api.base.names import as_label, digest
+from graphql_api.base.documents import Document, dig
+from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.base.names import digest
+from graphql_api.catalog.catalog import Catalog
+from graphql_api.catalog.secret_editor import sync_copy
+from graphql_api.catalog.secrets import copy_name
 from graphql_api.identity.namespaces import namespace_manifest
 from graphql_api.pods import labels
 from graphql_api.pods.manifest import Supplies
+from graphql_api.pods.notebooks import Notebooks
 from graphql_api.pods.template import Template
-from graphql_api.workloads.model import Attempt
-from graphql_api.workloads.spec import WorkloadSpec
+from graphql_api.workloads.model import Attempt, Workload
 
 _LOOKS = 20
 _SECONDS_BETWEEN_LOOKS = 0.05
 
 
 class Supplier:
-    def __init__(self, kube: Kube, catalog_namespace: str) -> None:
+    def __init__(self, kube: Kube, catalog: Catalog, notebooks: Notebooks) -> None:
         self._kube = kube
-        self._catalog_namespace = catalog_namespace
+        self._catalog = catalog
+        self._notebooks = notebooks
 
-    async def supply(self, spec: WorkloadSpec, attempt: Attempt) -> Supplies:
-        namespace = spec.namespace
+    async def supply(self, workload: Workload, attempt: Attempt) -> Supplies:
+        spec, namespace = workload.spec, workload.spec.namespace
         await self._ensure(NAMESPACES, namespace_manifest(namespace))
         await self._ensure(NETWORK_POLICIES, _network_policy(namespace, spec.group.id))
         secrets, claims = {}, {}
         for template in (Template.decode(pod_set.template) for pod_set in spec.pod_sets):
+            # Without its secret, a pull may still work, as it would under a kubelet.
             if (name := template.pull_secret) and (copy := await self._secret_in(namespace, name)):
                 secrets[name] = copy
-            for each in template.attachments:
-                if each.shared_volume and each.is_granted(attempt.roles):
-                    claims[each.shared_volume] = await self._claim_in(namespace, each.shared_volume)
+            for name in {each.secret for each in template.secret_variables}:
+                if not (copy := await self._secret_in(namespace, name)):
+                    raise Rejected(KUBERNETES, 404, "a secret of the group has been deleted")
+                secrets[name] = copy
+            for each in template.attachments if namespace != self._catalog.namespace else ():
+                if each.claim and each.is_granted(attempt.roles):
+                    claims[each.claim] = await self._claim_in(namespace, each.claim)
+            if template.notebook_token:
+                await self._expose(workload, template.notebook_token)
         return Supplies(secrets, claims)
 
-    async def _secret_in(self, namespace: str, name: str) -> str | None:
-        """Without its secret, a pull may still work, as it would under a kubelet."""
-        if namespace == self._catalog_namespace:
-            return name
-        original = await self._kube.get(SECRETS, self._catalog_namespace, name)
-        if original is None:
-            return None
-        data = original.get("data") or {}
-        metadata = _metadata(as_label(f"moorage-{name}"), namespace)
-        wanted = {**SECRETS.header, "metadata": metadata, "type": original["type"], "data": data}
-        copy = _own(await self._ensure(SECRETS, wanted))
-        if patch := patch_between(copy.get("data") or {}, data):
-            await self._kube.patch(SECRETS, namespace, metadata["name"], {"data": patch})
-        return str(metadata["name"])
+    async def _expose(self, workload: Workload, token: str) -> None:
+        service = _own(await self._ensure(SERVICES, self._notebooks.service(workload)))
+        for resource, manifest in self._notebooks.dependants(workload, token, service):
+            _own(await self._ensure(resource, manifest))
 
-    async def _claim_in(self, namespace: str, volume_name: str) -> str:
+    async def _secret_in(self, namespace: str, name: str) -> str | None:
+        original = await self._kube.get(SECRETS, self._catalog.namespace, name)
+        if original is None or namespace == self._catalog.namespace:
+            return name if original else None
+        content: Document = {key: original[key] for key in ("type", "data") if key in original}
+        wanted = {**SECRETS.header, "metadata": _metadata(copy_name(name), namespace), **content}
+        await sync_copy(self._kube, original, _own(await self._ensure(SECRETS, wanted)))
+        return copy_name(name)
+
+    async def _volume_behind(self, claim_name: str) -> Document:
+        place = (self._catalog.namespace, claim_name)
+        claim = self._catalog.claims.get(*place) or await self._catalog.claims.refresh(*place)
+        if claim and claim.volume is None:
+            raise Unavailable(f"The claim {claim_name}", "it has no volume yet")
+        volume = claim and claim.volume and await self._kube.get(VOLUMES, None, claim.volume)
+        if not volume:
+            raise Rejected(KUBERNETES, 404, f"the claim {claim_name}, or its volume, is gone")
+        return volume
+
+    async def _claim_in(self, namespace: str, claim_name: str) -> str:
         """A claim on a second PersistentVolume that points at the same storage."""
-        volume = await self._kube.get(VOLUMES, None, volume_name)
-        if volume is None:
-            raise Rejected(KUBERNETES, 404, f"the volume {volume_name} of a dataset is gone")
+        volume = await self._volume_behind(claim_name)
         name = f"moorage-{digest(namespace, volume['metadata']['uid'])}"
         mirror = await self._ensure(VOLUMES, _mirror_volume(volume, name, namespace))
         if dig(mirror, "status", "phase") == "Released":
@@ -97,20 +119,19 @@ class Supplier:
 
 
 def _own(found: Document) -> Document:
-    if dig(found, "metadata", "labels", labels.MANAGED_BY) != labels.MANAGED[labels.MANAGED_BY]:
+    if not is_managed(found):
         what = f"{found['kind']} {found['metadata']['name']}"
         raise Rejected(KUBERNETES, 409, f"the {what} is in the way, and Moorage did not make it")
     return found
 
 
 def _metadata(name: str, namespace: str | None, volume: Document | None = None) -> Document:
-    metadata: Document = {"name": name, "labels": labels.MANAGED}
+    metadata: Document = {"name": name, "labels": MANAGED}
     if namespace:
         metadata["namespace"] = namespace
     if volume:
         # Kubernetes then removes the mirror when the real volume goes.
-        owner = {key: volume["metadata"][key] for key in ("name", "uid")}
-        metadata["ownerReferences"] = [{**VOLUMES.header, **owner}]
+        metadata["ownerReferences"] = owned_by(VOLUMES, volume)
     return metadata
 
 

@@ -1,13 +1,14 @@
-"""Deletes the pods that closed attempts have left, and reports those that SQL does not know."""
+"""Deletes what ended work has left behind, and reports the pods that SQL does not know."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.kube import Kube
-from graphql_api.backends.mirror import Key
-from graphql_api.backends.resources import PODS
+from graphql_api.backends.mirror import Key, Mirror
+from graphql_api.backends.resources import PODS, SERVICES
 from graphql_api.base.clock import utc_now
+from graphql_api.pods import labels
 from graphql_api.pods.census import PodCensus
 from graphql_api.pods.observed import Origin
 from graphql_api.workloads.board import Board
@@ -25,6 +26,8 @@ class Sweeper:
         leadership: Leadership,
         keep_ended: timedelta,
     ) -> None:
+        own = {"labelSelector": labels.WORKLOAD}
+        self.services = Mirror(kube, SERVICES, lambda each: each["metadata"]["uid"], selectors=own)
         self._kube = kube
         self._census = census
         self._board = board
@@ -35,6 +38,16 @@ class Sweeper:
         self._unknown: list[Key] = []
 
     async def sweep(self) -> None:
+        await self._sweep_pods()
+        # A notebook's Service has the workload's id for its name.
+        for key, uid in list(self.services.items.items()) if self._leadership.epoch else ():
+            workload = (
+                None if key.name in self._board.workloads else await self._stored.get(key.name)
+            )
+            if workload and workload.is_final and workload.spec.namespace == key.namespace:
+                await self._kube.delete(SERVICES, key.namespace, key.name, uid)
+
+    async def _sweep_pods(self) -> None:
         if not self._census.pods.freshness.fresh:
             return
         suspects = {key: at for key, at in self._census.own.items() if not self._is_open(at)}

@@ -5,27 +5,47 @@ from dataclasses import dataclass, field
 
 from pydantic import TypeAdapter
 
-from graphql_api.base.documents import Document
+from graphql_api.base.documents import Document, dig
+
+HOME = "/home/jovyan"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Attachment:
-    """A dataset as a pod gets it: a volume, or variables."""
+    """A dataset, a group's volume or a home, as a pod gets it."""
 
     name: str
-    # Any of these roles lets the pod read it.
-    roles: tuple[str, ...]
-    # It is writable while the owner holds this role. None where it was granted for reading only.
+    # Any of these roles lets the pod have it. With none, it needs no role.
+    roles: tuple[str, ...] = ()
+    is_writable: bool = False
+    # If set, it is writable only while the owner holds this role.
     write_role: str | None = None
     # A pod's volume, without its name. A claim in it is one of the catalogue's namespace.
     source: Document | None = None
     mount_path: str = ""
-    # The PersistentVolume behind that claim, for a pod in another namespace.
-    shared_volume: str | None = None
+    # Symbolic links, from where each is to what it points at.
+    links: Mapping[str, str] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
 
+    @property
+    def claim(self) -> str | None:
+        name: str | None = dig(self.source, "persistentVolumeClaim", "claimName")
+        return name
+
     def is_granted(self, roles: Collection[str]) -> bool:
-        return any(role in roles for role in self.roles)
+        return not self.roles or any(role in roles for role in self.roles)
+
+    def may_write(self, roles: Collection[str]) -> bool:
+        return self.is_writable and (self.write_role is None or self.write_role in roles)
+
+
+@dataclass(frozen=True)
+class SecretVariable:
+    """`secret` is one of the catalogue's namespace."""
+
+    name: str
+    secret: str
+    key: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +54,13 @@ class Template:
     # A Secret of the catalogue's namespace.
     pull_secret: str | None = None
     command: str | None = None
+    # They yield to the attachments' variables, and those to the launch's own.
+    default_variables: Mapping[str, str] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
+    secret_variables: tuple[SecretVariable, ...] = ()
     attachments: tuple[Attachment, ...] = ()
+    # Set for a notebook: what lets its owner in.
+    notebook_token: str | None = None
 
     def encode(self) -> Document:
         document: Document = _ADAPTER.dump_python(self, mode="json")

@@ -55,7 +55,7 @@ def tree_accounts(tree: QuotaTree, leaf: str, *, evictable: bool) -> Iterator[Ac
         yield Account(Scope(Level.GUARANTEE, leaf), leaf, limits)
 
 
-def as_people_count(limits: Resources) -> Resources:
+def as_people_count(limits: Resources, gpu_resource: str | None = None) -> Resources:
     """A user's and a group's quota count limits, with all makes of GPU in one pool."""
-    gpus = sum(amount for name, amount in limits.items() if is_gpu(name))
+    gpus = sum(amount for name, amount in limits.items() if is_gpu(name) or name == gpu_resource)
     return {CPU: limits.get(CPU, 0), MEMORY: limits.get(MEMORY, 0), GPU_POOL: gpus}

@@ -9,11 +9,12 @@ from graphql_api.backends.freshness import Freshness
 from graphql_api.backends.mirror import Mirror
 from graphql_api.base.clock import utc_now
 from graphql_api.base.signals import wait_for
+from graphql_api.changes.catch_up import CatchUp
 from graphql_api.devices.model import Node
 from graphql_api.identity.directory import Directory
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads import store
-from graphql_api.workloads.admit import Site, admit
+from graphql_api.workloads.admit import Site, admit, refusal
 from graphql_api.workloads.applicant import Applicant, applicant_for
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
@@ -23,6 +24,7 @@ from graphql_api.workloads.spec import WorkloadSpec
 from graphql_api.workloads.transitions import after_decision
 
 _IDLE_SECONDS = 30
+_LOCKED_SECONDS = 0.2
 # A burst of changes makes one pass, not one each.
 _PAUSE_SECONDS = 0.02
 
@@ -37,6 +39,7 @@ class Admission:
         trees: Trees,
         nodes: Mirror[Node],
         leadership: Leadership,
+        catch_up: CatchUp,
         sources: Sequence[Freshness],
         pins_nodes: bool,
     ) -> None:
@@ -47,8 +50,10 @@ class Admission:
         self._trees = trees
         self._nodes = nodes
         self._leadership = leadership
+        self._catch_up = catch_up
         self._sources = sources
         self._pins_nodes = pins_nodes
+        self._has_skipped = False
         for signal in (leadership.changed, *(source.changed for source in sources)):
             signal.listen(bookkeeper.changed.fire)
 
@@ -60,6 +65,8 @@ class Admission:
         return applicant_for(spec, status or Status(), self._directory, self._trees.current)
 
     async def preview(self, spec: WorkloadSpec) -> Decision:
+        if refused := refusal(self.applicant(spec), self._trees.current):
+            return refused
         await self._board.sync()
         waiting = [self.applicant(each.spec, each.status) for each in self._board.waiting()]
         return self._admit([*waiting, self.applicant(spec)], utc_now())[-1]
@@ -67,6 +74,7 @@ class Admission:
     async def run(self) -> None:
         while True:
             changed, began = self._bookkeeper.changed.next(), utc_now()
+            self._has_skipped = False
             await self._pass()
             await wait_for(changed, self._seconds_until_due(began))
             await asyncio.sleep(_PAUSE_SECONDS)
@@ -76,9 +84,15 @@ class Admission:
         if (epoch := self._leadership.epoch) is None:
             return
         await self._board.sync()
+        if not self._board.waiting():
+            return
+        unsettled = await self._catch_up.unsettled()
         if self._trees.is_unknown or not all(source.fresh for source in self._sources):
             return
-        now, waiting = utc_now(), self._board.waiting()
+        # A change revokes before it grants, and work must not be judged in between.
+        now, queued = utc_now(), self._board.waiting()
+        waiting = [each for each in queued if unsettled.isdisjoint(each.spec.subjects)]
+        self._has_skipped = len(waiting) < len(queued)
         applicants = [self.applicant(each.spec, each.status) for each in waiting]
         changes: list[tuple[Workload, Workload]] = []
         decisions = self._admit(applicants, now)
@@ -97,6 +111,8 @@ class Admission:
         return admit(self._bookkeeper.ledger(), applicants, site, now)
 
     def _seconds_until_due(self, last_pass: datetime) -> float:
+        if self._has_skipped:
+            return _LOCKED_SECONDS
         ends = (each.status.not_before for each in self._board.waiting())
         now = utc_now()
         return min(

@@ -67,6 +67,9 @@ def _serving_order(waiting: Sequence[Applicant]) -> list[int]:
 
 
 def _decide(ledger: Ledger, key: int, applicant: Applicant, site: Site, now: datetime) -> Decision:
+    if applicant.unaccountable:
+        # It was accepted, so this is a slip that an administrator can still mend.
+        return Decision(Verdict.WAIT, f"It is waiting: {applicant.unaccountable}.")
     if refused := refusal(applicant, site.tree):
         return refused
     obstacles = _backing_off(applicant, now) or _over_quota(ledger, applicant, site.tree)

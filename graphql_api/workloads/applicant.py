@@ -9,7 +9,7 @@ from graphql_api.quota.accounts import Account, people_accounts, tree_accounts
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.workloads.ledger import Holding
 from graphql_api.workloads.model import Status
-from graphql_api.workloads.spec import PodSet, WorkloadSpec
+from graphql_api.workloads.spec import PodSet, WorkloadSpec, membership_role
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +33,7 @@ def holding_of(spec: WorkloadSpec, pod_set: PodSet, leaf: str | None, spot: Spot
         group_id=spec.group.id,
         leaf=leaf,
         evictable=spec.evictable,
+        gpu_resource=pod_set.demand.gpus.resource if pod_set.demand.gpus else None,
         node=spot.node,
         card=spot.card,
         device_ids=spot.device_ids,
@@ -83,6 +84,7 @@ def _roles_held(spec: WorkloadSpec, group: Group, directory: Directory) -> tuple
         use.role
         for use in spec.uses
         if directory.holds(group, use.role)
+        or any(use.role == membership_role(other.id) for other in groups)
         or (use.through_any_group and any(use.role in other.roles for other in groups))
     )
 

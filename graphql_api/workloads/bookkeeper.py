@@ -1,6 +1,6 @@
 """Keeps the ledger equal to the open attempts and to the pods that the cluster has."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -26,6 +26,8 @@ class Footprint:
     is_terminating: bool = False
     user: str | None = None
     group: str | None = None
+    kind: str | None = None
+    instance_type: str | None = None
 
 
 class Census(Protocol):
@@ -84,6 +86,17 @@ class Bookkeeper:
                 key, self._with_card(holding).charges(self._trees.current) if holding else {}
             )
         return self._ledger
+
+    def pods_of(self, group_id: str) -> Iterator[tuple[Key, Holding, Workload | Footprint]]:
+        """Each pod that is charged to the group, with what it is known by."""
+        self.ledger()
+        for key in sorted(self._reserved.keys() | self._attributed):
+            source = (
+                self._reserved[key][0] if key in self._reserved else self._census.footprint(key)
+            )
+            holding = self._by_attempt(key) or self._as_observed(key)
+            if holding and source and holding.group_id == group_id:
+                yield key, holding, source
 
     def _workload_changed(self, workload: Workload) -> None:
         for key in self._keys_by_workload.pop(workload.id, ()):

@@ -25,6 +25,8 @@ class Holding:
     group_id: str | None = None
     leaf: str | None = None
     evictable: bool = True
+    # What its instance type calls its GPUs, which may be of a make that Moorage does not know.
+    gpu_resource: str | None = None
     node: str | None = None
     card: Card | None = None
     device_ids: tuple[str, ...] = ()
@@ -32,7 +34,9 @@ class Holding:
     def charges(self, tree: QuotaTree | None) -> Charges:
         charges: dict[Scope, Resources] = {}
         if self.group_id:
-            charges[Scope(Level.GROUP, self.group_id)] = counted = as_people_count(self.limits)
+            charges[Scope(Level.GROUP, self.group_id)] = counted = as_people_count(
+                self.limits, self.gpu_resource
+            )
             if self.user_id:
                 charges[Scope.of_user(self.user_id, self.group_id)] = counted
         if tree and self.leaf:

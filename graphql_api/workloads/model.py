@@ -99,6 +99,8 @@ class Workload:
     spec: WorkloadSpec
     created_at: datetime
     status: Status
+    # Of workloads that were launched in one call: the id of the first.
+    sweep: str | None = None
     # The latest.
     attempt: Attempt | None = None
     # Its place in the order of submission.

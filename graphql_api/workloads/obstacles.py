@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 
-from graphql_api.base.quantities import Resources, format_quantity, is_gpu
+from graphql_api.base.quantities import Resources, format_quantity
 from graphql_api.devices.classes import ResourceClass
 from graphql_api.devices.model import Demand, Node
 from graphql_api.devices.placement import (
@@ -40,7 +40,9 @@ def quota_obstacles(
         for name, requested in charges.get(account.scope, {}).items():
             used, limit = ledger.used(account.scope).get(name, 0), account.max.get(name)
             if requested and limit is not None and used + requested > limit:
-                resource = next(filter(is_gpu, limits)) if name == GPU_POOL else name
+                resource = (
+                    next(each for each in limits if "/" in each) if name == GPU_POOL else name
+                )
                 kind, whose = _QUOTAS[account.scope.level]
                 in_use = f", with {format_quantity(resource, used)} in use" if used else ""
                 message = (

@@ -1,17 +1,19 @@
-"""Who holds and awaits what, by tree node and by class of GPU."""
+"""Who holds and awaits what, by tree node, by group and by class of GPU."""
 
 from collections import defaultdict
 from dataclasses import dataclass
 
 from graphql_api.backends.mirror import Mirror
 from graphql_api.base.quantities import Resources, total
+from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.devices.fleet import Stock, stock
 from graphql_api.devices.model import Node
-from graphql_api.quota.accounts import Level, Scope
+from graphql_api.quota.accounts import Level, Scope, as_people_count
 from graphql_api.quota.tree import QuotaNode
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
+from graphql_api.workloads.model import Workload
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,15 @@ class NodeUse:
     node: QuotaNode
     used: Resources
     pending: Resources
+
+
+@dataclass(frozen=True, kw_only=True)
+class PodUse:
+    name: str
+    kind: str | None
+    instance_type: str | None
+    user_id: str | None
+    limits: Resources
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,3 +59,24 @@ class Overview:
     async def gpu_stock(self) -> list[Stock]:
         await self.board.sync()
         return stock(list(self.nodes.values()), self.bookkeeper.ledger().used_on)
+
+    async def group_use(self, group_id: str) -> Resources:
+        await self.board.sync()
+        return self.bookkeeper.ledger().used(Scope(Level.GROUP, group_id))
+
+    async def group_pods(self, group_id: str) -> list[PodUse]:
+        await self.board.sync()
+        return [
+            PodUse(
+                name=key.name,
+                kind=source.spec.kind.lower() if isinstance(source, Workload) else source.kind,
+                instance_type=(
+                    source.spec.name_of(INSTANCE_TYPES.noun)
+                    if isinstance(source, Workload)
+                    else source.instance_type
+                ),
+                user_id=holding.user_id,
+                limits=as_people_count(holding.limits, holding.gpu_resource),
+            )
+            for key, holding, source in self.bookkeeper.pods_of(group_id)
+        ]

@@ -1,7 +1,7 @@
 """What a feature submits: all that is needed to admit and start one piece of work."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from graphql_api.base.documents import Document
@@ -38,6 +38,14 @@ class Use:
     required: bool = True
     # Whether a grant to any of the owner's groups will do.
     through_any_group: bool = False
+    # What a change to it locks.
+    subject: str = ""
+    is_mounted: bool = False
+
+
+def membership_role(group_id: str) -> str:
+    """Stands in for a role, in the use of something that a group's members share."""
+    return f"member of {group_id}"
 
 
 @dataclass(frozen=True)
@@ -68,6 +76,13 @@ class WorkloadSpec:
     command: str | None = None
     labels: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    # What the feature was asked for, so that it can be asked again.
+    request: Document = field(default_factory=dict)
+
+    @property
+    def subjects(self) -> set[str]:
+        people = {f"User/{self.owner.id}", f"Group/{self.group.id}"}
+        return people | {use.subject for use in self.uses}
 
     @property
     def requests(self) -> Resources:

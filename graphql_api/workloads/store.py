@@ -1,8 +1,9 @@
 """Reads and writes workloads in SQL."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -13,7 +14,7 @@ from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Conflict
 from graphql_api.workloads import tables
 from graphql_api.workloads.model import FINAL_PHASES, Phase, Workload
-from graphql_api.workloads.spec import IdempotencyKey
+from graphql_api.workloads.spec import IdempotencyKey, WorkloadKind
 from graphql_api.workloads.tables import WITH_LATEST_ATTEMPT, attempts, labels, logs, workloads
 
 _REVISION = "workloads"
@@ -29,6 +30,20 @@ class Filter:
     queue: str | None = None
     label: str | None = None
     phases: Collection[Phase] | None = None
+    kind: WorkloadKind | None = None
+    sweep: str | None = None
+    ids: Collection[str] | None = None
+
+
+class Heading(NamedTuple):
+    """Enough of a workload to search and sort by, without the cost of reading it whole."""
+
+    id: str
+    display_name: str | None
+    owner_id: str
+    group_id: str
+    phase: str
+    created_at: datetime
 
 
 class WorkloadStore:
@@ -55,6 +70,14 @@ class WorkloadStore:
             query = query.where(workloads.c.serial < before)
         rows = await self._database.rows(query.order_by(workloads.c.serial.desc()).limit(limit))
         return list(map(tables.decode, rows))
+
+    async def headings(self, wanted: Filter, limit: int) -> list[Heading]:
+        """Newest first."""
+        query = sa.select(*(workloads.c[name] for name in Heading._fields)).where(
+            *_conditions(wanted)
+        )
+        rows = await self._database.rows(query.order_by(workloads.c.serial.desc()).limit(limit))
+        return [Heading(*row.values()) for row in rows]
 
     async def count(self, wanted: Filter) -> int:
         query = sa.select(sa.func.count().label("n")).select_from(workloads)
@@ -93,21 +116,31 @@ class WorkloadStore:
 
 
 async def insert(
-    connection: AsyncConnection, workload: Workload, key: IdempotencyKey | None
+    connection: AsyncConnection, batch: Sequence[Workload], key: IdempotencyKey | None
 ) -> None:
-    """Raises IntegrityError if the owner has used the key."""
-    revision = await next_revision(connection, _REVISION)
-    row = {
-        **tables.fixed_columns(workload),
-        **tables.changing_columns(workload),
-        "serial": revision,
-        "revision": revision,
-        "key": key and key.key,
-        "fingerprint": key and key.fingerprint,
-    }
-    await connection.execute(workloads.insert(), row)
-    if rows := [{"workload_id": workload.id, "label": label} for label in workload.spec.labels]:
-        await connection.execute(labels.insert(), rows)
+    """The key goes with the first. Raises IntegrityError if the owner has used it."""
+    revision = await next_revision(connection, _REVISION, by=len(batch))
+    rows = [
+        {
+            **tables.fixed_columns(workload),
+            **tables.changing_columns(workload),
+            "serial": revision - len(batch) + 1 + index,
+            "revision": revision,
+            "key": key.key if key and index == 0 else None,
+            "fingerprint": key and key.fingerprint,
+        }
+        for index, workload in enumerate(batch)
+    ]
+    await connection.execute(workloads.insert(), rows)
+    if tags := [{"workload_id": w.id, "label": label} for w in batch for label in w.spec.labels]:
+        await connection.execute(labels.insert(), tags)
+
+
+async def read_for_update(connection: AsyncConnection, ids: Collection[str]) -> list[Workload]:
+    """Oldest first. Every writer takes the revision's lock, so none can change meanwhile."""
+    await next_revision(connection, _REVISION)
+    query = WITH_LATEST_ATTEMPT.where(workloads.c.id.in_(ids)).order_by(workloads.c.serial)
+    return list(map(tables.decode, (await connection.execute(query)).mappings()))
 
 
 async def save(connection: AsyncConnection, changes: Iterable[tuple[Workload, Workload]]) -> int:
@@ -148,14 +181,22 @@ async def _save_attempt(connection: AsyncConnection, old: Workload, new: Workloa
 
 
 def _conditions(wanted: Filter) -> Iterable[sa.ColumnElement[bool]]:
-    if wanted.group_ids is not None:
-        yield workloads.c.group_id.in_(wanted.group_ids)
-    if wanted.owner_id is not None:
-        yield workloads.c.owner_id == wanted.owner_id
-    if wanted.queue is not None:
-        yield workloads.c.queue == wanted.queue
-    if wanted.phases is not None:
-        yield workloads.c.phase.in_(wanted.phases)
+    columns = workloads.c
+    for column, value in (
+        (columns.owner_id, wanted.owner_id),
+        (columns.queue, wanted.queue),
+        (columns.kind, wanted.kind),
+        (columns.sweep, wanted.sweep),
+    ):
+        if value is not None:
+            yield column == value
+    for column, values in (
+        (columns.group_id, wanted.group_ids),
+        (columns.phase, wanted.phases),
+        (columns.id, wanted.ids),
+    ):
+        if values is not None:
+            yield column.in_(values)
     if wanted.label is not None:
         labelled = sa.select(labels.c.workload_id).where(labels.c.label == wanted.label)
         yield workloads.c.id.in_(labelled)

@@ -30,6 +30,7 @@ def upgrade() -> None:
         sa.Column("token_id", sa.String(), nullable=True),
         sa.Column("action", sa.String(), nullable=False),
         sa.Column("subjects", sa.JSON(), nullable=False),
+        sa.Column("about", sa.String(), nullable=True),
         sa.Column("plan", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("stage", sa.String(), nullable=False),
         sa.Column("error", sa.String(), nullable=True),
@@ -43,6 +44,7 @@ def upgrade() -> None:
     with op.batch_alter_table("changes", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_changes_expires"), ["expires"], unique=False)
         batch_op.create_index(batch_op.f("ix_changes_revision"), ["revision"], unique=False)
+        batch_op.create_index(batch_op.f("ix_changes_started_at"), ["started_at"], unique=False)
 
     op.create_table(
         "locks",
@@ -79,6 +81,9 @@ def upgrade() -> None:
         sa.Column("format", sa.Integer(), nullable=False),
         sa.Column("owner_id", sa.String(), nullable=False),
         sa.Column("group_id", sa.String(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("display_name", sa.String(), nullable=True),
+        sa.Column("sweep", sa.String(), nullable=True),
         sa.Column("key", sa.String(), nullable=True),
         sa.Column("fingerprint", sa.String(), nullable=True),
         sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
@@ -100,6 +105,7 @@ def upgrade() -> None:
         )
         batch_op.create_index(batch_op.f("ix_workloads_phase"), ["phase"], unique=False)
         batch_op.create_index(batch_op.f("ix_workloads_revision"), ["revision"], unique=False)
+        batch_op.create_index(batch_op.f("ix_workloads_sweep"), ["sweep"], unique=False)
 
     op.create_table(
         "attempts",

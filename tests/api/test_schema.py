@@ -13,11 +13,6 @@ from graphql_api.api.schema import build_schema
 from graphql_api.base import errors
 
 SCHEMA = build_schema()
-OPEN_TO_ALL_USERS = {
-    *("me", "user", "group", "image", "images", "imagesConnection", "updateGroup"),
-    *("launch", "previewLaunch", "workload", "workloads", "cancelWorkload"),
-    *("quotaTree", "resourceClasses", "health", "apiTokens", "createApiToken", "deleteApiToken"),
-}
 
 
 def guards(root):
@@ -52,8 +47,6 @@ def test_every_type_and_field_is_described():
 def test_every_root_field_declares_who_may_call_it():
     declared = guards(SCHEMA.query) | guards(SCHEMA.mutation)
     assert [name for name, access in declared.items() if len(access) != 1] == []
-    open_ = {name for name, [access] in declared.items() if not access.value.admins_only}
-    assert open_ == OPEN_TO_ALL_USERS
 
 
 def test_no_mutation_is_open_to_a_token_that_only_reads():

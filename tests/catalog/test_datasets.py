@@ -1,7 +1,8 @@
 import pytest
 
 from graphql_api.base.errors import BadInput
-from graphql_api.catalog.datasets import Storage, dataset_kind
+from graphql_api.catalog.claims import Storage
+from graphql_api.catalog.datasets import dataset_kind
 from tests.builders import cases, stored
 
 KIND = dataset_kind(Storage("shared", default_gib=5))

@@ -37,7 +37,7 @@ def access_token(keycloak, **form):
         ("create", "primehub.io", "instancetypes", "default", False),
         ("patch", "scheduling.sigs.k8s.io", "elasticquotatrees", "kube-system", True),
         ("create", "", "pods", "any", True),
-        ("list", "", "secrets", "hub", False),
+        ("list", "", "secrets", "default", False),
         ("patch", "", "nodes", "", False),
         ("delete", "", "namespaces", "", False),
         ("create", "rbac.authorization.k8s.io", "rolebindings", "hub", False),

@@ -21,7 +21,7 @@ def mounts(pod):
     return {
         each["mountPath"]: (sources[each["name"]], each.get("readOnly", False))
         for each in pod["spec"]["containers"][0]["volumeMounts"]
-        if each["name"] != "shm"
+        if each["mountPath"] not in ("/dev/shm", "/home/jovyan")
     }
 
 
@@ -35,7 +35,8 @@ BAD_INPUT = [
     ({"labels": [""]}, "labels"),
     ({"gpuClasses": ["Tesla K80"]}, "gpuClasses"),
     ({"idempotencyKey": ""}, "idempotencyKey"),
-    ({"kind": "NOTEBOOK"}, "kind"),
+    ({"kind": "NOTEBOOK", "replicas": 2}, "replicas"),
+    ({"imageTag": "v2"}, "imageTag"),
     ({"group": "everyone"}, "group"),
 ]
 
@@ -107,7 +108,7 @@ async def test_the_pod_passes_the_baseline_level_and_keeps_the_users_text_as_it_
 
     pod = await world.pod(workload)
     assert variables(pod)["NVIDIA_VISIBLE_DEVICES"] == "none"
-    assert [volume["name"] for volume in pod["spec"]["volumes"]] == ["shm"]
+    assert not any("projected" in volume for volume in pod["spec"]["volumes"])
     [policy], _ = await world.kube.list(NETWORK_POLICIES, team.namespace)
     assert policy["spec"]["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
     assert policy["spec"]["ingress"] == [{"from": [{"podSelector": policy["spec"]["podSelector"]}]}]

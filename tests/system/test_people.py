@@ -51,7 +51,7 @@ async def test_bad_or_taken_names_are_refused(world):
     with refused("USER_CONFLICT_EMAIL"):
         await admin.create("User", username=unique("other"), email=f"{name}@example.com")
     for kind, data, field in [
-        ("Group", {"name": "a/b"}, "name"),
+        ("Group", {"name": " padded"}, "name"),
         ("Group", {"name": unique("g"), "quotaCpu": -1}, "quotaCpu"),
         ("Group", {"name": unique("g"), "displayName": "x" * 256}, "displayName"),
         ("User", {"username": "ab"}, "username"),

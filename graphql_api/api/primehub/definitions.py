@@ -9,6 +9,7 @@ from graphql_api.api.context import Info
 from graphql_api.api.fields import about, computed, given, optional
 from graphql_api.api.primehub.links import grant_edit
 from graphql_api.base.errors import BadInput
+from graphql_api.definitions.editor import Veto
 from graphql_api.definitions.kind import Definition, Fields
 from graphql_api.definitions.store import Store
 
@@ -74,8 +75,8 @@ def same_name() -> Any:
     return optional("Cannot change. It is accepted so that a whole form can be sent back.")
 
 
-def spec_fields(data: Any) -> dict[str, Any]:
-    return given(data, without=("name", "groups", "is_global"))
+def spec_fields(data: Any, *handled: str) -> dict[str, Any]:
+    return given(data, without=("name", "groups", "is_global", *handled))
 
 
 async def create(info: Info, store: Store[Any], data: Any, fields: Fields) -> Definition[Any]:
@@ -84,13 +85,15 @@ async def create(info: Info, store: Store[Any], data: Any, fields: Fields) -> De
 
 
 async def update(
-    info: Info, store: Store[Any], name: str, data: Any, fields: Fields
+    info: Info, store: Store[Any], name: str, data: Any, fields: Fields, veto: Veto | None = None
 ) -> Definition[Any]:
     if data.name and data.name != name:
         raise BadInput("name", f"cannot change; create another {store.kind.noun}")
     editor, actor = info.context.services.editor, info.context.caller.actor
-    return await editor.update(actor, store, name, fields, grant_edit(data))
+    return await editor.update(actor, store, name, fields, grant_edit(data), veto)
 
 
-async def delete(info: Info, store: Store[Any], name: str) -> Definition[Any]:
-    return await info.context.services.editor.delete(info.context.caller.actor, store, name)
+async def delete(
+    info: Info, store: Store[Any], name: str, veto: Veto | None = None
+) -> Definition[Any]:
+    return await info.context.services.editor.delete(info.context.caller.actor, store, name, veto)

@@ -1,15 +1,24 @@
 """Groups in the schema."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Self
 
 import strawberry
+from strawberry.scalars import JSON
 
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, computed, given, optional, root
+from graphql_api.api.primehub import absent
 from graphql_api.api.primehub.datasets import Dataset
-from graphql_api.api.primehub.images import Image
+from graphql_api.api.primehub.group_parts import (
+    GroupResourcesToBeDeleted,
+    MLflowSetting,
+    ResourceDetails,
+    ResourceStatus,
+)
+from graphql_api.api.primehub.images import Image, QueryImageMode, in_mode
 from graphql_api.api.primehub.instance_types import InstanceType
 from graphql_api.api.primehub.links import (
     GroupWhereUniqueInput,
@@ -18,10 +27,12 @@ from graphql_api.api.primehub.links import (
     links,
 )
 from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
-from graphql_api.api.primehub.units import cores, gibibytes
+from graphql_api.api.primehub.units import cores, gibibytes, whole_gibibytes
 from graphql_api.base.errors import BadInput, Forbidden
 from graphql_api.definitions.grants import granted_to
-from graphql_api.identity import model
+from graphql_api.identity import group_fields, model
+from graphql_api.workloads.spec import WorkloadKind
+from graphql_api.workloads.store import Filter
 
 if TYPE_CHECKING:
     from graphql_api.api.primehub.users import User
@@ -34,6 +45,11 @@ _ABOUT = {
     "namespace": "Where its work runs. Null stands for the catalogue's namespace.",
     "queue": "The leaf that it is charged to. Null stands for the one that holds its namespace.",
     "deadline": "The deadline of a job that sets none. Null is one day, and 0 is no deadline.",
+    "volume": "Whether its work gets a shared volume, at /project/NAME.",
+    "volumeSize": "The size of that volume, in GiB.",
+    "homeSymlink": "Whether the home folder gets a link to that volume.",
+    "launchGroupOnly": "If false, members get that volume in their other groups too.",
+    "stored": "Stored for PrimeHub's sake. It has no effect in Moorage.",
     "quotaCpu": "The most cores that one member may hold in it. Null is unlimited.",
     "quotaMemory": "The most GiB of memory that one member may hold in it. Null is unlimited.",
     "quotaGpu": "The most GPUs that one member may hold in it. Null is unlimited.",
@@ -61,6 +77,15 @@ class Group:
     project_quota_cpu: float | None = about(_ABOUT["projectQuotaCpu"])
     project_quota_memory: float | None = about(_ABOUT["projectQuotaMemory"])
     project_quota_gpu: int | None = about(_ABOUT["projectQuotaGpu"])
+    enabled_shared_volume: bool | None = about(_ABOUT["volume"])
+    shared_volume_capacity: int | None = about(_ABOUT["volumeSize"])
+    home_symlink: bool | None = about(_ABOUT["homeSymlink"])
+    launch_group_only: bool | None = about(_ABOUT["launchGroupOnly"])
+    user_volume_capacity: int | None = about(_ABOUT["stored"])
+    enabled_deployment: bool | None = about(_ABOUT["stored"])
+    max_deploy: int | None = about(_ABOUT["stored"])
+    deployments_usage: int | None = absent.neutral("model deployments", 0)
+    deleted_data: strawberry.Private[list[str] | None] = None
     writable: bool | None = about("Under a dataset: whether this group may write to it.")
     problem: str | None = about("Why it cannot launch, if an attribute in Keycloak is malformed.")
 
@@ -68,6 +93,7 @@ class Group:
     def of(
         cls, group: model.Group, *, writable: bool | None = None, effective_for: str | None = None
     ) -> Self:
+        stored = group.attributes
         return cls(
             source=group,
             effective_for=effective_for,
@@ -84,6 +110,13 @@ class Group:
             project_quota_cpu=cores(group.group_quota),
             project_quota_memory=gibibytes(group.group_quota),
             project_quota_gpu=group.group_quota.get(model.GPU_POOL),
+            enabled_shared_volume=bool(stored.flag(model.SHARED_VOLUME)),
+            shared_volume_capacity=whole_gibibytes(stored.amount(model.SHARED_VOLUME_CAPACITY)),
+            home_symlink=stored.flag(model.HOME_SYMLINK),
+            launch_group_only=stored.flag(model.LAUNCH_GROUP_ONLY),
+            user_volume_capacity=whole_gibibytes(stored.amount(group_fields.USER_VOLUME_CAPACITY)),
+            enabled_deployment=stored.flag(group_fields.DEPLOYMENT),
+            max_deploy=stored.amount(group_fields.MAX_DEPLOY),
             writable=writable,
             problem=group.problem,
         )
@@ -104,10 +137,40 @@ class Group:
         return [InstanceType.of(info, each.definition) for each in granted]
 
     @computed
-    def images(self, info: Info) -> list[Image | None] | None:
+    def images(
+        self, info: Info, mode: QueryImageMode | None = QueryImageMode.ALL
+    ) -> list[Image | None] | None:
         """The images that it is granted; under `effectiveGroups`, the global ones too."""
         granted = granted_to(info.context.services.catalog.images, self._holders(info))
-        return [Image.of(info, each.definition) for each in granted]
+        return [*in_mode((Image.of(info, each.definition) for each in granted), mode)]
+
+    @computed
+    def group_images(self, info: Info) -> list[Image | None] | None:
+        """The images that its admins manage."""
+        stored = info.context.services.catalog.images.all()
+        return [Image.of(info, d) for d in stored if d.value and d.value.group_name == self.name]
+
+    @computed
+    async def resource_status(self, info: Info) -> ResourceStatus | None:
+        """What its work holds, as its quota counts it."""
+        return await ResourceStatus.read(info, self.id)
+
+    @computed
+    async def resource_details(self, info: Info) -> ResourceDetails | None:
+        """The same, pod by pod."""
+        return await ResourceDetails.read(info, self.id)
+
+    @computed
+    def mlflow(self) -> MLflowSetting | None:
+        """Where its work reports to MLflow."""
+        return MLflowSetting.of(self.source.attributes)
+
+    @computed
+    def data_deleted_with_it(self, info: Info) -> list[str]:
+        """What `deleteGroup` destroys for good, in words."""
+        if self.deleted_data is not None:
+            return self.deleted_data
+        return info.context.services.belongings.data_deleted_with(self.source)
 
     @computed
     def datasets(self, info: Info) -> list[Dataset | None] | None:
@@ -141,11 +204,22 @@ class _GroupInput:
     project_quota_cpu: float | None = optional(_ABOUT["projectQuotaCpu"])
     project_quota_memory: float | None = optional(_ABOUT["projectQuotaMemory"])
     project_quota_gpu: int | None = optional(_ABOUT["projectQuotaGpu"])
+    enabled_shared_volume: bool | None = optional(f"{_ABOUT['volume']} Its files outlast a false.")
+    shared_volume_capacity: int | None = optional(_ABOUT["volumeSize"])
+    home_symlink: bool | None = optional(f"{_ABOUT['homeSymlink']} Enabling the volume sets it.")
+    launch_group_only: bool | None = optional(f"{_ABOUT['launchGroupOnly']} The default is true.")
+    user_volume_capacity: int | None = optional(_ABOUT["stored"])
+    enabled_deployment: bool | None = optional(_ABOUT["stored"])
+    max_deploy: int | None = optional(_ABOUT["stored"])
+    writable: bool | None = optional("Ignored.")
+    datasets: absent.DatasetPlaceHolder | None = optional("Ignored.")
+    images: absent.ImagePlaceHolder | None = optional("Ignored.")
+    instance_types: absent.InstancePlaceHolder | None = optional("Ignored.")
 
 
 @strawberry.input(description="A new group.")
 class GroupCreateInput(_GroupInput):
-    name: str = about("Letters, digits, spaces, '-', '_' and '.'.")
+    name: str = about("It must differ from the others by more than case, '-' and '_'.")
     users: UserCreateManyInput | None = optional("Its members.")
 
 
@@ -153,6 +227,10 @@ class GroupCreateInput(_GroupInput):
 class GroupUpdateInput(_GroupInput):
     name: str | None = optional("Cannot change. It is accepted so that a form can be sent back.")
     users: UserUpdateManyInput | None = optional("The members that join and leave.")
+    tracking_uri: str | None = optional("MLflow's tracking server.")
+    ui_url: str | None = optional("MLflow's pages.")
+    tracking_envs: JSON | None = optional("For MLflow: a list of objects with a name and a value.")
+    artifact_envs: JSON | None = optional("The same, for its artifact store.")
 
 
 @strawberry.input(description="Every condition that is given must hold.")
@@ -162,6 +240,7 @@ class GroupWhereInput(NamedWhere):
 
 @strawberry.input(description="Give one field. The default is by name.")
 class GroupOrderByInput(NamedOrder):
+    shared_volume_capacity: str | None = direction()
     quota_cpu: str | None = direction()
     quota_gpu: str | None = direction()
     project_quota_cpu: str | None = direction()
@@ -180,15 +259,15 @@ _LISTING = Listing(
     searched=("name", "display_name"),
     access=Access.ADMIN_READ,
 )
-_NOT_ATTRIBUTES = ("name", "users")
+_NOT_ATTRIBUTES = ("name", "users", "writable", "datasets", "images", "instance_types")
 
 
 @strawberry.type
 class Query:
-    groups = _LISTING.plural(_all)
+    groups = _LISTING.plural(_all, hub=True)
     groups_connection = _LISTING.connection(_all)
 
-    @root(Access.READ)
+    @root(Access.READ, hub=True)
     def group(self, info: Info, where: GroupWhereUniqueInput) -> Group | None:
         """One group, or null. The caller must be a member or an administrator."""
         caller = info.context.caller
@@ -196,6 +275,19 @@ class Query:
         if group and not caller.can_see(group):
             raise Forbidden("where.id: you are not a member of that group.")
         return Group.of(group) if group else None
+
+    @root(Access.ADMIN_READ)
+    async def group_resources_to_be_deleted(
+        self, info: Info, where: GroupWhereUniqueInput
+    ) -> GroupResourcesToBeDeleted | None:
+        """What `deleteGroup` would take with it."""
+        caller, services = info.context.caller, info.context.services
+        if (group := caller.directory.groups.get(where.id)) is None:
+            return None
+        wanted = Filter(group_ids=[group.id], kind=WorkloadKind.JOB)
+        jobs = await services.workloads.page(caller, wanted, first=0, before=None)
+        data = services.belongings.data_deleted_with(group)
+        return GroupResourcesToBeDeleted(data=data, jobs=await jobs.count_all())
 
 
 @strawberry.type
@@ -212,8 +304,8 @@ class Mutation:
     async def update_group(
         self, info: Info, data: GroupUpdateInput, where: GroupWhereUniqueInput
     ) -> Group | None:
-        """A group's admins may change its members, admins, display name and default deadline.
-        All else needs an administrator.
+        """A group's admins may change its members, admins, display name, default deadline and
+        MLflow settings. All else needs an administrator.
         """
         caller, groups = info.context.caller, info.context.services.groups
         stored = caller.directory.groups.get(where.id)
@@ -224,5 +316,11 @@ class Mutation:
 
     @root(Access.ADMIN)
     async def delete_group(self, info: Info, where: GroupWhereUniqueInput) -> Group | None:
-        """Its namespace stays. Running work goes on; waiting work fails."""
-        return Group.of(await info.context.services.groups.delete(info.context.caller, where.id))
+        """Also deletes its service accounts, and what `dataDeletedWithIt` lists. It is refused
+        while a workload mounts its volume. Other running work goes on, and its namespace stays.
+        """
+        services = info.context.services
+        group = services.directory.groups.get(where.id)
+        doomed = services.belongings.data_deleted_with(group) if group else []
+        deleted = Group.of(await services.groups.delete(info.context.caller, where.id))
+        return replace(deleted, deleted_data=doomed)

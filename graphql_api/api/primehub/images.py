@@ -1,5 +1,7 @@
 """Images in the schema."""
 
+from collections.abc import Iterable
+from enum import Enum
 from typing import Self
 
 import strawberry
@@ -7,12 +9,18 @@ import strawberry
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, optional, root
-from graphql_api.api.primehub import definitions
+from graphql_api.api.paging import PageInfo
+from graphql_api.api.primehub import absent, definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
-from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput
-from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput, grant_edit
+from graphql_api.api.primehub.lists import Edge, Listing, NamedOrder, NamedWhere, direction
+from graphql_api.base.documents import dig
+from graphql_api.base.errors import BadInput, Forbidden, NotOffered
 from graphql_api.catalog import images as model
-from graphql_api.definitions.kind import Definition
+from graphql_api.catalog.group_images import check_image_change
+from graphql_api.definitions.editor import Veto
+from graphql_api.definitions.grants import GrantEdit
+from graphql_api.definitions.kind import Definition, Fields
 from graphql_api.definitions.store import Store
 
 _ABOUT = {
@@ -20,7 +28,8 @@ _ABOUT = {
     "url": "Where it is pulled from, such as registry.example.com/team/image:tag.",
     "urlForGpu": "What a pod with GPUs pulls. It differs from `url` only for the type both.",
     "pullSecret": "The Secret, in the catalogue's namespace, that it is pulled with.",
-    "groupName": "The group that it belongs to, if any. The name alone grants nothing.",
+    "otherTags": "Whether a launch may name another tag or digest of its repository.",
+    "groupName": "The group whose admins manage it, if any. The name alone grants nothing.",
 }
 
 
@@ -31,6 +40,10 @@ class Image(DefinitionType):
     url_for_gpu: str | None = about(_ABOUT["urlForGpu"], default=None)
     use_image_pull_secret: str | None = about(_ABOUT["pullSecret"], default=None)
     group_name: str | None = about(_ABOUT["groupName"], default=None)
+    allow_other_tags: bool | None = about(_ABOUT["otherTags"], default=None)
+    image_spec: absent.ImageSpec | None = absent.neutral(absent.BUILDER)
+    job_status: absent.JobStatus | None = absent.neutral(absent.BUILDER)
+    log_endpoint: str | None = absent.neutral(absent.BUILDER)
     is_ready: bool | None = about("Whether it can be launched.", default=False)
 
     @classmethod
@@ -43,8 +56,9 @@ class Image(DefinitionType):
             type=value.type,
             url=value.url,
             url_for_gpu=value.url_for_gpu,
-            use_image_pull_secret=value.pull_secret or None,
+            use_image_pull_secret=dig(definition.manifest, "spec", "pullSecret"),
             group_name=value.group_name or None,
+            allow_other_tags=value.allows_other_tags,
             is_ready=True,
         )
 
@@ -56,11 +70,13 @@ class _ImageInput(DefinitionInput):
     url_for_gpu: str | None = optional(_ABOUT["urlForGpu"])
     use_image_pull_secret: str | None = optional(_ABOUT["pullSecret"])
     group_name: str | None = optional(_ABOUT["groupName"])
+    allow_other_tags: bool | None = optional(_ABOUT["otherTags"])
 
 
 @strawberry.input(description="A new image. It needs a url.")
 class ImageCreateInput(_ImageInput):
     name: str = definitions.new_name()
+    image_spec: absent.ImageSpecUpdateInput | None = absent.refused(absent.BUILDER)
     groups: GroupCreateManyInput | None = optional("The groups that may use it.")
 
 
@@ -93,19 +109,67 @@ class ImageOrderByInput(NamedOrder):
     type: str | None = direction()
 
 
+@strawberry.enum(description="Which images to list.")
+class QueryImageMode(Enum):
+    SYSTEM_ONLY = strawberry.enum_value("system", description="Those that belong to no group.")
+    GROUP_ONLY = strawberry.enum_value("group", description="Those that belong to a group.")
+    ALL = strawberry.enum_value("all", description="Both.")
+
+
+@strawberry.type(description="One page of a group's own images.")
+class GroupImageConnection:
+    page_info: PageInfo = about("Where the page lies.")
+    edges: list[Edge[Image] | None] = about("Its rows. A page past the end has none.")
+
+
+def in_mode(images: Iterable[Image], mode: QueryImageMode | None) -> list[Image]:
+    unwanted = {QueryImageMode.SYSTEM_ONLY: True, QueryImageMode.GROUP_ONLY: False}.get(
+        mode or QueryImageMode.ALL
+    )
+    return [image for image in images if bool(image.group_name) is not unwanted]
+
+
 def _store(info: Info) -> Store[model.Image]:
     return info.context.services.catalog.images
 
 
-def _is_visible(info: Info, name: str) -> bool:
-    caller, role = info.context.caller, _store(info).roles(name).read
-    is_granted = caller.directory.is_global(role) or any(role in g.roles for g in caller.groups())
-    return is_granted or caller.is_admin
+def _oversees(info: Info, definition: Definition[model.Image]) -> bool:
+    caller = info.context.caller
+    group = caller.directory.find_group(definition.value.group_name) if definition.value else None
+    return caller.sees_all or (group is not None and caller.oversees(group))
 
 
-def _all(info: Info) -> list[Image]:
-    """The images that the caller may use. An administrator sees all."""
-    return [Image.of(info, each) for each in _store(info).all() if _is_visible(info, each.name)]
+def _is_visible(info: Info, definition: Definition[model.Image]) -> bool:
+    caller, role = info.context.caller, _store(info).roles(definition.name).read
+    if _oversees(info, definition) or caller.directory.is_global(role):
+        return True
+    return any(role in group.roles for group in caller.groups())
+
+
+def _all(info: Info, mode: QueryImageMode | None = QueryImageMode.ALL) -> list[Image]:
+    """The images that the caller may use or manage. An administrator sees all."""
+    return in_mode((Image.of(info, d) for d in _store(info).all() if _is_visible(info, d)), mode)
+
+
+def _of_group(info: Info, where: ImageWhereInput | None = None) -> list[Image]:
+    """A group's own images, for its admins. `groupName_contains` must name the group."""
+    caller = info.context.caller
+    name = where.group_name_contains if where else None
+    if not name:
+        raise BadInput("where.groupName_contains", "is missing; name the group")
+    group = caller.directory.find_group(name)
+    if not (caller.sees_all or (group and caller.oversees(group))):
+        raise Forbidden(f'where.groupName_contains: you are not an admin of a group "{name}".')
+    # A whole name means that group, and not the others whose names contain it.
+    images = (Image.of(info, each) for each in _store(info).all())
+    return [image for image in images if group is None or image.group_name == group.name]
+
+
+def _veto(info: Info, name: str, fields: Fields, edit: GrantEdit) -> Veto:
+    async def veto(stored: Definition[model.Image]) -> None:
+        check_image_change(info.context.caller, stored, _store(info).roles(name).read, fields, edit)
+
+    return veto
 
 
 _LISTING = Listing(
@@ -119,33 +183,50 @@ _LISTING = Listing(
 
 @strawberry.type
 class Query:
-    images = _LISTING.plural(_all)
-    images_connection = _LISTING.connection(_all)
+    images = _LISTING.plural(_all, hub=True)
+    images_connection = _LISTING.connection(_all, hub=True)
+    group_images_connection = _LISTING.connection(_of_group, shape=GroupImageConnection)
 
-    @root(Access.READ)
+    @root(Access.READ, hub=True)
     def image(self, info: Info, where: ImageWhereUniqueInput) -> Image | None:
         """One image, or null if there is none that the caller may see."""
         found = _store(info).get(where.id)
-        return Image.of(info, found) if found and _is_visible(info, found.name) else None
+        return Image.of(info, found) if found and _is_visible(info, found) else None
 
 
 @strawberry.type
 class Mutation:
-    @root(Access.ADMIN)
+    @root(Access.MANAGE)
     async def create_image(self, info: Info, data: ImageCreateInput) -> Image:
-        """Creates the custom resource and the role `img:NAME`, or neither."""
-        fields = definitions.spec_fields(data)
+        """Creates the custom resource and the role `img:NAME`, or neither. It needs an
+        administrator, or an admin of the group in `groupName`, who can grant it only there.
+        """
+        fields, role = (
+            definitions.spec_fields(data, "image_spec"),
+            _store(info).roles(data.name).read,
+        )
+        check_image_change(info.context.caller, None, role, fields, grant_edit(data))
+        if data.image_spec and data.image_spec.asks_for_a_build():
+            raise NotOffered("imageSpec", "image builds", "push the image and give its url")
         return Image.of(info, await definitions.create(info, _store(info), data, fields))
 
-    @root(Access.ADMIN)
+    @root(Access.MANAGE)
     async def update_image(
         self, info: Info, data: ImageUpdateInput, where: ImageWhereUniqueInput
     ) -> Image | None:
-        """Work that has been launched keeps the url that it was launched with."""
+        """It needs an administrator, or an admin of the image's group. Work that has been launched
+        keeps its url.
+        """
         fields = definitions.spec_fields(data)
-        return Image.of(info, await definitions.update(info, _store(info), where.id, data, fields))
+        veto = _veto(info, where.id, fields, grant_edit(data))
+        return Image.of(
+            info, await definitions.update(info, _store(info), where.id, data, fields, veto)
+        )
 
-    @root(Access.ADMIN)
+    @root(Access.MANAGE)
     async def delete_image(self, info: Info, where: ImageWhereUniqueInput) -> Image | None:
-        """Deletes the custom resource and its role. Running work goes on; waiting work fails."""
-        return Image.of(info, await definitions.delete(info, _store(info), where.id))
+        """Deletes the custom resource and its role. It needs an administrator, or an admin of the
+        image's group. Running work goes on; waiting work fails.
+        """
+        veto = _veto(info, where.id, {}, GrantEdit())
+        return Image.of(info, await definitions.delete(info, _store(info), where.id, veto))

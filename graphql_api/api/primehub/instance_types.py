@@ -1,6 +1,6 @@
 """Instance types in the schema."""
 
-from typing import Any, Self
+from typing import Self
 
 import strawberry
 from strawberry.scalars import JSON
@@ -110,10 +110,10 @@ class _InstanceTypeInput(DefinitionInput):
     tolerations: TolerationArrayInput | None = optional("The taints that it accepts.")
 
     def fields(self) -> Fields:
-        fields: dict[str, Any] = definitions.spec_fields(self)
-        if self.tolerations and self.tolerations.set is strawberry.UNSET:
-            del fields["tolerations"]
-        elif self.tolerations:
+        fields = definitions.spec_fields(self, "tolerations")
+        if self.tolerations is None:
+            fields["tolerations"] = None
+        elif self.tolerations and self.tolerations.set is not strawberry.UNSET:
             fields["tolerations"] = [given(each) for each in self.tolerations.set or () if each]
         return fields
 
@@ -171,7 +171,7 @@ class Query:
     instance_types = _LISTING.plural(_all)
     instance_types_connection = _LISTING.connection(_all)
 
-    @root(Access.ADMIN_READ)
+    @root(Access.ADMIN_READ, hub=True)
     def instance_type(self, info: Info, where: InstanceTypeWhereUniqueInput) -> InstanceType | None:
         """One instance type, or null."""
         found = _store(info).get(where.id)

@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from typing import Any
 
 import strawberry
+from strawberry.scalars import JSON
 
 from graphql_api.api.fields import about, optional
+from graphql_api.base.errors import BadInput
 from graphql_api.definitions.grants import GrantEdit
 from graphql_api.identity.links import Links
 
@@ -20,27 +22,42 @@ class UserWhereUniqueInput:
     id: strawberry.ID = about("The user's id in Keycloak.")
 
 
+def unused(what: str) -> Any:
+    return optional(f"Must be empty. To {what} one, use its own mutation.")
+
+
 @strawberry.input(description="The groups of something new.")
 class GroupCreateManyInput:
+    create: list[JSON] | None = unused("create")
     connect: list[GroupWhereUniqueInput] | None = optional("Groups to add.")
 
 
 @strawberry.input(description="A change of groups. Those that it does not name stay.")
 class GroupUpdateManyInput(GroupCreateManyInput):
+    delete: list[GroupWhereUniqueInput] | None = unused("delete")
     disconnect: list[GroupWhereUniqueInput] | None = optional("Groups to remove.")
 
 
 @strawberry.input(description="The members of a new group.")
 class UserCreateManyInput:
+    create: list[JSON] | None = unused("create")
     connect: list[UserWhereUniqueInput] | None = optional("Users to add.")
 
 
 @strawberry.input(description="A change of members. Those that it does not name stay.")
 class UserUpdateManyInput(UserCreateManyInput):
+    delete: list[UserWhereUniqueInput] | None = unused("delete")
     disconnect: list[UserWhereUniqueInput] | None = optional("Users to remove.")
 
 
+def refuse_nested_writes(edit: Any) -> None:
+    for name in ("create", "delete"):
+        if _listed(edit, name):
+            raise BadInput(name, "must be empty; only connect and disconnect have an effect here")
+
+
 def links(edit: Any) -> Links:
+    refuse_nested_writes(edit)
     connect, disconnect = (_listed(edit, name) for name in ("connect", "disconnect"))
     return Links(tuple(each.id for each in connect), tuple(each.id for each in disconnect))
 

@@ -2,14 +2,14 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import strawberry
 from strawberry.annotation import StrawberryAnnotation
 from strawberry.extensions import FieldExtension
-from strawberry.extensions.field_extension import SyncExtensionResolver
+from strawberry.extensions.field_extension import AsyncExtensionResolver, SyncExtensionResolver
 from strawberry.types.arguments import StrawberryArgument
 from strawberry.types.field import StrawberryField
 from strawberry.utils.str_converters import to_camel_case
@@ -105,20 +105,32 @@ class Listing:
     access: Access
     order_argument: str = "order_by"
     pager: Pager = by_page_or_cursor
+    # For rows that come from SQL: turns the light rows of one page into nodes.
+    complete: Callable[[Info, Sequence[Any]], Awaitable[list[Any]]] | None = None
 
-    def plural(self, resolver: Callable[..., Iterable[Any]]) -> Any:
+    def plural(self, resolver: Callable[..., Any], *, hub: bool = False) -> Any:
         shape = list[self.node | None]  # type: ignore[name-defined]
-        return root(self.access, [_Paged(self, connection=False)], graphql_type=shape)(resolver)
+        paged = _Paged(self, connection=False)
+        return root(self.access, [paged], hub=hub, graphql_type=shape)(resolver)
 
-    def connection(self, resolver: Callable[..., Iterable[Any]]) -> Any:
-        shape = Connection[self.node]  # type: ignore[name-defined]
-        return root(self.access, [_Paged(self, connection=True)], graphql_type=shape)(resolver)
+    def connection(
+        self,
+        resolver: Callable[..., Any],
+        *,
+        hub: bool = False,
+        access: Access | None = None,
+        shape: Any = None,
+    ) -> Any:
+        shape = shape or Connection[self.node]  # type: ignore[name-defined]
+        paged = _Paged(self, connection=True)
+        return root(access or self.access, [paged], hub=hub, graphql_type=shape)(resolver)
 
 
 class _Paged(FieldExtension):
     def __init__(self, listing: Listing, *, connection: bool) -> None:
         self._listing = listing
         self._connection = connection
+        self._own: set[str] = set()
         self._arguments: dict[str, Any] = {
             "where": listing.where,
             listing.order_argument: listing.order,
@@ -127,6 +139,8 @@ class _Paged(FieldExtension):
         }
 
     def apply(self, field: StrawberryField) -> None:
+        assert field.base_resolver
+        self._own = {each.python_name for each in field.base_resolver.arguments}
         own = [each for each in field.arguments if each.python_name not in self._arguments]
         field.arguments = own + [
             StrawberryArgument(name, None, StrawberryAnnotation(kind | None))
@@ -134,13 +148,31 @@ class _Paged(FieldExtension):
         ]
 
     def resolve(self, next_: SyncExtensionResolver, source: Any, info: Info, **kwargs: Any) -> Any:
+        arguments, own = self._split(kwargs)
+        return self._shaped(*self._page(next_(source, info, **own), arguments))
+
+    async def resolve_async(
+        self, next_: AsyncExtensionResolver, source: Any, info: Info, **kwargs: Any
+    ) -> Any:
+        arguments, own = self._split(kwargs)
+        shown, page_info = self._page(await next_(source, info, **own), arguments)
+        assert self._listing.complete
+        return self._shaped(await self._listing.complete(info, shown), page_info)
+
+    def _split(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        own = {name: value for name, value in given.items() if name in self._own}
+        return {name: given.get(name) for name in self._arguments}, own
+
+    def _page(self, rows: list[Any], arguments: dict[str, Any]) -> tuple[list[Any], PageInfo]:
         listing = self._listing
-        arguments = {name: kwargs.pop(name, None) for name in self._arguments}
         where, order = arguments.pop("where"), arguments.pop(listing.order_argument)
-        rows = [r for r in next_(source, info, **kwargs) if _matches(r, where, listing.searched)]
+        if any(_terms(where)):
+            rows = [row for row in rows if _matches(row, where, listing.searched)]
         if listing.order_argument == "order_by":
             rows = _ordered(rows, order)
-        shown, page_info = listing.pager(rows, _checked(Window(**arguments)))
+        return listing.pager(rows, _checked(Window(**arguments)))
+
+    def _shaped(self, shown: list[Any], page_info: PageInfo) -> Any:
         if not self._connection:
             return shown
         return Connection(page_info=page_info, edges=[Edge(cursor=r.id, node=r) for r in shown])
@@ -157,6 +189,8 @@ def _matches(row: Any, where: Any, searched: Sequence[str]) -> bool:
             return any(wanted.lower() in (getattr(row, each) or "").lower() for each in searched)
         if name == "any_of":
             return any(_matches(row, term, searched) for term in wanted)
+        if name.endswith("_in"):
+            return getattr(row, name.removesuffix("_in")) in wanted
         if name.endswith(_CONTAINS):
             return wanted in (getattr(row, name.removesuffix(_CONTAINS)) or "")
         return bool(getattr(row, name) == wanted)

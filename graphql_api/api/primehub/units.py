@@ -1,6 +1,10 @@
 """PrimeHub's API counts in floats: cores, and GiB. Inside, amounts are exact."""
 
+import math
+
 from graphql_api.base.quantities import CPU, GIB, MEMORY, Resources
+
+_LARGEST_INT = 2**31 - 1
 
 
 def cores(amounts: Resources) -> float | None:
@@ -10,3 +14,7 @@ def cores(amounts: Resources) -> float | None:
 def gibibytes(amounts: Resources, resource: str = MEMORY) -> float | None:
     # Rounded, so that 0.1, which is stored as a whole number of bytes, reads as 0.1 again.
     return round(amounts[resource] / GIB, 8) if resource in amounts else None
+
+
+def whole_gibibytes(size: int | None) -> int | None:
+    return None if size is None else min(math.ceil(size / GIB), _LARGEST_INT)

@@ -1,7 +1,7 @@
 """Users in the schema."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import strawberry
 
@@ -9,6 +9,7 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, computed, given, optional, root
 from graphql_api.api.paging import PageInfo
+from graphql_api.api.primehub import absent
 from graphql_api.api.primehub.groups import Group, by_name
 from graphql_api.api.primehub.links import (
     GroupCreateManyInput,
@@ -17,12 +18,16 @@ from graphql_api.api.primehub.links import (
     links,
 )
 from graphql_api.api.primehub.lists import PAGE_SIZE, Listing, Window, by_number
-from graphql_api.base.errors import BadInput, Forbidden
+from graphql_api.api.primehub.units import whole_gibibytes
+from graphql_api.base.errors import BadInput, Forbidden, MoorageError, NotOffered
 from graphql_api.identity import model
+from graphql_api.identity.caller import Scope
+from graphql_api.identity.mail import Invitation
 
 
 @strawberry.type(description="A person, or a service's account, in Keycloak.")
 class User:
+    source: strawberry.Private[model.User]
     id: strawberry.ID = about("The id in Keycloak.")
     username: str = about("In lower case. It cannot change.")
     email: str | None = about("The email address.")
@@ -31,6 +36,14 @@ class User:
     enabled: bool | None = about("A disabled user's tokens stop working, and waiting work fails.")
     federated: bool | None = about("Whether the account comes from a directory such as LDAP.")
     created_timestamp: float | None = about("When it was created, in milliseconds since 1970.")
+    totp: bool | None = about("Whether the user has set up one-time passwords.")
+    enable_invite_users: bool | None = absent.neutral("invitations", False)
+    announcements: list[absent.UserAnnouncement | None] | None = absent.neutral("announcements", ())
+    send_email: bool | None = about("Always null: it is only an input.", default=None)
+    reset_actions: list[str | None] | None = about(
+        "Always null: it is only an input.", default=None
+    )
+    expires_in: int | None = about("Always null: it is only an input.", default=None)
 
     @classmethod
     def of(cls, user: model.User) -> Self:
@@ -43,7 +56,25 @@ class User:
             enabled=user.enabled,
             federated=user.federated,
             created_timestamp=user.created_ms,
+            totp=user.totp,
+            source=user,
         )
+
+    @computed
+    def volume_capacity(self) -> int | None:
+        """The size in GiB that the user's home is created with. Null stands for the site's."""
+        return whole_gibibytes(self.source.attributes.amount(model.VOLUME_CAPACITY))
+
+    @computed
+    def predefined_envs(self, info: Info) -> str | None:
+        """The variables that JupyterHub remembers for the user, as JSON. Null for other users."""
+        return self.source.attributes.text(model.PREDEFINED_ENVS) if self._is_open(info) else None
+
+    @computed
+    async def api_token_count(self, info: Info) -> int | None:
+        """How many of PrimeHub's API tokens the user has. Null for other users."""
+        tokens = info.context.services.offline_tokens
+        return await tokens.count(self.id) if self._is_open(info) else None
 
     @computed
     def is_admin(self, info: Info) -> bool | None:
@@ -62,6 +93,10 @@ class User:
         groups = (group for group in self._visible_groups(info) if group is not everyone)
         return [Group.of(group, effective_for=self.id) for group in groups]
 
+    def _is_open(self, info: Info) -> bool:
+        caller = info.context.caller
+        return caller.sees_all or (caller.user.id == self.id and caller.has_scope(Scope.READ))
+
     def _visible_groups(self, info: Info) -> list[model.Group]:
         caller = info.context.caller
         return by_name(filter(caller.can_see, caller.directory.groups_of(self.id)))
@@ -76,8 +111,25 @@ class UserActionResponse:
     id: str | None = about("The user's id.")
 
 
+@strawberry.type(description="What mailing several users returns.")
+class UserMultiEmailResponse:
+    status: bool | None = about("True. A failure is an error.")
+
+
+@strawberry.input(description="What a mail asks of the user.")
+class ResetActionInput:
+    set: list[str | None] | None = optional("The default is VERIFY_EMAIL and UPDATE_PASSWORD.")
+
+
 @strawberry.input
 class _UserInput:
+    is_admin: bool | None = optional(
+        "To change it, sign in through Keycloak, or use PrimeHub's token."
+    )
+    totp: bool | None = optional("False removes the user's one-time passwords.")
+    volume_capacity: int | None = optional("The size in GiB of a home that is yet to be created.")
+    created_timestamp: float | None = optional("Ignored.")
+    federated: bool | None = optional("Ignored.")
     email: str | None = optional("The email address. No two users share one.")
     first_name: str | None = optional("The given name.")
     last_name: str | None = optional("The family name.")
@@ -88,6 +140,9 @@ class _UserInput:
 class UserCreateInput(_UserInput):
     username: str = about("At least 3 characters. It is stored in lower case.")
     groups: GroupCreateManyInput | None = optional("The groups to join.")
+    send_email: bool | None = optional("Whether to mail the user a link to set up the account.")
+    reset_actions: ResetActionInput | None = optional("What that link asks for.")
+    expires_in: int | None = optional("How many seconds it is valid. The default is a day.")
 
 
 @strawberry.input(description="A field that is left out stays as it is. Null clears one.")
@@ -96,6 +151,8 @@ class UserUpdateInput(_UserInput):
         "Cannot change. It is accepted so that a form can be sent back."
     )
     groups: GroupUpdateManyInput | None = optional("The groups to join and to leave.")
+    predefined_envs: str | None = optional("JupyterHub's variables for the user, as a JSON object.")
+    enable_invite_users: bool | None = optional("Must be false: Moorage has no invitations.")
 
 
 @strawberry.input(description="Every condition that is given must hold.")
@@ -152,7 +209,7 @@ class Query:
         """The caller."""
         return User.of(info.context.caller.user)
 
-    @root(Access.READ)
+    @root(Access.READ, hub=True)
     def user(self, info: Info, where: UserWhereUniqueInput) -> User | None:
         """One user, or null. The caller must share a group with them, or be an administrator."""
         caller = info.context.caller
@@ -167,17 +224,32 @@ class Mutation:
     @root(Access.ADMIN)
     async def create_user(self, info: Info, data: UserCreateInput) -> User:
         """Creates the user in Keycloak, with no password."""
-        caller, users = info.context.caller, info.context.services.users
+        caller, services = info.context.caller, info.context.services
+        actions = data.reset_actions.set if data.reset_actions else None
+        invitation = Invitation(actions or None, data.expires_in or None)
+        if data.send_email:
+            services.mail.check(invitation)
+            if not data.email:
+                raise BadInput("email", "is missing, and sendEmail needs it")
         fields = given(data, without=("username", "groups"))
-        return User.of(await users.create(caller, data.username, fields, links(data.groups)))
+        user = await services.users.create(caller, data.username, fields, links(data.groups))
+        try:
+            if data.send_email:
+                await services.mail.send(caller, [user.id], invitation)
+        except MoorageError as error:
+            error.add_note("The user was created. Send the mail again with sendEmail.")
+            raise
+        return User.of(user)
 
-    @root(Access.ADMIN)
+    @root(Access.ADMIN, hub=True)
     async def update_user(
         self, info: Info, data: UserUpdateInput, where: UserWhereUniqueInput
     ) -> User | None:
-        """Changes the user in Keycloak."""
+        """Changes the user in Keycloak. The shared secret may set only `predefinedEnvs`."""
+        if data.enable_invite_users:
+            raise NotOffered("enableInviteUsers", "invitations", "use createUser with sendEmail")
         caller, users = info.context.caller, info.context.services.users
-        fields = given(data, without=("groups",) if data.username else ("username", "groups"))
+        fields = given(data, without=("groups",))
         return User.of(await users.update(caller, where.id, fields, links(data.groups)))
 
     @root(Access.ADMIN)
@@ -197,3 +269,37 @@ class Mutation:
         caller, users = info.context.caller, info.context.services.users
         await users.set_password(caller, id or "", password or "", temporary=bool(temporary))
         return UserActionResponse(id=id)
+
+    @root(Access.ADMIN)
+    async def send_email(
+        self,
+        info: Info,
+        id: str | None = None,
+        reset_actions: list[str | None] | None = None,
+        expires_in: int | None = None,
+    ) -> UserActionResponse | None:
+        """Has Keycloak mail the user a link that asks for `resetActions`."""
+        invitation = Invitation(reset_actions, expires_in)
+        await info.context.services.mail.send(info.context.caller, [id or ""], invitation)
+        return UserActionResponse(id=id)
+
+    @root(Access.ADMIN)
+    async def send_multi_email(
+        self,
+        info: Info,
+        ids: Annotated[list[str | None] | None, strawberry.argument(name="in")] = None,
+        reset_actions: list[str | None] | None = None,
+        expires_in: int | None = None,
+    ) -> UserMultiEmailResponse | None:
+        """The same for several users. Nothing is sent unless all have an address."""
+        invitation, user_ids = Invitation(reset_actions, expires_in), [*filter(None, ids or ())]
+        await info.context.services.mail.send(info.context.caller, user_ids, invitation)
+        return UserMultiEmailResponse(status=True)
+
+    @root(Access.MANAGE)
+    async def revoke_api_token(
+        self, info: Info, user_id: str | None = None
+    ) -> UserActionResponse | None:
+        """Ends all of PrimeHub's API tokens that the caller has, at once. `userId` is ignored."""
+        await info.context.services.offline_tokens.revoke_all(info.context.caller)
+        return UserActionResponse(id=info.context.caller.user.id)

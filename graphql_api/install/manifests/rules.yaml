@@ -7,7 +7,10 @@ catalog:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [apps]
     resources: [daemonsets]
-    verbs: [get, create, patch, delete]
+    verbs: [list, watch, create, patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [list, watch]
 
 # The namespace of the quota tree.
 quota:
@@ -24,7 +27,7 @@ cluster:
     resources: [namespaces]
     verbs: [get, list, watch, create, patch]
   - apiGroups: [""]
-    resources: [pods, persistentvolumeclaims]
+    resources: [pods, persistentvolumeclaims, services]
     verbs: [get, list, watch, create, delete]
   - apiGroups: [""]
     resources: [pods/log]
@@ -34,7 +37,7 @@ cluster:
     verbs: [get, list, create, delete]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [get, create, patch]
+    verbs: [get, create, patch, delete]
   - apiGroups: [networking.k8s.io]
-    resources: [networkpolicies]
+    resources: [networkpolicies, ingresses]
     verbs: [get, create]

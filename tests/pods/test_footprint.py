@@ -1,4 +1,4 @@
-from graphql_api.pods.requests import effective
+from graphql_api.pods.footprint import effective
 from tests.builders import GPU, cases
 
 

@@ -1,0 +1,258 @@
+"""PrimeHub's jobs: a view of the workloads of kind JOB."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Self
+
+import strawberry
+from strawberry.scalars import JSON
+
+from graphql_api.api.access import Access
+from graphql_api.api.context import Info
+from graphql_api.api.fields import about, computed, optional, root
+from graphql_api.api.primehub.absent import PhJobArtifact, neutral
+from graphql_api.api.primehub.instance_types import InstanceType
+from graphql_api.api.primehub.job_phases import PHASES, phase_and_reason
+from graphql_api.api.primehub.lists import Listing, direction
+from graphql_api.api.primehub.log_routes import JOB_LOG_PATH
+from graphql_api.base.errors import BadInput
+from graphql_api.catalog.images import IMAGES
+from graphql_api.catalog.instance_types import INSTANCE_TYPES
+from graphql_api.definitions.kind import Definition
+from graphql_api.pods.request import LaunchRequest
+from graphql_api.workloads.model import Phase, Workload
+from graphql_api.workloads.spec import WorkloadKind
+from graphql_api.workloads.store import Filter
+
+NO_SCHEDULES = "recurring jobs"
+
+_ABOUT = {
+    "displayName": "A name for people.",
+    "command": "A script for /bin/sh.",
+    "groupId": "The id of the group that it is charged to.",
+    "image": "The name of its image.",
+    "deadline": "How long it may run, in seconds. 0 is for ever; the default is the group's.",
+}
+
+
+@strawberry.type(description="A job, as PrimeHub shows it. `workload` with the same id tells more.")
+class PhJob:
+    source: strawberry.Private[Workload]
+    id: strawberry.ID = about("The workload's id.")
+    display_name: str | None = about(_ABOUT["displayName"])
+    command: str | None = about(_ABOUT["command"])
+    group_id: str | None = about(_ABOUT["groupId"])
+    group_name: str | None = about("That group's name.")
+    image: str | None = about(_ABOUT["image"])
+    user_id: str | None = about("The id of who launched it.")
+    user_name: str | None = about("That user's name.")
+    phase: str | None = about("Pending, Preparing, Running, Succeeded, Failed or Cancelled.")
+    reason: str | None = about("PrimeHub's word for why, such as OverQuota or PodFailed.")
+    message: str | None = about("Why, in Moorage's words.")
+    cancel: bool | None = about("Whether it has been cancelled.")
+    active_deadline_seconds: int | None = about(_ABOUT["deadline"])
+    create_time: str | None = about("When it was launched.")
+    start_time: str | None = about("When it first ran.")
+    finish_time: str | None = about("When it ended.")
+    schedule: str | None = neutral(NO_SCHEDULES)
+    monitoring: JSON | None = neutral("monitoring of jobs")
+    artifact: PhJobArtifact | None = about("Always empty.", default_factory=PhJobArtifact)
+
+    @classmethod
+    def of(cls, job: Workload) -> Self:
+        spec, status = job.spec, job.status
+        phase, reason = phase_and_reason(job)
+        is_waiting = status.phase is Phase.QUEUED and status.decision
+        cause = ": ".join(filter(None, (status.reason, status.message)))
+        return cls(
+            source=job,
+            id=strawberry.ID(job.id),
+            display_name=spec.display_name or job.id,
+            command=spec.command,
+            group_id=spec.group.id,
+            group_name=spec.group.name,
+            image=spec.name_of(IMAGES.noun),
+            user_id=spec.owner.id,
+            user_name=spec.owner.name,
+            phase=phase,
+            reason=reason,
+            message=status.decision.summary if is_waiting and status.decision else cause or None,
+            cancel=status.cancelled,
+            active_deadline_seconds=spec.deadline_seconds or 0,
+            create_time=_time(job.created_at),
+            start_time=_time(status.started_at),
+            finish_time=_time(status.finished_at),
+        )
+
+    @computed
+    def instance_type(self, info: Info) -> InstanceType | None:
+        """As it is now. Once it has been deleted, a stand-in that has only its name."""
+        name = self.source.spec.name_of(INSTANCE_TYPES.noun) or ""
+        if found := info.context.services.catalog.instance_types.get(name):
+            return InstanceType.of(info, found)
+        stand_in = InstanceType.of(info, Definition(name, {}, None, "It has been deleted."))
+        return replace(stand_in, id=strawberry.ID(f"{name}-not-found"))
+
+    @computed
+    def log_endpoint(self, info: Info) -> str | None:
+        """Where to GET its log, with the same token. It takes `follow` and `tailLines`."""
+        path = JOB_LOG_PATH.format(namespace=self.source.spec.namespace, id=self.id)
+        return info.context.origin + path
+
+
+@strawberry.type(description="What cancelling a job returns.")
+class PhJobCancelResponse:
+    id: strawberry.ID = about("The job's id.")
+
+
+@strawberry.input(description="A new job. It needs a group, an instance type and an image.")
+class PhJobCreateInput:
+    display_name: str | None = optional(_ABOUT["displayName"])
+    group_id: str | None = optional(_ABOUT["groupId"])
+    instance_type: str | None = optional("The name of its instance type.")
+    image: str | None = optional(_ABOUT["image"])
+    command: str | None = optional(_ABOUT["command"])
+    active_deadline_seconds: int | None = optional(_ABOUT["deadline"])
+
+    def as_request(self) -> LaunchRequest:
+        def required(field: str, value: str | None) -> str:
+            if not value:
+                raise BadInput(field, "is missing; every job needs one")
+            return value
+
+        deadline = self.active_deadline_seconds
+        return LaunchRequest(
+            group=required("groupId", self.group_id),
+            instance_type=required("instanceType", self.instance_type),
+            image=required("image", self.image),
+            display_name=self.display_name or None,
+            command=self.command or None,
+            deadline_seconds=deadline if isinstance(deadline, int) else None,
+        )
+
+
+@strawberry.input(description="Names one job.")
+class PhJobWhereUniqueInput:
+    id: strawberry.ID = about("Its id.")
+
+
+@strawberry.input(description="Every condition that is given must hold.")
+class PhJobWhereInput:
+    id: strawberry.ID | None = optional("Exactly this id.")
+    group_id_in: list[str | None] | None = optional("Any of these groups.", name="groupId_in")
+    display_name_contains: str | None = optional(
+        "Part of the display name.", name="displayName_contains"
+    )
+    search: str | None = optional("Part of the id or the display name, in any case.")
+    mine: bool | None = optional("If true, only the caller's own.")
+
+
+@strawberry.input
+class JobOrder:
+    display_name: str | None = direction()
+    create_time: str | None = direction()
+    user_name: str | None = direction()
+    group_name: str | None = direction()
+
+
+@strawberry.input(description="Give one field. The default is the newest first.")
+class PhJobOrderByInput(JobOrder):
+    schedule: str | None = direction()
+    phase: str | None = direction()
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Row:
+    """What a list is searched and sorted by. Only the jobs of one page are read whole."""
+
+    id: str
+    display_name: str
+    group_id: str
+    group_name: str | None
+    user_name: str | None
+    mine: bool
+    phase: str
+    create_time: datetime
+    schedule: None = None
+
+
+def _time(moment: datetime | None) -> str | None:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else None
+
+
+async def _all(info: Info) -> list[_Row]:
+    """The newest 10,000 jobs of the caller's own groups, also for an administrator."""
+    caller = info.context.caller
+    groups, users = {group.id: group.name for group in caller.groups()}, caller.directory.users
+    wanted = Filter(kind=WorkloadKind.JOB, group_ids=groups.keys())
+    return [
+        _Row(
+            id=each.id,
+            display_name=each.display_name or each.id,
+            group_id=each.group_id,
+            group_name=groups[each.group_id],
+            user_name=users[each.owner_id].username if each.owner_id in users else None,
+            mine=each.owner_id == caller.user.id,
+            phase=PHASES[Phase(each.phase)],
+            create_time=each.created_at,
+        )
+        for each in await info.context.services.workloads.headings(caller, wanted)
+    ]
+
+
+async def _read_whole(info: Info, rows: Sequence[_Row]) -> list[PhJob]:
+    wanted = Filter(ids=[row.id for row in rows])
+    jobs = {
+        job.id: job
+        for job in await info.context.services.workloads.all(info.context.caller, wanted)
+    }
+    return [PhJob.of(jobs[row.id]) for row in rows if row.id in jobs]
+
+
+_LISTING = Listing(
+    node=PhJob,
+    where=PhJobWhereInput,
+    order=PhJobOrderByInput,
+    searched=("id", "display_name"),
+    access=Access.READ_OR_LAUNCH,
+    complete=_read_whole,
+)
+
+
+@strawberry.type
+class Query:
+    ph_jobs = _LISTING.plural(_all)
+    ph_jobs_connection = _LISTING.connection(_all)
+
+    @root(Access.READ_OR_LAUNCH)
+    async def ph_job(self, info: Info, where: PhJobWhereUniqueInput) -> PhJob:
+        """One job. The caller must be a member of its group, also an administrator."""
+        return PhJob.of(
+            await info.context.services.workloads.as_member(info.context.caller, where.id)
+        )
+
+
+@strawberry.type
+class Mutation:
+    @root(Access.LAUNCH)
+    async def create_ph_job(self, info: Info, data: PhJobCreateInput) -> PhJob:
+        """The same as `launch`, with EXCEED_QUOTA in place of NEVER_FITS."""
+        [job] = await info.context.services.launcher.launch(info.context.caller, data.as_request())
+        return PhJob.of(job)
+
+    @root(Access.LAUNCH)
+    async def rerun_ph_job(self, info: Info, where: PhJobWhereUniqueInput) -> PhJob:
+        """Launches the same again as the caller, with the definitions as they are now."""
+        caller, services = info.context.caller, info.context.services
+        earlier = await services.workloads.as_member(caller, where.id)
+        [job] = await services.launcher.launch(caller, LaunchRequest.decode(earlier.spec.request))
+        return PhJob.of(job)
+
+    @root(Access.LAUNCH)
+    async def cancel_ph_job(self, info: Info, where: PhJobWhereUniqueInput) -> PhJobCancelResponse:
+        """As in PrimeHub, any member of its group may. One that has ended stays as it is."""
+        caller, workloads = info.context.caller, info.context.services.workloads
+        job = await workloads.as_member(caller, where.id)
+        await workloads.cancel(caller, job.id, any_member=True)
+        return PhJobCancelResponse(id=where.id)

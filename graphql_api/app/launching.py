@@ -1,0 +1,126 @@
+"""Puts together all that takes a workload from submission to its last pod."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from graphql_api.app.loops import Loop, every, watches
+from graphql_api.app.management import Management
+from graphql_api.app.settings import PlacementMode, Settings
+from graphql_api.backends.coordination import Leadership
+from graphql_api.backends.mirror import Mirror
+from graphql_api.backends.resources import NODES
+from graphql_api.catalog.volumes import Homes
+from graphql_api.devices.node_labels import decode_node
+from graphql_api.pods.census import PodCensus
+from graphql_api.pods.driver import PodDriver
+from graphql_api.pods.launcher import Launcher
+from graphql_api.pods.notebooks import Notebooks
+from graphql_api.pods.supplier import Supplier
+from graphql_api.pods.sweeper import Sweeper
+from graphql_api.workloads.admission import Admission
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.bookkeeper import Bookkeeper
+from graphql_api.workloads.follower import Follower
+from graphql_api.workloads.mounts import Mounts
+from graphql_api.workloads.overview import Overview
+from graphql_api.workloads.service import Workloads
+from graphql_api.workloads.store import WorkloadStore
+from graphql_api.workloads.submission import Submission
+from graphql_api.workloads.transitions import Patience
+
+
+class Launching:
+    def __init__(self, settings: Settings, management: Management) -> None:
+        stores = management.stores
+        kube, directory, trees = stores.kube, management.directory, management.trees
+        stored = WorkloadStore(stores.database)
+        self.leadership = leadership = Leadership(stores.database, settings.lease_seconds)
+        self.nodes = nodes = Mirror(kube, NODES, decode_node)
+        self.census = census = PodCensus(kube)
+        self.board = board = Board(stored)
+        cluster = (nodes.freshness, census.pods.freshness)
+        self.notebooks = Notebooks(
+            url_pattern=settings.notebook_url,
+            ingress_class=settings.ingress_class,
+            ingress_namespace=settings.ingress_namespace,
+        )
+        supplier = Supplier(kube, management.catalog, self.notebooks)
+        driver = PodDriver(kube=kube, census=census, supplier=supplier, nodes=nodes, board=board)
+        bookkeeper = Bookkeeper(
+            board=board, census=census, nodes=nodes, trees=trees, directory=directory
+        )
+        self.admission = Admission(
+            board=board,
+            bookkeeper=bookkeeper,
+            directory=directory,
+            trees=trees,
+            nodes=nodes,
+            leadership=leadership,
+            catch_up=management.catch_up,
+            sources=(*cluster, directory.freshness, trees.store.mirror.freshness),
+            pins_nodes=settings.placement is PlacementMode.NODE,
+        )
+        self.follower = Follower(
+            board=board,
+            driver=driver,
+            nodes=nodes,
+            leadership=leadership,
+            sources=cluster,
+            patience=_patience(settings),
+        )
+        self.sweeper = Sweeper(
+            kube=kube,
+            census=census,
+            board=board,
+            stored=stored,
+            leadership=leadership,
+            keep_ended=timedelta(seconds=settings.keep_pod_seconds),
+        )
+        self.mirrors: Sequence[Mirror[Any]] = (
+            nodes,
+            census.pods,
+            census.warnings,
+            self.sweeper.services,
+        )
+        self.workloads = Workloads(
+            database=stores.database, stored=stored, board=board, driver=driver
+        )
+        self.launcher = Launcher(
+            submission=Submission(
+                database=stores.database,
+                stored=stored,
+                board=board,
+                admission=self.admission,
+                trees=trees,
+            ),
+            catalog=management.catalog,
+            namespaces=management.namespaces,
+            homes=Homes(management.catalog, directory, kube) if settings.homes else None,
+            notebook_seconds=settings.notebook_seconds,
+        )
+        self.mounts = Mounts(board, directory)
+        self.overview = Overview(board=board, bookkeeper=bookkeeper, trees=trees, nodes=nodes)
+        census.on_footprint_change(bookkeeper.pod_changed)
+        census.on_own_pod_change(self.follower.look_at)
+
+    def loops(self) -> dict[str, Loop]:
+        return {
+            **watches(self.mirrors),
+            "the copy of workloads": every(0.2, self.board.sync),
+            "leadership": self.leadership.run,
+            "admission": self.admission.run,
+            "the following of workloads": self.follower.run,
+            "the sweeping of pods": every(1, self.sweeper.sweep),
+        }
+
+
+def _patience(settings: Settings) -> Patience:
+    pins_nodes = settings.placement is PlacementMode.NODE
+    return Patience(
+        start=timedelta(seconds=settings.start_seconds),
+        unschedulable=timedelta(seconds=settings.unschedulable_seconds) if pins_nodes else None,
+        lost_node=timedelta(seconds=settings.lost_node_seconds),
+        retries=settings.retries,
+        first_backoff=timedelta(seconds=settings.backoff_seconds),
+    )

@@ -1,0 +1,96 @@
+"""Puts together people, definitions, and the changes to them."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from graphql_api.app.loops import Loop, every, watches
+from graphql_api.app.settings import Settings
+from graphql_api.app.stores import Stores
+from graphql_api.backends.mirror import Mirror
+from graphql_api.catalog.catalog import Catalog
+from graphql_api.catalog.claims import Storage
+from graphql_api.catalog.git_sync import GitSync
+from graphql_api.catalog.secret_editor import SyncCopies
+from graphql_api.changes.catch_up import CatchUp
+from graphql_api.changes.codec import PlanCodec
+from graphql_api.changes.journal import Journal
+from graphql_api.changes.model import Step
+from graphql_api.changes.object_steps import OBJECT_STEPS
+from graphql_api.changes.runner import Changes
+from graphql_api.definitions.role_keeper import RoleKeeper
+from graphql_api.identity.access_tokens import AccessTokens
+from graphql_api.identity.directory import Directory
+from graphql_api.identity.group_steps import GROUP_STEPS
+from graphql_api.identity.namespaces import Namespaces
+from graphql_api.identity.role_steps import ROLE_STEPS
+from graphql_api.identity.sync import DirectorySync
+from graphql_api.identity.system import UpdateRealm
+from graphql_api.identity.user_steps import USER_STEPS
+from graphql_api.quota.trees import Trees
+
+STEPS: tuple[type[Step], ...] = (
+    *OBJECT_STEPS,
+    *ROLE_STEPS,
+    *GROUP_STEPS,
+    *USER_STEPS,
+    UpdateRealm,
+    SyncCopies,
+)
+
+
+class Management:
+    def __init__(self, settings: Settings, stores: Stores) -> None:
+        kube, keycloak = stores.kube, stores.keycloak
+        self.stores = stores
+        self.namespaces = Namespaces(settings.catalog_namespace, settings.own_namespace)
+        self.directory = Directory(settings.everyone_group)
+        self.sync = DirectorySync(self.directory, keycloak, settings.full_read_seconds)
+        self.access_tokens = AccessTokens(
+            keycloak,
+            issuer=settings.issuer,
+            audience=settings.audience,
+            own_clients=settings.clients,
+        )
+        self.catalog = Catalog(
+            kube,
+            namespace=settings.catalog_namespace,
+            role_prefix=settings.role_prefix,
+            storage=Storage(settings.storage_class, settings.default_dataset_gib),
+        )
+        self.trees = Trees(kube)
+        self.git_sync = GitSync(self.catalog, kube, settings.git_sync_image)
+        self.mirrors: Sequence[Mirror[Any]] = (
+            *self.catalog.mirrors,
+            self.trees.store.mirror,
+            self.git_sync.mirror,
+        )
+        # A write that timed out must have landed or died before another replica judges it.
+        self.journal = Journal(stores.database, lease_seconds=settings.request_seconds + 2)
+        rereaders = (self._reread_realm, self.catalog.reread, self.trees.store.reread)
+        self.catch_up = CatchUp(self.journal, rereaders)
+        self.changes = Changes(
+            journal=self.journal,
+            codec=PlanCodec(STEPS),
+            catch_up=self.catch_up,
+            kube=kube,
+            keycloak=keycloak,
+        )
+        self.role_keeper = RoleKeeper(self.catalog.stores, self.directory, self.changes)
+
+    def reading_loops(self) -> dict[str, Loop]:
+        return {**watches(self.mirrors), "the realm's events": self.sync.follow}
+
+    def loops(self) -> dict[str, Loop]:
+        return {
+            **self.reading_loops(),
+            "the realm's full read": every(1, self.sync.read_all_when_due),
+            "the realm's keys": every(60, self.access_tokens.fetch_keys),
+            "the recovery of changes": every(0.5, self.changes.recover),
+            "the renewal of changes": every(1, self.changes.renew),
+            "the creation of roles": every(0.25, self.role_keeper.reconcile),
+            "the git datasets": every(0.5, self.git_sync.reconcile),
+        }
+
+    async def _reread_realm(self, _subjects: Collection[str]) -> None:
+        if self.directory.freshness.fresh:
+            await self.sync.poll()

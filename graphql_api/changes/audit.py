@@ -1,0 +1,90 @@
+"""Reads the journal as an audit log."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+
+from graphql_api.backends.sql import Database
+from graphql_api.base.documents import Document
+from graphql_api.base.errors import BadInput
+from graphql_api.base.names import check_text
+from graphql_api.changes.journal import Stage, changes
+from graphql_api.changes.model import Actor, Change
+
+_LARGEST_PAGE = 1000
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    change: Change
+    stage: Stage
+    error: str | None
+    plan: Document | None
+    started_at: datetime
+    ended_at: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    actor: str | None = None
+    token_id: str | None = None
+    subject: str | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+class AuditLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def page(
+        self, search: Search, first: int, after: str | None
+    ) -> tuple[list[Record], bool]:
+        """Newest first, and whether more follow."""
+        if not 0 <= first <= _LARGEST_PAGE:
+            raise BadInput("first", f"must be between 0 and {_LARGEST_PAGE}")
+        query = sa.select(changes).where(*_conditions(search))
+        if after:
+            cursor = changes.c.id == check_text("after", after, 100)
+            last = await self._database.row(sa.select(changes.c.started_at).where(cursor))
+            if last is None:
+                raise BadInput("after", "is not a cursor of this list; use pageInfo.endCursor")
+            same_moment = (changes.c.started_at == last["started_at"]) & (changes.c.id < after)
+            query = query.where((changes.c.started_at < last["started_at"]) | same_moment)
+        query = query.order_by(changes.c.started_at.desc(), changes.c.id.desc()).limit(first + 1)
+        rows = await self._database.rows(query)
+        return [*map(_record, rows[:first])], len(rows) > first
+
+
+def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
+    conditions: list[sa.ColumnElement[bool]] = []
+    if actor := check_text("where.actor", search.actor or "", 1000):
+        conditions.append((changes.c.actor_name == actor) | (changes.c.actor_id == actor))
+    if token_id := check_text("where.tokenId", search.token_id or "", 1000):
+        conditions.append(changes.c.token_id == token_id)
+    if subject := check_text("where.subject", search.subject or "", 1000):
+        listed = sa.cast(changes.c.subjects, sa.Text).contains(subject, autoescape=True)
+        conditions.append(listed | changes.c.about.contains(subject, autoescape=True))
+    for field, moment in (("where.since", search.since), ("where.until", search.until)):
+        if moment and (moment.tzinfo is None or not 1 < moment.year < 9999):
+            raise BadInput(field, "needs a usual year and a time zone; end it with Z for UTC")
+    if search.since:
+        conditions.append(changes.c.started_at >= search.since)
+    if search.until:
+        conditions.append(changes.c.started_at < search.until)
+    return conditions
+
+
+def _record(row: sa.RowMapping) -> Record:
+    actor = Actor(row["actor_name"], row["actor_id"], row["token_id"])
+    return Record(
+        id=row["id"],
+        change=Change(actor, row["action"], tuple(row["subjects"]), row["about"]),
+        stage=Stage(row["stage"]),
+        error=row["error"],
+        plan=row["plan"],
+        started_at=row["started_at"],
+        ended_at=row["ended_at"],
+    )

@@ -1,0 +1,36 @@
+"""`moorage doctor`."""
+
+from typing import Annotated
+
+import typer
+
+from graphql_api.cli.failures import plain_errors
+
+
+def doctor(
+    repair: Annotated[
+        bool, typer.Option("--repair", help="Also mend what can be mended without deleting.")
+    ] = False,
+) -> None:
+    """Compare Kubernetes, Keycloak and the database, with the settings of `moorage serve`."""
+    import asyncio
+    import logging
+
+    logging.disable(logging.WARNING)  # What would be logged is printed as a finding.
+    with plain_errors():
+        remaining = asyncio.run(_report(repair=repair))
+    typer.echo(f"Findings left: {remaining}" if remaining else "All is well.")
+    raise typer.Exit(1 if remaining else 0)
+
+
+async def _report(*, repair: bool) -> int:
+    from graphql_api.app.settings import Settings
+    from graphql_api.doctor.examine import examine
+
+    remaining = 0
+    async for finding, is_repaired in examine(Settings.from_environment(), repair=repair):
+        offer = " (--repair does that)" if finding.repair else ""
+        outcome = "Repaired." if is_repaired else f"To mend{offer}: {finding.fix}"
+        typer.echo(f"{finding.problem}\n  {outcome}\n")
+        remaining += not is_repaired
+    return remaining

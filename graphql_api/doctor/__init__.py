@@ -1,0 +1,1 @@
+"""Compares the three stores, and says how to mend what differs."""

@@ -1,0 +1,59 @@
+"""The database against the cluster's pods and the realm's members, and its unfinished changes."""
+
+from collections.abc import AsyncIterator
+
+from graphql_api.app.management import Management
+from graphql_api.backends.mirror import Key
+from graphql_api.backends.resources import PODS
+from graphql_api.doctor.finding import Finding
+from graphql_api.pods import labels
+from graphql_api.pods.observed import decode_pod
+from graphql_api.workloads.store import WorkloadStore
+
+
+async def changes(site: Management) -> AsyncIterator[Finding]:
+    for sentence in await site.journal.stuck():
+        yield Finding(sentence, "Mend the cause that it names. A running server then settles it.")
+
+
+async def pods(site: Management) -> AsyncIterator[Finding]:
+    stored = WorkloadStore(site.stores.database)
+    # SQL is read on both sides of the list, so that work that comes or goes is no finding.
+    before = await _expected(stored)
+    listed, _version = await site.stores.kube.list(PODS, labelSelector=labels.WORKLOAD)
+    origins = {Key.of(pod): origin for pod in listed if (origin := decode_pod(pod).origin)}
+    known = await stored.attempt_ends({origin.workload_id for origin in origins.values()})
+    for key, origin in origins.items():
+        if (origin.workload_id, origin.attempt) not in known:
+            yield Finding(
+                f"The database does not know the pod {key.namespace}/{key.name}, which holds quota "
+                "while it runs. The database may have been restored from a backup.",
+                f"Let it end, or: kubectl -n {key.namespace} delete pod {key.name}",
+            )
+    for key in sorted((before & await _expected(stored)) - origins.keys()):
+        yield Finding(
+            f"The database has the pod {key.namespace}/{key.name}, which the cluster lacks.",
+            "A running server tries its workload again by itself.",
+        )
+
+
+async def people(site: Management) -> AsyncIterator[Finding]:
+    directory = site.directory
+    for workload in await WorkloadStore(site.stores.database).unfinished():
+        spec = workload.spec
+        if workload.open_attempt and not directory.is_member(spec.owner.id, spec.group.id):
+            yield Finding(
+                f"{workload.id} holds quota for {spec.owner.name} in the group "
+                f'"{spec.group.name}", but the realm has no such member.',
+                "Let it end, or cancel it with cancelWorkload.",
+            )
+
+
+async def _expected(stored: WorkloadStore) -> set[Key]:
+    return {
+        Key(workload.spec.namespace, pod.name)
+        for workload in await stored.unfinished()
+        if (attempt := workload.open_attempt) and not attempt.ending
+        for pod in attempt.pods
+        if pod.uid and pod.holds_quota
+    }

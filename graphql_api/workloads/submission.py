@@ -1,0 +1,136 @@
+"""Accepts work into the queue: all that one call asks for, or none of it."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Protocol
+
+import sqlalchemy as sa
+
+from graphql_api.backends.sql import Database
+from graphql_api.base.clock import utc_now
+from graphql_api.base.errors import Forbidden, NeverFits, Unavailable
+from graphql_api.base.names import new_id
+from graphql_api.changes.journal import audit
+from graphql_api.changes.model import Change
+from graphql_api.identity.caller import Caller
+from graphql_api.quota.trees import Trees
+from graphql_api.workloads import store
+from graphql_api.workloads.admission import Admission
+from graphql_api.workloads.admit import refusal
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.decision import Decision
+from graphql_api.workloads.model import Phase, Status, Workload
+from graphql_api.workloads.spec import IdempotencyKey, WorkloadSpec
+from graphql_api.workloads.store import Filter, WorkloadStore
+
+LARGEST_SWEEP = 1000
+
+# How long a launch waits for its first decision and its pods, before it answers without them.
+_PATIENCE_SECONDS = 5
+
+
+class Order(Protocol):
+    """A feature's request for one workload, or for several that differ only in their templates."""
+
+    @property
+    def is_sweep(self) -> bool: ...
+
+    async def resolve(self) -> Sequence[WorkloadSpec]:
+        """Writes nothing."""
+
+    async def provide(self) -> bool:
+        """Create what the work needs, now that it is accepted. True if `resolve` would differ."""
+
+
+class Submission:
+    def __init__(
+        self,
+        *,
+        database: Database,
+        stored: WorkloadStore,
+        board: Board,
+        admission: Admission,
+        trees: Trees,
+    ) -> None:
+        self._database = database
+        self._stored = stored
+        self._board = board
+        self._admission = admission
+        self._trees = trees
+
+    async def submit(
+        self, caller: Caller, order: Order, key: IdempotencyKey | None
+    ) -> list[Workload]:
+        """A repeat is not resolved again, so it holds even if the definitions have changed."""
+        if earlier := await self._repeated(caller, key):
+            return earlier
+        await self._admission.require_fresh()
+        specs = await order.resolve()
+        leaf = self._check(specs[0])
+        if await order.provide():
+            specs = await order.resolve()
+        batch = _batch(specs, leaf, is_sweep=order.is_sweep)
+        try:
+            async with self._database.transaction() as connection:
+                await store.insert(connection, batch, key)
+                await audit(connection, change_of(caller, "launch", batch))
+        except sa.exc.IntegrityError:
+            if earlier := await self._repeated(caller, key):
+                return earlier
+            raise
+        # It is accepted now, whatever happens to this request.
+        with contextlib.suppress(Unavailable):
+            await self._board.sync()
+            await self._board.changed.until(
+                lambda: all(map(self._is_under_way, batch)), _PATIENCE_SECONDS
+            )
+            return await self._with_its_sweep(batch[0])
+        return batch
+
+    async def preview(self, order: Order) -> Decision:
+        await self._admission.require_fresh()
+        spec, *_ = await order.resolve()
+        with contextlib.suppress(NeverFits):
+            self._check(spec)
+        return await self._admission.preview(spec)
+
+    async def _repeated(self, caller: Caller, key: IdempotencyKey | None) -> list[Workload]:
+        first = await self._stored.repeated(caller.user.id, key) if key else None
+        if first and not caller.is_member(first.spec.group.id):
+            raise Forbidden(f'group: you are not a member of "{first.spec.group.name}".')
+        return await self._with_its_sweep(first) if first else []
+
+    async def _with_its_sweep(self, first: Workload) -> list[Workload]:
+        wanted = Filter(sweep=first.sweep) if first.sweep else Filter(ids=[first.id])
+        return (await self._stored.page(wanted, before=None, limit=LARGEST_SWEEP))[::-1]
+
+    def _check(self, spec: WorkloadSpec) -> str | None:
+        """Raise unless it could start some day. Returns its queue."""
+        applicant = self._admission.applicant(spec)
+        if refused := refusal(applicant, self._trees.current):
+            if applicant.lost_right:
+                raise Forbidden(refused.summary)
+            raise NeverFits(refused.summary, [each.as_text() for each in refused.obstacles])
+        return applicant.leaf
+
+    def _is_under_way(self, submitted: Workload) -> bool:
+        workload = self._board.workloads.get(submitted.id)
+        if workload is None:
+            return True
+        if workload.status.phase is Phase.STARTING and workload.attempt:
+            return all(pod.uid for pod in workload.attempt.pods)
+        return workload.status.decision is not None
+
+
+def change_of(caller: Caller, action: str, batch: Sequence[Workload]) -> Change:
+    subjects = tuple(f"Workload/{workload.id}" for workload in batch)
+    return Change(caller.actor, action, subjects, batch[0].spec.display_name)
+
+
+def _batch(specs: Sequence[WorkloadSpec], leaf: str | None, *, is_sweep: bool) -> list[Workload]:
+    ids, now = [f"{spec.kind.lower()}-{new_id()}" for spec in specs], utc_now()
+    sweep = ids[0] if is_sweep else None
+    return [
+        Workload(id=id_, spec=spec, created_at=now, status=Status(queue=leaf), sweep=sweep)
+        for id_, spec in zip(ids, specs, strict=True)
+    ]
