@@ -11,10 +11,11 @@ from graphql_api.pods.template import Attachment, Template
 from graphql_api.workloads.spec import Use
 from tests.builders import GPU, admitted, cases, demand, job, queued, seeded
 
-SUPPLIES = Supplies({"pull": "copy-of-pull"}, {"pv-1": "mirror-of-pv-1"})
+SUPPLIES = Supplies({"pull": "copy-of-pull"}, {"dataset-data": "mirror-of-pv-1"})
 DATA = Attachment(
     name="my.data",
     roles=("read", "write"),
+    is_writable=True,
     write_role="write",
     source={"persistentVolumeClaim": {"claimName": "dataset-data"}},
     mount_path="/datasets/my.data",
@@ -93,7 +94,11 @@ def test_any_name_gives_valid_labels():
     {
         "a reader reads": (DATA, ["read"], [True]),
         "a writer writes": (DATA, ["write"], [False]),
-        "a later grant to write adds nothing": (replace(DATA, write_role=None), ["write"], [True]),
+        "a later grant to write adds nothing": (
+            replace(DATA, is_writable=False),
+            ["write"],
+            [True],
+        ),
         "a lost grant mounts nothing": (DATA, [], []),
     },
 )
@@ -104,9 +109,8 @@ def test_a_dataset_follows_the_grants_at_admission(attachment, roles, read_only)
 
 
 def test_one_store_is_one_volume_under_its_name_in_the_pods_namespace():
-    first = replace(DATA, shared_volume="pv-1")
-    second = replace(first, name="again", mount_path="/again")
-    _, spec, container = built(attachments=(first, second), pull_secret="pull")
+    second = replace(DATA, name="again", mount_path="/again")
+    _, spec, container = built(attachments=(DATA, second), pull_secret="pull")
     (volume,) = [each for each in spec["volumes"] if "persistentVolumeClaim" in each]
     assert volume["persistentVolumeClaim"] == {"claimName": "mirror-of-pv-1"}
     assert DNS_LABEL.allows(volume["name"])

@@ -139,3 +139,9 @@ def test_a_notebook_of_primehubs_is_charged_to_its_user_and_group():
 def test_a_container_that_never_started_has_no_exit_code():
     document = pod("Failed", ended(137, "ContainerStatusUnknown"), grace=30)
     assert decode_pod(document).sighting.exit_code is None
+
+
+def test_a_pod_that_has_lost_its_labels_is_known_by_its_name():
+    document = pod("Running", RUNS, marks={})
+    document["metadata"]["name"] = "job-bcdfghjklmnp-3-main-0"
+    assert decode_pod(document).origin == Origin("job-bcdfghjklmnp", 3)

@@ -84,8 +84,8 @@ class World:
         await until(lambda: self.kube.get(NODES, None, name), lambda n: not n["spec"].get("taints"))
         return name
 
-    async def person(self, *teams):
-        name, password = unique("user"), new_id()
+    async def person(self, *teams, name=None):
+        name, password = name or unique("user"), new_id()
         user = await self.admin.create("User", username=name, groups=connect(*teams))
         await self.admin.execute(
             "mutation($id: String, $p: String) { resetPassword(id: $id, password: $p) { id } }",

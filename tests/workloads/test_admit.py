@@ -85,7 +85,7 @@ def test_idle_quota_is_borrowed_up_to_each_max():
         "each user has a quota apart": ({"user_quota": {"cpu": 2000}}, [ADMIT, WAIT, ADMIT]),
         "a limit above the quota never fits": ({"user_quota": {"cpu": 1999}}, [REFUSE] * 3),
         "what is not asked for is not checked": ({"user_quota": {"gpu": 0}}, [ADMIT] * 3),
-        "a group without a leaf cannot launch": ({"quota_tree": tree(branch("r"))}, [REFUSE] * 3),
+        "a group that has lost its leaf waits": ({"quota_tree": tree(branch("r"))}, [WAIT] * 3),
     },
 )
 def test_three_jobs_that_request_one_core_and_may_use_two(quota, expected):
@@ -252,3 +252,9 @@ def test_a_refusal_depends_on_neither_the_nodes_nor_other_work(specs, nodes):
         is_refused = verdict is REFUSE
         assert verdicts([spec], SMALL, [], **PEOPLE) == [REFUSE if is_refused else WAIT]
         assert verdicts([spec], SMALL, roomy, **PEOPLE) == [REFUSE if is_refused else ADMIT]
+
+
+def test_a_make_of_gpu_that_moorage_does_not_know_counts_against_people_too():
+    spec = job(demand(2, resource="habana.ai/gaudi"))
+    [decision] = admit(Ledger(), [applicant(spec, user_quota={"gpu": 1})], Site(None, []), NOW)
+    assert (decision.verdict, decision.obstacles[0].resource) == (REFUSE, "habana.ai/gaudi")
