@@ -38,7 +38,7 @@ class Launching:
         self.leadership = leadership = Leadership(stores.database, settings.lease_seconds)
         self.nodes = nodes = Mirror(kube, NODES, decode_node)
         self.census = census = PodCensus(kube)
-        self.board = board = Board(stored)
+        self.board = board = Board(stored, stores.database.version)
         cluster = (nodes.freshness, census.pods.freshness)
         self.notebooks = Notebooks(
             url_pattern=settings.notebook_url,

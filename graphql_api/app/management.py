@@ -67,7 +67,7 @@ class Management:
         # A write that timed out must have landed or died before another replica judges it.
         self.journal = Journal(stores.database, lease_seconds=settings.request_seconds + 2)
         rereaders = (self._reread_realm, self.catalog.reread, self.trees.store.reread)
-        self.catch_up = CatchUp(self.journal, rereaders)
+        self.catch_up = CatchUp(self.journal, rereaders, stores.database.version)
         self.changes = Changes(
             journal=self.journal,
             codec=PlanCodec(STEPS),

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterator
+import sqlite3
+from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any
 
@@ -20,6 +21,9 @@ _NAMING = {
     "ix": "ix_%(table_name)s_%(column_0_N_name)s",
     "uq": "uq_%(table_name)s_%(column_0_N_name)s",
 }
+
+# `Database.version`, for those who hold no database of their own.
+Version = Callable[[], int | None]
 
 
 def new_metadata() -> sa.MetaData:
@@ -52,11 +56,31 @@ class Database:
         )
         # SQLite has one writer. Taking turns here is much faster than its sleep-and-retry.
         self._turn = asyncio.Lock() if self.is_sqlite else contextlib.nullcontext()
+        self._onlooker: sqlite3.Connection | None = None
         if self.is_sqlite:
             sa.event.listen(self._engine.sync_engine, "connect", _configure_sqlite)
 
     async def close(self) -> None:
         await self._engine.dispose()
+        if self._onlooker:
+            self._onlooker.close()
+
+    def version(self) -> int | None:
+        """A number that changes with each commit of any process, or None if it cannot be had.
+
+        SQLite tells it in microseconds and without waiting, which spares a reader its query.
+        """
+        if not self.is_sqlite or self._engine.url.database in (None, "", ":memory:"):
+            return None
+        try:
+            if self._onlooker is None:
+                # It never writes, since SQLite leaves a connection's own commits out.
+                [path], options = self._engine.dialect.create_connect_args(self._engine.url)
+                self._onlooker = sqlite3.connect(path, **{**options, "timeout": 0})
+            [(version,)] = self._onlooker.execute("PRAGMA data_version")
+        except sqlite3.Error:
+            return None
+        return int(version)
 
     @property
     def clock(self) -> sa.ColumnElement[float]:

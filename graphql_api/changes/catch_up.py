@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
+from graphql_api.backends.sql import Version
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.changes.journal import Journal
 
@@ -16,9 +17,13 @@ Reread = Callable[[Collection[str]], Awaitable[None]]
 class CatchUp:
     """Reads again the subjects of every change that has ended since it last looked."""
 
-    def __init__(self, journal: Journal, rereaders: Sequence[Reread]) -> None:
+    def __init__(
+        self, journal: Journal, rereaders: Sequence[Reread], version: Version = lambda: None
+    ) -> None:
         self._journal = journal
         self._rereaders = rereaders
+        self._version = version
+        self._version_read: int | None = None
         self._revision = 0
         self._rereading = asyncio.Lock()
 
@@ -34,6 +39,12 @@ class CatchUp:
         return locked | just_ended
 
     async def __call__(self) -> None:
+        version = self._version()
+        if version is None or version != self._version_read:
+            await self._reread()
+            self._version_read = version
+
+    async def _reread(self) -> None:
         subjects, revision = await self._journal.subjects_changed(after=self._revision)
         if not subjects:
             return

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from graphql_api.backends.freshness import Freshness
-from graphql_api.backends.sql import DATABASE
+from graphql_api.backends.sql import DATABASE, Version
 from graphql_api.base.errors import Unavailable
 from graphql_api.base.signals import Signal
 from graphql_api.workloads.model import Phase, Workload
@@ -14,11 +14,13 @@ from graphql_api.workloads.store import WorkloadStore
 class Board:
     """Writers go to SQL and then call `sync`, so that there is one way in."""
 
-    def __init__(self, store: WorkloadStore) -> None:
+    def __init__(self, store: WorkloadStore, version: Version = lambda: None) -> None:
         self.freshness = Freshness("workloads", DATABASE)
         self.changed = Signal()
         self.workloads: dict[str, Workload] = {}
         self._store = store
+        self._version = version
+        self._version_read: int | None = None
         self._revision: int | None = None
         self._syncing = asyncio.Lock()
         self._syncs_begun = self._last_sync_done = 0
@@ -35,6 +37,9 @@ class Board:
 
     async def sync(self) -> None:
         """Take in all that was committed before this call."""
+        version = self._version()
+        if version is not None and version == self._version_read and self.freshness.fresh:
+            return
         begun_before = self._syncs_begun
         async with self._syncing:
             if self._last_sync_done > begun_before:
@@ -45,7 +50,7 @@ class Board:
             except Unavailable as error:
                 self.freshness.mark_stale(error.problem)
                 raise
-            self._last_sync_done = self._syncs_begun
+            self._last_sync_done, self._version_read = self._syncs_begun, version
             self.freshness.mark_fresh()
 
     async def _read(self) -> None:
