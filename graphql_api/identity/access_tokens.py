@@ -14,6 +14,7 @@ from graphql_api.identity.caller import Credential
 # Forged key ids must not turn into requests to Keycloak.
 _SECONDS_BETWEEN_FETCHES = 2
 _CLOCK_SKEW_SECONDS = 5
+_MOST_REMEMBERED = 4096
 
 
 class AccessTokens:
@@ -26,6 +27,8 @@ class AccessTokens:
         self._issuer = issuer
         self._audience = audience
         self._keys: dict[str, jwt.PyJWK] = {}
+        # Each token that those keys have proved, and when it expires.
+        self._verified: dict[str, tuple[Credential, float]] = {}
         self._fetched_at = -math.inf
         self._fetching = asyncio.Lock()
 
@@ -36,6 +39,12 @@ class AccessTokens:
             self._fetched_at = time.monotonic()
             published = (await self._keycloak.signing_keys())["keys"]
             self._keys = {key["kid"]: jwt.PyJWK(key) for key in published if key["use"] == "sig"}
+            self._verified.clear()
+
+    def remembered(self, token: str) -> Credential | None:
+        """What `verify` said of the token, until it expires or the keys are read again."""
+        credential, expiry = self._verified.get(token, (None, 0))
+        return credential if time.time() < expiry else None
 
     async def verify(self, token: str) -> Credential:
         try:
@@ -65,7 +74,11 @@ class AccessTokens:
                 "The token is not meant for Moorage. Its client in Keycloak needs the scope "
                 f"'basic', and a mapper for the audience '{self._audience}'."
             )
-        return Credential(claims["sub"], access_token=token)
+        if len(self._verified) >= _MOST_REMEMBERED:
+            self._verified.clear()
+        credential = Credential(claims["sub"], access_token=token)
+        self._verified[token] = (credential, int(claims["exp"]))
+        return credential
 
     async def _key(self, key_id: str) -> jwt.PyJWK:
         if key_id not in self._keys:

@@ -51,9 +51,11 @@ class Authentication:
     async def _verify(self, token: str) -> Credential:
         if token.startswith(TOKEN_PREFIX):
             return await self._api_tokens.verify(token)
+        if credential := self._access_tokens.remembered(token):
+            return credential
         if client := offline_client(token):
             token = await self._offline_tokens.redeem(token, client)
-        return await self._access_tokens.verify(token)
+        return self._access_tokens.remembered(token) or await self._access_tokens.verify(token)
 
     async def _caller(self, credential: Credential) -> Caller:
         await self._directory.freshness.require_loaded()
