@@ -177,10 +177,9 @@ class DirectorySync:
 
     async def _read_accounts(self) -> dict[str, _Account | None]:
         group_ids = list(self._directory.groups)
-        users = {u["id"]: u for u in await self._read_users()}
+        users = {u["id"]: u for u in await self._read_users("users", brief=False)}
         rosters = await self._each(
-            self._keycloak.list("groups", id_, "members", briefRepresentation="true")
-            for id_ in group_ids
+            self._read_users("groups", id_, "members", brief=True) for id_ in group_ids
         )
         memberships: dict[str, list[str]] = defaultdict(list)
         for group_id, members in zip(group_ids, rosters, strict=True):
@@ -196,13 +195,14 @@ class DirectorySync:
         found = await self._each(map(self._read_account, unlisted))
         return accounts | dict(zip(unlisted, found, strict=True))
 
-    async def _read_users(self) -> list[Document]:
-        """In pages, since whole users are slow to read and each request has a time-out."""
+    async def _read_users(self, *path: str, brief: bool) -> list[Document]:
+        """In pages, since users are slow to read and each request has a time-out."""
         users: list[Document] = []
+        detail = {"briefRepresentation": "true" if brief else "false"}
         while True:
             # Pages overlap, so that a deletion meanwhile cannot hide the user behind it.
             window = {"first": max(0, len(users) - _PAGE_OVERLAP), "max": _USERS_PER_PAGE}
-            page = await self._keycloak.get("users", briefRepresentation="false", **window) or []
+            page = await self._keycloak.get(*path, **detail, **window) or []
             known = {user["id"] for user in users}
             new = [user for user in page if user["id"] not in known]
             users += new
