@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from graphql_api.backends.freshness import Freshness
 from graphql_api.backends.kube import KUBERNETES, Kube
+from graphql_api.backends.memo import Memo
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import Rejected, Unavailable
@@ -46,6 +47,7 @@ class Mirror(Generic[T]):
     ) -> None:
         self.freshness = Freshness(resource.plural, KUBERNETES)
         self.items: dict[Key, T] = {}
+        self.memo = Memo()
         self._kube = kube
         self._resource = resource
         self._decode = decode
@@ -138,6 +140,7 @@ class Mirror(Generic[T]):
                 return
         new = self.items.get(key)
         if new != old:
+            self.memo.forget()
             for listener in self._listeners:
                 listener(key, old, new)
 

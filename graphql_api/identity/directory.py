@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from graphql_api.backends.freshness import Freshness
 from graphql_api.backends.keycloak import KEYCLOAK
+from graphql_api.backends.memo import Memo
 from graphql_api.base.errors import Unavailable
 from graphql_api.base.signals import Signal
 from graphql_api.identity.model import Group, User
@@ -23,6 +24,8 @@ class Directory:
         self.smtp: dict[str, str] = {}
         self.admin_ids: set[str] = set()
         self.memberships: dict[str, frozenset[str]] = {}
+        # Of users, groups and memberships.
+        self.memo = Memo()
         self._everyone = everyone
         self._group_ids_by_name: dict[str, str] = {}
         self._user_ids_by_name: dict[str, str] = {}
@@ -53,14 +56,13 @@ class Directory:
         return [self.groups[group_id] for group_id in ids if group_id in self.groups]
 
     def members_of(self, group_id: str) -> list[User]:
-        return [self.users[id_] for id_, groups in self.memberships.items() if group_id in groups]
+        return list(self.memo.get("rosters", self._rosters).get(group_id, ()))
 
     def is_member(self, user_id: str, group_id: str) -> bool:
         return group_id in self.memberships.get(user_id, ()) and group_id in self.groups
 
     def is_admin(self, user_id: str) -> bool:
-        through_group = any(group.makes_admins for group in self.groups_of(user_id))
-        return through_group or user_id in self.admin_ids
+        return user_id in self.admin_ids or any(g.makes_admins for g in self.groups_of(user_id))
 
     def is_group_admin(self, user: User, group: Group) -> bool:
         return user.username in group.admins and self.is_member(user.id, group.id)
@@ -78,11 +80,13 @@ class Directory:
         self._user_ids_by_name[user.username] = user.id
         self.memberships[user.id] = frozenset(group_ids)
         (self.admin_ids.add if is_admin else self.admin_ids.discard)(user.id)
+        self.memo.forget()
 
     def drop_user(self, user_id: str) -> None:
         self.users.pop(user_id, None)
         self.memberships.pop(user_id, None)
         self.admin_ids.discard(user_id)
+        self.memo.forget()
 
     def put_groups(self, groups: Iterable[Group]) -> None:
         """Replace all groups."""
@@ -91,3 +95,11 @@ class Directory:
         self._group_ids_by_name = {
             group.name: group.id for group in self.groups.values() if group.name not in self.groups
         }
+        self.memo.forget()
+
+    def _rosters(self) -> dict[str, list[User]]:
+        rosters: dict[str, list[User]] = {}
+        for user_id, group_ids in self.memberships.items():
+            for group_id in group_ids:
+                rosters.setdefault(group_id, []).append(self.users[user_id])
+        return rosters

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.names import digest
@@ -66,7 +67,7 @@ class User:
     totp: bool = False
     attributes: Attributes = field(default_factory=Attributes)
 
-    @property
+    @cached_property
     def is_service_account(self) -> bool:
         """One of Keycloak's clients, or a group's bot."""
         return self.username.startswith("service-account-") or self.bot_name is not None

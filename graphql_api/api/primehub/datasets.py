@@ -12,7 +12,7 @@ from graphql_api.api.fields import about, computed, optional, root
 from graphql_api.api.primehub import absent, definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupWhereUniqueInput, refuse_nested_writes, unused
-from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction, kept
 from graphql_api.api.primehub.secrets import Secret, SecretWhereUniqueInput
 from graphql_api.api.primehub.units import gibibytes
 from graphql_api.base.errors import BadInput, NotOffered
@@ -225,7 +225,8 @@ def _fields(info: Info, data: DatasetCreateInput | DatasetUpdateInput) -> Fields
 
 def _all(info: Info) -> list[Dataset]:
     """All datasets. Other users find theirs under `me`."""
-    return [Dataset.of(info, each) for each in _store(info).all()]
+    store, claims = _store(info), info.context.services.catalog.claims.memo
+    return kept(store.mirror.memo, _all, lambda: (Dataset.of(info, d) for d in store.all()), claims)
 
 
 _LISTING = Listing(

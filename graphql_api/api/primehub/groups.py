@@ -26,7 +26,7 @@ from graphql_api.api.primehub.links import (
     UserUpdateManyInput,
     links,
 )
-from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction, kept
 from graphql_api.api.primehub.units import cores, gibibytes, whole_gibibytes
 from graphql_api.base.errors import BadInput, Forbidden
 from graphql_api.definitions.grants import granted_to
@@ -249,7 +249,8 @@ class GroupOrderByInput(NamedOrder):
 
 def _all(info: Info) -> list[Group]:
     """All groups but `everyone`. Other users find theirs under `me`."""
-    return [*map(Group.of, by_name(info.context.services.directory.teams()))]
+    directory = info.context.services.directory
+    return kept(directory.memo, _all, lambda: map(Group.of, by_name(directory.teams())))
 
 
 _LISTING = Listing(

@@ -13,7 +13,7 @@ from graphql_api.api.paging import PageInfo
 from graphql_api.api.primehub import absent, definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput, grant_edit
-from graphql_api.api.primehub.lists import Edge, Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.lists import Edge, Listing, NamedOrder, NamedWhere, direction, kept
 from graphql_api.base.documents import dig
 from graphql_api.base.errors import BadInput, Forbidden, NotOffered
 from graphql_api.catalog import images as model
@@ -148,7 +148,13 @@ def _is_visible(info: Info, definition: Definition[model.Image]) -> bool:
 
 def _all(info: Info, mode: QueryImageMode | None = QueryImageMode.ALL) -> list[Image]:
     """The images that the caller may use or manage. An administrator sees all."""
-    return in_mode((Image.of(info, d) for d in _store(info).all() if _is_visible(info, d)), mode)
+
+    def visible() -> list[Image]:
+        stored = _store(info).all()
+        return in_mode((Image.of(info, d) for d in stored if _is_visible(info, d)), mode)
+
+    sees_all = info.context.caller.sees_all
+    return kept(_store(info).mirror.memo, (_all, mode), visible) if sees_all else visible()
 
 
 def _of_group(info: Info, where: ImageWhereInput | None = None) -> list[Image]:

@@ -11,7 +11,7 @@ from graphql_api.api.fields import about, given, optional, root
 from graphql_api.api.primehub import definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput
-from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction, kept
 from graphql_api.api.primehub.units import cores, gibibytes
 from graphql_api.base.documents import Document
 from graphql_api.catalog import instance_types as model
@@ -154,7 +154,8 @@ def _store(info: Info) -> Store[model.InstanceType]:
 
 def _all(info: Info) -> list[InstanceType]:
     """All instance types. Other users find theirs under `me`."""
-    return [InstanceType.of(info, each) for each in _store(info).all()]
+    store = _store(info)
+    return kept(store.mirror.memo, _all, lambda: (InstanceType.of(info, d) for d in store.all()))
 
 
 _LISTING = Listing(

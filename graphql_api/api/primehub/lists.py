@@ -2,8 +2,9 @@
 
 import dataclasses
 import math
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import strawberry
@@ -18,6 +19,7 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, optional, root
 from graphql_api.api.paging import PageInfo
+from graphql_api.backends.memo import Memo
 from graphql_api.base.errors import BadInput
 
 T = TypeVar("T")
@@ -25,6 +27,7 @@ T = TypeVar("T")
 PAGE_SIZE = 10
 
 _CONTAINS = "_contains"
+_BETWEEN_FIELDS = "\0"
 
 
 @strawberry.type(description="One row of a page.")
@@ -66,6 +69,29 @@ class Window:
     last: int | None = None
     before: str | None = None
     after: str | None = None
+
+
+class Rows(list[T]):
+    """Rows that keep the text in which they are searched."""
+
+    _texts: list[str] | None = None
+
+    def search(self, wanted: str, searched: Sequence[str]) -> list[T]:
+        """`searched` must be the same each time."""
+        if self._texts is None:
+            self._texts = [
+                _BETWEEN_FIELDS.join((getattr(row, name) or "").lower() for name in searched)
+                for row in self
+            ]
+        if _BETWEEN_FIELDS in wanted:
+            return []
+        wanted = wanted.lower()
+        return [row for row, text in zip(self, self._texts, strict=True) if wanted in text]
+
+
+def kept(memo: Memo, key: Hashable, build: Callable[[], Iterable[T]], *also: Memo) -> list[T]:
+    """Rows that are the same for all callers, built again only when their source has changed."""
+    return memo.get(key, lambda: Rows(build()), *also)
 
 
 Pager = Callable[[list[Any], Window], tuple[list[Any], PageInfo]]
@@ -166,8 +192,11 @@ class _Paged(FieldExtension):
     def _page(self, rows: list[Any], arguments: dict[str, Any]) -> tuple[list[Any], PageInfo]:
         listing = self._listing
         where, order = arguments.pop("where"), arguments.pop(listing.order_argument)
-        if any(_terms(where)):
-            rows = [row for row in rows if _matches(row, where, listing.searched)]
+        terms = dict(_terms(where))
+        if "search" in terms and isinstance(rows, Rows):
+            rows = rows.search(terms.pop("search"), listing.searched)
+        if terms:
+            rows = [row for row in rows if _matches(row, terms.items(), listing.searched)]
         if listing.order_argument == "order_by":
             rows = _ordered(rows, order)
         return listing.pager(rows, _checked(Window(**arguments)))
@@ -183,19 +212,19 @@ def _terms(given: Any) -> Iterable[tuple[str, Any]]:
     return ((name, value) for name in names if (value := getattr(given, name)))
 
 
-def _matches(row: Any, where: Any, searched: Sequence[str]) -> bool:
+def _matches(row: Any, terms: Iterable[tuple[str, Any]], searched: Sequence[str]) -> bool:
     def holds(name: str, wanted: Any) -> bool:
         if name == "search":
             return any(wanted.lower() in (getattr(row, each) or "").lower() for each in searched)
         if name == "any_of":
-            return any(_matches(row, term, searched) for term in wanted)
+            return any(_matches(row, _terms(each), searched) for each in wanted)
         if name.endswith("_in"):
             return getattr(row, name.removesuffix("_in")) in wanted
         if name.endswith(_CONTAINS):
             return wanted in (getattr(row, name.removesuffix(_CONTAINS)) or "")
         return bool(getattr(row, name) == wanted)
 
-    return all(holds(name, wanted) for name, wanted in _terms(where))
+    return all(holds(name, wanted) for name, wanted in terms)
 
 
 def _ordered(rows: list[Any], order: Any) -> list[Any]:
@@ -205,7 +234,7 @@ def _ordered(rows: list[Any], order: Any) -> list[Any]:
         # An unset quota is unlimited, so nulls are the greatest.
         unset = [row for row in rows if getattr(row, name) is None]
         known = [row for row in rows if getattr(row, name) is not None]
-        known.sort(key=lambda row: getattr(row, name), reverse=way == "desc")
+        known.sort(key=attrgetter(name), reverse=way == "desc")
         return known + unset if way == "asc" else unset + known
     return rows
 
