@@ -1,0 +1,1 @@
+"""Measurements of Moorage. docs/performance.md has their results."""

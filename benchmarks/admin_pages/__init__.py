@@ -1,0 +1,1 @@
+"""The admin pages of a large site, timed beside a bare Strawberry server."""
