@@ -10,7 +10,7 @@ from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import check_text
 from graphql_api.changes.journal import Stage, changes
-from graphql_api.changes.model import Actor, Change
+from graphql_api.changes.model import MOORAGE, Actor, Change
 
 _LARGEST_PAGE = 1000
 
@@ -59,7 +59,9 @@ class AuditLog:
 
 
 def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
-    conditions: list[sa.ColumnElement[bool]] = []
+    # A loop that took a lock and then found nothing to do has changed nothing.
+    is_idle = (changes.c.actor_name == MOORAGE.name) & changes.c.actor_id.is_(None)
+    conditions: list[sa.ColumnElement[bool]] = [~(is_idle & changes.c.plan.is_(None))]
     if actor := check_text("where.actor", search.actor or "", 1000):
         conditions.append((changes.c.actor_name == actor) | (changes.c.actor_id == actor))
     if token_id := check_text("where.tokenId", search.token_id or "", 1000):

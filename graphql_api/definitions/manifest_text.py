@@ -114,7 +114,7 @@ class _PlainValues:
                 return value
             case float() if math.isfinite(value):
                 return value
-        raise BadInput("text", f"has a value of type {type(value).__name__} that JSON cannot hold")
+        raise BadInput("text", "has a value that JSON cannot hold, such as NaN or a huge number")
 
     def _key(self, key: Any) -> str:
         plain = self.convert(key)

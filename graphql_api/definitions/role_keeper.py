@@ -55,6 +55,6 @@ class RoleKeeper:
         return self._directory.freshness.fresh and store.mirror.freshness.fresh
 
     async def _plan(self, store: Store[Any], name: str) -> Plan | None:
-        if await store.read_now(name) is None:
+        if store.roles(name).read in self._directory.roles or await store.read_now(name) is None:
             return None
         return Plan(commit=CreateRole(store.roles(name).read))

@@ -17,6 +17,14 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if Path(__file__).parent in item.path.parents:
             item.add_marker(pytest.mark.stack)
+    # Other settings mean a restart of the server, so tests that agree on them run together.
+    items.sort(key=server_needed)
+
+
+def server_needed(item):
+    marks = [sorted(mark.kwargs.items()) for mark in item.iter_markers("settings")]
+    database = item.callspec.params.get("database") if hasattr(item, "callspec") else None
+    return (bool(marks), str(marks), database == "postgres")
 
 
 @pytest.fixture(scope="session")

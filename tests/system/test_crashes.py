@@ -37,7 +37,7 @@ class Crowd:
     async def _launch(self, number, through):
         team, person = self.people[number % len(self.people)]
         api = through(person.api, number) if through else person.api
-        job = team.job(command="sleep 1", idempotencyKey=f"job-{number}")
+        job = team.job(command="sleep 0.5", idempotencyKey=f"job-{number}")
         while True:
             try:
                 return (await api.launch(**job))["id"]

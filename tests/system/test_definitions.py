@@ -77,6 +77,7 @@ BAD_INPUT = [
     ("Dataset", {"type": "nfs", "nfsServer": "files"}, "nfsPath"),
     ("Dataset", {"type": "hostPath", "hostPath": "/a/../etc"}, "hostPath"),
     ("Dataset", {"type": "env", "variables": {"A B": "c"}}, "variables"),
+    ("Dataset", {"type": "env", "enableUploadServer": True}, "enableUploadServer"),
 ]
 
 

@@ -134,3 +134,17 @@ async def test_a_caller_reads_its_own_writes_on_another_replica(
         assert (await member.workload(workload))["phase"] in ("STOPPING", "CANCELLED")
     finally:
         await second.stop()
+
+
+@pytest.mark.settings(through_proxies=True, request_seconds=2)
+async def test_waiting_work_is_not_judged_half_way_through_a_change(world, kube_proxy):
+    team = await world.team()
+    waiting = await team.launch()
+
+    # The grant is revoked, the commit is cut off, and recovery gives the grant back.
+    with kube_proxy.trap("PATCH", f"/images/{team.image}$", "before"), refused("API_UNAVAILABLE"):
+        await world.admin.update("Image", team.image, groups=disconnect(team))
+    await until(lambda: world.admin.read("Image", team.image, "groups { id }"), {"groups": []})
+    await world.node("k80")
+
+    await team.api.until(waiting, phase="RUNNING")

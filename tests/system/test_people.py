@@ -2,6 +2,9 @@
 
 import asyncio
 
+from graphql_api.backends.resources import NAMESPACES, Resource
+from graphql_api.base.errors import Rejected
+from graphql_api.identity.namespaces import namespace_manifest
 from tests.support.api import connect, disconnect, refused
 from tests.support.waiting import until
 from tests.support.world import unique
@@ -54,6 +57,9 @@ async def test_bad_or_taken_names_are_refused(world):
         ("Group", {"name": " padded"}, "name"),
         ("Group", {"name": unique("g"), "quotaCpu": -1}, "quotaCpu"),
         ("Group", {"name": unique("g"), "displayName": "x" * 256}, "displayName"),
+        ("Group", {"name": unique("g"), "displayName": "🙂" * 200}, "displayName"),
+        ("Group", {"name": unique("g"), "admins": "nobody-yet"}, "admins"),
+        ("User", {"username": "service-account-x"}, "username"),
         ("User", {"username": "ab"}, "username"),
         ("User", {"username": "a<b>c"}, "username"),
         ("User", {"username": unique("u"), "email": "nowhere"}, "email"),
@@ -168,9 +174,48 @@ async def test_waiting_work_is_checked_again_and_fails_when_a_right_is_lost(worl
 
 async def test_a_group_with_a_malformed_quota_is_listed_but_cannot_launch(world):
     team = await world.team()
+    waiting = await team.launch()
     broken = {"name": team.name, "attributes": {"quota-gpu": ["a few"]}}
     await world.realm.call("PUT", f"groups/{team.id}", broken)
 
     await until(lambda: world.admin.read("Group", team.id, "problem"), lambda seen: seen["problem"])
     with refused("NEVER_FITS", "quota-gpu"):
         await team.launch()
+    # What was accepted before the slip outlasts it.
+    seen = await until(
+        lambda: team.api.workload(waiting), lambda w: "quota-gpu" in str(w["decision"])
+    )
+    assert seen["phase"] == "QUEUED"
+
+
+async def test_a_namespace_that_kubernetes_refuses_leaves_the_group_as_it_was(world):
+    team, name = await world.team(), unique("denied")
+    policies, bindings = (
+        Resource("admissionregistration.k8s.io/v1", kind, plural)
+        for kind, plural in (
+            ("ValidatingAdmissionPolicy", "validatingadmissionpolicies"),
+            ("ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings"),
+        )
+    )
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["namespaces"]}
+    policy = {
+        "matchConstraints": {"resourceRules": [rule | {"operations": ["CREATE"]}]},
+        "validations": [{"expression": f"object.metadata.name != '{name}'"}],
+    }
+    for kind, spec in (
+        (policies, policy),
+        (bindings, {"policyName": name, "validationActions": ["Deny"]}),
+    ):
+        await world.kube.create(kind, {**kind.header, "metadata": {"name": name}, "spec": spec})
+
+    async def is_denied():
+        try:
+            await world.kube.create(NAMESPACES, namespace_manifest(name), dry_run=True)
+        except Rejected:
+            return True
+
+    await until(is_denied)
+    with refused("BAD_USER_INPUT", "^namespace: cannot be created"):
+        await world.admin.update("Group", team.id, namespace=name)
+    kept = await world.admin.update("Group", team.id, "namespace", displayName="Not locked")
+    assert kept == {"namespace": team.namespace}
