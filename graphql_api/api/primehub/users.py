@@ -1,6 +1,7 @@
 """Users in the schema."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Annotated, Any, Self
 
 import strawberry
@@ -17,7 +18,7 @@ from graphql_api.api.primehub.links import (
     UserWhereUniqueInput,
     links,
 )
-from graphql_api.api.primehub.lists import PAGE_SIZE, Listing, Window, by_number
+from graphql_api.api.primehub.lists import PAGE_SIZE, Listing, Window, by_number, kept
 from graphql_api.api.primehub.units import whole_gibibytes
 from graphql_api.base.errors import BadInput, Forbidden, MoorageError, NotOffered
 from graphql_api.identity import model
@@ -60,6 +61,12 @@ class User:
             source=user,
         )
 
+    @classmethod
+    def stranger(cls, user: model.User) -> Self:
+        """The SDK reads the username of somebody whom it is about to make a group's admin."""
+        bare = cls.of(model.User(user.id, user.username))
+        return replace(bare, enabled=None, federated=None, created_timestamp=None, totp=None)
+
     @computed
     def volume_capacity(self) -> int | None:
         """The size in GiB that the user's home is created with. Null stands for the site's."""
@@ -79,7 +86,8 @@ class User:
     @computed
     def is_admin(self, info: Info) -> bool | None:
         """Whether the user is an administrator: one who holds Keycloak's role realm-admin."""
-        return info.context.services.directory.is_admin(self.id)
+        caller = info.context.caller
+        return caller.directory.is_admin(self.id) if caller.can_see_user(self.source) else None
 
     @computed
     def groups(self, info: Info) -> list[Group | None] | None:
@@ -162,6 +170,11 @@ class UserWhereInput:
     email_contains: str | None = optional("Part of the email address.", name="email_contains")
     search: str | None = optional("Part of a name or of the email address, in any case.")
 
+    def __post_init__(self) -> None:
+        # Keycloak stores both in lower case, and its own search ignores case.
+        self.username_contains = self.username_contains and self.username_contains.lower()
+        self.email_contains = self.email_contains and self.email_contains.lower()
+
 
 @strawberry.input(description="Has no effect: users are listed by username.")
 class UsersOrderBy:
@@ -184,8 +197,9 @@ def _all(info: Info) -> list[User]:
     """All people, by username, 10 at a time unless `first` says otherwise. Here `after` and
     `before` hold the number of a page, counted from 0.
     """
-    users = info.context.services.directory.users.values()
-    return [User.of(user) for user in by_username(users) if not user.is_service_account]
+    directory = info.context.services.directory
+    people = (user for user in directory.users.values() if not user.is_service_account)
+    return kept(directory.memo, _all, lambda: map(User.of, by_username(people)))
 
 
 _LISTING = Listing(
@@ -211,12 +225,17 @@ class Query:
 
     @root(Access.READ, hub=True)
     def user(self, info: Info, where: UserWhereUniqueInput) -> User | None:
-        """One user, or null. The caller must share a group with them, or be an administrator."""
+        """One user, or null. The caller must share a group with them, or be an administrator.
+        A group's admin, who may add anybody by id, learns a stranger's username and no more.
+        """
         caller = info.context.caller
-        user = caller.directory.users.get(where.id)
-        if user and not caller.can_see_user(user):
-            raise Forbidden("where.id: you share no group with that user.")
-        return User.of(user) if user else None
+        if (user := caller.directory.users.get(where.id)) is None:
+            return None
+        if caller.can_see_user(user):
+            return User.of(user)
+        if any(map(caller.can_manage, caller.groups())):
+            return User.stranger(user)
+        raise Forbidden("where.id: you share no group with that user.")
 
 
 @strawberry.type
