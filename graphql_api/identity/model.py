@@ -3,7 +3,6 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.names import digest
@@ -54,7 +53,7 @@ class Attributes(dict[str, list[str]]):
         return {key: value for key, _, value in parts if key}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class User:
     id: str
     username: str
@@ -66,11 +65,12 @@ class User:
     federated: bool = False
     totp: bool = False
     attributes: Attributes = field(default_factory=Attributes)
+    # One of Keycloak's clients, or a group's bot. Stored, since counting people asks it of all.
+    is_service_account: bool = field(init=False)
 
-    @cached_property
-    def is_service_account(self) -> bool:
-        """One of Keycloak's clients, or a group's bot."""
-        return self.username.startswith("service-account-") or self.bot_name is not None
+    def __post_init__(self) -> None:
+        is_client = self.username.startswith("service-account-")
+        object.__setattr__(self, "is_service_account", is_client or self.bot_name is not None)
 
     @property
     def bot_name(self) -> str | None:
