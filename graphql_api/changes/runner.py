@@ -135,7 +135,7 @@ class Changes:
         return refusal
 
     async def _after_failure(self, entry: Entry, error: Exception) -> Stage | None:
-        if _in_doubt(error):
+        if entry.plan and _in_doubt(error):
             # The write may still be on its way. Any verdict now could be overtaken by it.
             with contextlib.suppress(Unavailable):
                 await self._journal.park(entry, self._journal.lease_seconds)
@@ -149,8 +149,10 @@ class Changes:
             if (problem := _describe(error)) != entry.error:
                 log.warning("change %s cannot be settled yet", entry.id, exc_info=error)
             entry.error = problem
+            # An undo that lands late would otherwise hit whatever is made next under that name.
+            seconds = self._journal.lease_seconds if _in_doubt(error) else _RETRY_SECONDS
             with contextlib.suppress(Unavailable):
-                await self._journal.park(entry, _RETRY_SECONDS)
+                await self._journal.park(entry, seconds)
             return None
 
     async def _settle(self, entry: Entry) -> Stage:
