@@ -32,7 +32,9 @@ def check_image_change(
     )
     if unchanged["useImagePullSecret"] and (moved := next(urls, None)):
         caller.require_admin(f"set {moved} of an image that has a pull secret")
-    if edit.is_global not in (None, caller.directory.is_global(role)):
+    # A new image starts with no grants, whoever holds a role that an earlier one left.
+    is_global = stored is not None and caller.directory.is_global(role)
+    if edit.is_global not in (None, is_global):
         caller.require_admin("set global")
     if {*edit.connect, *edit.disconnect} - {group.id}:
         caller.require_admin("grant an image to another group")
