@@ -143,8 +143,6 @@ class ControlPlane:
             "--node-monitor-grace-period=20s",
             "--node-monitor-period=2s",
             "--pvclaimbinder-sync-period=3s",
-            "--kube-api-qps=200",
-            "--kube-api-burst=400",
         )
 
     def _simulator(self) -> Program:

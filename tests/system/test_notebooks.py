@@ -5,7 +5,7 @@ import base64
 
 import pytest
 
-from graphql_api.backends.resources import INGRESSES, NETWORK_POLICIES, SECRETS, SERVICES
+from graphql_api.backends.resources import INGRESSES, NETWORK_POLICIES, PODS, SECRETS, SERVICES
 from tests.support.api import disconnect
 from tests.support.waiting import until
 
@@ -65,3 +65,22 @@ async def test_a_jobs_log_is_streamed_to_members_until_they_leave(world, http):
         assert [await anext(lines), await anext(lines)] == ["one", "two"]
         await world.admin.update("Group", team.id, users=disconnect(team.member))
         assert await asyncio.wait_for(anext(lines, "ended"), 30) == "ended"
+
+
+async def test_the_log_of_a_users_pod_under_jupyterhub_is_relayed(world, http):
+    await world.node()
+    person = await world.person()
+    name = f"jupyter-{person.name.replace('-', '-2d')}"
+    notebook = {
+        "name": "notebook",
+        "image": "hub",
+        "command": ["/bin/sh", "-c", "echo up; sleep 600"],
+    }
+    metadata = {"name": name, "namespace": "hub"}
+    await world.kube.create(
+        PODS, {**PODS.header, "metadata": metadata, "spec": {"containers": [notebook]}}
+    )
+
+    headers = {"Authorization": f"Bearer {person.api.token}"}
+    url = f"{world.server.url}/api/logs/jupyterhub"
+    await until(lambda: http.get(url, headers=headers), lambda answer: answer.text == "up\n")
