@@ -6,6 +6,7 @@ import contextlib
 import json
 import re
 import ssl
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from aiohttp import web
 from yarl import URL
 
 _PASSED_ON = ("Authorization", "Content-Type", "Accept")
+_PASSED_BACK = ("Content-Type", "Location")
 
 
 @dataclass
@@ -37,11 +39,22 @@ class Trap:
         return self.skip < 0 and not self.released.is_set()
 
 
+@dataclass
+class Write:
+    """A request that would change something. Nothing reaches the real server but by `send`."""
+
+    method: str
+    path: str
+    body: str
+    send: Callable[[], Awaitable[web.Response]]
+
+
 class Proxy:
     def __init__(self, upstream, tls=True):
         self._upstream = upstream
         self._tls = tls
         self._traps = []
+        self._diversions = []
         self._open = set()
         self._is_cut_off = False
 
@@ -70,6 +83,19 @@ class Proxy:
             self._traps.remove(trap)
 
     @contextlib.contextmanager
+    def divert(self, words, handle):
+        """Hands `handle` each `Write` that has one of `words` in its path or body.
+
+        It returns the answer for Moorage, or None to cut the connection, and it goes on even if
+        Moorage hangs up. Words may be added meanwhile.
+        """
+        self._diversions.append((words, handle))
+        try:
+            yield
+        finally:
+            self._diversions.remove((words, handle))
+
+    @contextlib.contextmanager
     def cut_off(self):
         """As if the real server were down: every connection breaks."""
         self._is_cut_off = True
@@ -83,6 +109,9 @@ class Proxy:
 
     async def _handle(self, request):
         self._open.add(request.transport)
+        if handling := await self._diverted(request):
+            answer = await asyncio.shield(handling)
+            return _cut(request) if answer is None else answer
         trap = next((each for each in self._traps if each.catches(request)), None)
         if not (self._is_cut_off or (trap and trap.when == "before")):
             with contextlib.suppress(aiohttp.ClientError, ConnectionError):
@@ -93,9 +122,24 @@ class Proxy:
         if trap:
             trap.sprung.set()
             await trap.released.wait()
-        if request.transport:
-            request.transport.abort()
-        return web.Response()
+        return _cut(request)
+
+    async def _diverted(self, request):
+        if request.method == "GET" or "dryRun" in request.query or not self._diversions:
+            return None
+        body = await request.text()
+        write = Write(request.method, request.path, body, lambda: self._fetch(request))
+        for words, handle in self._diversions:
+            if any(word in write.path or word in body for word in words):
+                return handle(write)
+        return None
+
+    async def _fetch(self, request):
+        async with await self._send(request) as answer:
+            headers = {
+                name: answer.headers[name] for name in _PASSED_BACK if name in answer.headers
+            }
+            return web.Response(status=answer.status, body=await answer.read(), headers=headers)
 
     async def _send(self, request):
         return await self._session.request(
@@ -104,6 +148,12 @@ class Proxy:
             data=await request.read() or None,
             headers={name: request.headers[name] for name in _PASSED_ON if name in request.headers},
         )
+
+
+def _cut(request):
+    if request.transport:
+        request.transport.abort()
+    return web.Response()
 
 
 async def _relay(request, answer):
