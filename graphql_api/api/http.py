@@ -17,6 +17,7 @@ from graphql_api.app.settings import Settings
 
 GRAPHQL_PATH = "/api/graphql"
 
+_LARGEST_BODY = 16 * 2**20
 _HEADERS = ("authorization", "content-type", "x-primehub-use-cache", "x-primehub-job")
 
 
@@ -38,6 +39,7 @@ def create_app(services: Services, settings: Settings) -> Starlette:
             Route("/", to_playground),
             Route("/api/", to_playground),
         ],
+        max_body_size=_LARGEST_BODY,
         # Any origin: callers prove themselves by a header, never by a cookie.
         middleware=[
             Middleware(

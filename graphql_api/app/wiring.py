@@ -77,7 +77,7 @@ def _services(
     )
     editor = Editor(changes=changes, kube=kube, keycloak=keycloak, directory=directory)
     secrets = SecretEditor(catalog, changes, kube, directory)
-    belongings = GroupBelongings(catalog, secrets, kube, launching.mounts.require_none)
+    belongings = GroupBelongings(catalog, directory, secrets, kube, launching.mounts.require_none)
     return Services(
         catch_up=management.catch_up,
         authentication=Authentication(

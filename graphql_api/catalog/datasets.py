@@ -29,6 +29,7 @@ DEFAULT_MOUNT_ROOT = "/datasets"
 _AUTO = "auto"
 # Before there was a type for host paths, a volume's name could stand for one.
 _HOST_PATH_PREFIX = "hostpath:"
+_SYSTEM_FOLDERS = ("bin", "dev", "etc", "lib", "lib64", "proc", "sbin", "sys", "usr")
 _LARGEST_GIB = 2**30
 _VOLUME_SIZE = "volumeSize"
 # It may start with a digit, since the pod also gets it behind the dataset's name.
@@ -111,6 +112,8 @@ def _decode(manifest: Reader) -> Dataset:
     if dataset_type is DatasetType.PV and volume.text().startswith(_HOST_PATH_PREFIX):
         host_path = Reader(volume.text().removeprefix(_HOST_PATH_PREFIX), volume.where)
         volume = Reader(None)
+    if dataset_type is DatasetType.GIT:
+        _check_link_folder(field["mountRoot"])
     return Dataset(
         name=name,
         type=dataset_type,
@@ -128,6 +131,19 @@ def _decode(manifest: Reader) -> Dataset:
         home_symlink=field["homeSymlink"].flag(),
         launch_group_only=field["launchGroupOnly"].flag(),
     )
+
+
+def _check_link_folder(root: Reader) -> None:
+    """A git dataset is linked from there, so the pod gets an empty folder in its place."""
+    parts = [
+        part for part in root.absolute_path(DEFAULT_MOUNT_ROOT).split("/") if part not in ("", ".")
+    ]
+    if (
+        not parts
+        or parts[0] in _SYSTEM_FOLDERS
+        or parts in (["home"], ["opt"], ["var"], ["opt", "conda"])
+    ):
+        raise root.error("would hide the image's own files; use a folder such as /datasets")
 
 
 def _decode_variables(variables: Reader) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """Keeps a checkout of each git dataset on the nodes labelled gitsync=all, by a DaemonSet."""
 
 import json
+import time
 from collections.abc import Iterator
 
 from graphql_api.backends.kube import Kube
@@ -15,6 +16,7 @@ from graphql_api.catalog.secrets import GIT_KEY
 
 GIT_NODES = {"gitsync": "all"}
 
+_RETRY_SECONDS = 30
 _VERSION = "moorage.dev/spec-digest"
 
 
@@ -27,18 +29,24 @@ class GitSync:
         self._kube = kube
         self._image = image
         self._refusals: dict[str, str] = {}
+        self._retry_at = 0.0
 
     async def reconcile(self) -> None:
         store, refusals = self._catalog.datasets, {}
+        is_retry = time.monotonic() >= self._retry_at
         if not (self.mirror.freshness.fresh and store.mirror.freshness.fresh):
             return
         for definition in store.all():
             if definition.value and definition.value.type is DatasetType.GIT:
+                if definition.name in self._refusals and not is_retry:
+                    refusals[definition.name] = self._refusals[definition.name]
+                    continue
                 owner = owned_by(store.kind.resource, definition.manifest)
                 try:
                     await self._ensure(self._manifest(definition.value, owner))
                 except Rejected as refusal:
                     refusals[definition.name] = refusal.problem
+                    self._retry_at = time.monotonic() + _RETRY_SECONDS
         self._refusals = refusals
 
     def findings(self) -> Iterator[str]:

@@ -34,6 +34,18 @@ def group_claim(name: str) -> str:
     return f"project-{group_folder(name)}"
 
 
+def namesakes(directory: Directory, group: Group) -> list[Group]:
+    """Other groups with a volume of the same name, which only Keycloak's console can make."""
+    claim = group_claim(group.name)
+    return [
+        other
+        for other in directory.groups.values()
+        if model.SHARED_VOLUME_CAPACITY in other.attributes
+        and other.id != group.id
+        and group_claim(other.name) == claim
+    ]
+
+
 @dataclass(frozen=True)
 class Homes:
     catalog: Catalog
@@ -46,7 +58,11 @@ class Homes:
         """
         own, hubs = as_label(f"home-{user.id}"), f"claim-{escaped_as_jupyterhub(user.username)}"
         earlier = self._claim(hubs)
-        is_theirs = earlier and earlier.created_at.timestamp() >= (user.created_ms or 0) // 1000
+        is_theirs = (
+            earlier
+            and user.created_ms
+            and earlier.created_at.timestamp() >= user.created_ms // 1000
+        )
         return hubs if is_theirs and not self._claim(own) else own
 
     async def ensure(self, user: User) -> bool:
@@ -69,6 +85,7 @@ class Homes:
 @dataclass(frozen=True)
 class GroupBelongings:
     catalog: Catalog
+    directory: Directory
     secrets: SecretEditor
     kube: Kube
     # Given a subject and what people call it, raises Conflict while a workload mounts it.
@@ -78,16 +95,16 @@ class GroupBelongings:
         self, name: str, before: Attributes, after: Attributes
     ) -> Sequence[Reversible]:
         size, old_size = (each.amount(model.SHARED_VOLUME_CAPACITY) for each in (after, before))
-        is_unchanged = before.flag(model.SHARED_VOLUME) and size == old_size
-        if is_unchanged or not (size and after.flag(model.SHARED_VOLUME)):
+        is_enabled = after.flag(model.SHARED_VOLUME)
+        if not size or (size == old_size and (before.flag(model.SHARED_VOLUME) or not is_enabled)):
             return []
         found = await self.kube.get(CLAIMS, self.catalog.namespace, group_claim(name))
         if found is None:
-            return [CreateObject(CLAIMS, self.claim_for(name, size))]
+            return [CreateObject(CLAIMS, self.claim_for(name, size))] if is_enabled else []
         if not old_size:
-            # The group never had a volume, so this is what an earlier one of its name left.
+            # An earlier group of its name left this. A capacity is what marks a claim's owner.
             raise Conflict(
-                f'enabledSharedVolume: the claim "{group_claim(name)}" already exists; '
+                f'sharedVolumeCapacity: the claim "{group_claim(name)}" already exists; '
                 "delete that first",
                 over=CLAIMS.plural,
             )
@@ -119,6 +136,8 @@ class GroupBelongings:
     def _own_claim(self, group: Group) -> Claim | None:
         claim = self.catalog.claims.get(self.catalog.namespace, group_claim(group.name))
         has_had_one = group.attributes.amount(model.SHARED_VOLUME_CAPACITY)
+        if namesakes(self.directory, group):
+            return None
         return claim if claim and has_had_one and is_managed(claim.identity) else None
 
 

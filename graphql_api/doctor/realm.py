@@ -8,7 +8,7 @@ from graphql_api.backends.resources import CLAIMS, NAMESPACES
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput
 from graphql_api.catalog.datasets import DatasetType
-from graphql_api.catalog.volumes import group_claim
+from graphql_api.catalog.volumes import group_claim, namesakes
 from graphql_api.doctor.finding import Finding
 from graphql_api.identity import model
 from graphql_api.identity.model import Group
@@ -69,6 +69,9 @@ def _accounts(site: Management, group: Group) -> list[Finding]:
             advice = "Remove the name from its admins, or a new user of that name would inherit it."
             found.append(Finding(f'names "{name}" as an admin, who does not exist.', advice))
     claim = group_claim(group.name)
+    if model.SHARED_VOLUME_CAPACITY in group.attributes:
+        for other in namesakes(directory, group):
+            found.append(Finding(f'shares the claim {claim} with "{other.name}".', "Rename one."))
     has_volume = group.attributes.flag(model.SHARED_VOLUME)
     if has_volume and not site.catalog.claims.get(site.catalog.namespace, claim):
         advice = f"Restore the {CLAIMS.kind}; or, for an empty one, disable and enable the volume."
@@ -83,7 +86,7 @@ def _place(site: Management, group: Group, namespaces: dict[str, Document]) -> l
     except BadInput as error:
         return [Finding(f"cannot launch: {error.problem}.", "Set its namespace with updateGroup.")]
     if name not in namespaces:
-        create = partial(site.stores.kube.create, NAMESPACES, namespace_manifest(name))
+        create = partial(_create_namespace, site, name)
         return [Finding(f"runs in the namespace {name}, which is missing.", "Create it.", create)]
     holders = filter(None, (group, site.directory.everyone))
     datasets = (each.definition.value for each in site.catalog.datasets_for(holders, ()))
@@ -94,6 +97,12 @@ def _place(site: Management, group: Group, namespaces: dict[str, Document]) -> l
     cause = f"the host paths of {', '.join(on_hosts)}" if on_hosts else "images that run as root"
     problem = f"runs in {name}, whose Pod Security level {level} refuses {cause}."
     return [Finding(problem, _relabel(name, needed))]
+
+
+async def _create_namespace(site: Management, name: str) -> None:
+    # Several groups may share it.
+    if not await site.stores.kube.get(NAMESPACES, None, name):
+        await site.stores.kube.create(NAMESPACES, namespace_manifest(name))
 
 
 def _level(namespace: Document | None) -> str:

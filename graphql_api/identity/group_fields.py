@@ -128,8 +128,14 @@ def differences(wanted: AttributeValues, stored: AttributeValues) -> AttributeVa
 
 def admin_only_fields(changed: AttributeValues, stored: AttributeValues) -> list[str]:
     """A form sends false for a switch that was never set, which changes nothing."""
-    real = {key for key, values in changed.items() if values != ["false"] or key in stored}
-    return [name for name, each in _FIELDS.items() if each.admin_only and each.attribute in real]
+    return [
+        name
+        for name, each in _FIELDS.items()
+        if each.admin_only and each.attribute in changed
+        if each.write is not _flag
+        or each.attribute in stored
+        or changed[each.attribute] != ["false"]
+    ]
 
 
 def with_volume_defaults(wanted: AttributeValues, stored: AttributeValues) -> AttributeValues:

@@ -21,6 +21,8 @@ from graphql_api.identity.user_steps import RevokeOfflineTokens
 
 # A revocation that leaves no admin event shows after this long. Any other shows at once.
 _TRUST_SECONDS = 4
+# While Keycloak is away, the last access token serves until it expires.
+_REST_SECONDS = 30
 _MOST_REMEMBERED = 10_000
 
 
@@ -30,7 +32,8 @@ def offline_client(token: str) -> str | None:
         claims = jwt.decode(token, options={"verify_signature": False})
     except jwt.PyJWTError:
         return None
-    return str(claims.get("azp")) if claims.get("typ") == "Offline" else None
+    client = str(claims.get("azp"))
+    return client if claims.get("typ") == "Offline" and client.isprintable() else None
 
 
 @dataclass
@@ -56,7 +59,7 @@ class OfflineTokens:
         self._changes = changes
         self._clients = clients
         self._trades: dict[bytes, _Trade] = {}
-        self._distrust_before = -math.inf
+        self._distrust_before = self._resting_until = -math.inf
         directory.changed.listen(self._distrust)
 
     async def redeem(self, token: str, client: str) -> str:
@@ -96,8 +99,8 @@ class OfflineTokens:
         await self._changes.run(change, plan)
 
     def _is_due(self, trade: _Trade) -> bool:
-        if trade.access_token and not self._directory.freshness.fresh:
-            return False  # Keycloak is away, and the access token is good until it expires.
+        if trade.access_token and time.monotonic() < self._resting_until:
+            return False
         return trade.made_at <= max(self._distrust_before, time.monotonic() - _TRUST_SECONDS)
 
     async def _renew(self, trade: _Trade, token: str, client: str) -> None:
@@ -109,6 +112,7 @@ class OfflineTokens:
         except Unavailable:
             if trade.access_token is None:
                 raise
+            self._resting_until = time.monotonic() + _REST_SECONDS
         else:
             trade.access_token = tokens["access_token"] if tokens else None
         trade.made_at = began
@@ -118,4 +122,4 @@ class OfflineTokens:
         return await self._keycloak.grant(client_id=client, **secret, **form)
 
     def _distrust(self) -> None:
-        self._distrust_before = time.monotonic()
+        self._distrust_before, self._resting_until = time.monotonic(), -math.inf

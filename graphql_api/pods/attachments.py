@@ -138,7 +138,8 @@ def dataset_attachment(
         # git-sync swaps a link inside its folder, so the pod must mount the folder above.
         links[path] = f"{dataset.git_root}/{dataset.name}/{dataset.name}"
     if source and dataset.home_symlink:
-        links[f"{HOME}/{path.rpartition('/')[2]}"] = path
+        in_home = f"{HOME}/{path.rpartition('/')[2]}"
+        links |= {} if in_home == path else {in_home: path}
     if source and path.startswith(f"{DEFAULT_MOUNT_ROOT}/"):
         links[HOME + DEFAULT_MOUNT_ROOT] = DEFAULT_MOUNT_ROOT
     if dataset.type is DatasetType.GIT:

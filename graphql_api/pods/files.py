@@ -40,6 +40,11 @@ def lay_out(
         if not any(f"{folder}/".startswith(f"{path}/") for path in places):
             places[folder] = (f"links-{digest(folder)}", _SCRATCH, False)
     volumes = {name: {"name": name, **source} for name, source, _ in places.values()}
+    written = {name for name, _, read_only in places.values() if not read_only}
+    for name, volume in volumes.items():
+        # Otherwise the kubelet would change the group of every file on it.
+        if name not in written and (claim := volume.get("persistentVolumeClaim")):
+            volume["persistentVolumeClaim"] = {**claim, "readOnly": True}
     return Files(
         volumes=list(volumes.values()),
         mounts=[

@@ -22,6 +22,7 @@ _LONGEST_NAME = 255
 # Linux starts no program with an argument or a variable of 128 KiB.
 _LARGEST_ARGUMENT = 120_000
 _LARGEST_ENVIRONMENT = 500_000
+_LARGEST_SWEEP_TEXT = 10_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,6 +83,12 @@ class LaunchRequest:
             )
         for index, variant in enumerate(self.variants or ()):
             _check_variables(f"variants[{index}]", variant)
+        shared = len(self.command or "") + sum(len(name + value) for name, value in self.env)
+        if shared * len(self.variants or ()) > _LARGEST_SWEEP_TEXT:
+            raise LimitExceeded(
+                f"variants: with `env` and `command` for each, they pass {_LARGEST_SWEEP_TEXT} "
+                "characters; put the script in a file"
+            )
 
 
 _ADAPTER = TypeAdapter(LaunchRequest)

@@ -101,3 +101,9 @@ def test_only_null_clears_the_variables():
         "1st": "kept"
     }
     assert KIND.read(KIND.with_fields(manifest, {"variables": None})).value.variables == {}
+
+
+@pytest.mark.parametrize("root", ["/", "/opt", "/usr/local", "//home/"])
+def test_a_git_dataset_may_not_hide_the_images_files(root):
+    assert "would hide" in KIND.read(created(type="git", url="x", mountRoot=root)).problem
+    assert KIND.read(created(type="hostPath", hostPath="/x", mountRoot=root)).problem is None

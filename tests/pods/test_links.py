@@ -66,6 +66,12 @@ def run_links(pod, root):
             "/gitsync/sample/sample",
             ["/foo/bar/sample", f"{HOME}/sample"],
         ),
+        "git in the home": (
+            GIT,
+            LINKED | {"mountRoot": HOME},
+            "/gitsync/sample/sample",
+            [f"{HOME}/sample"],
+        ),
         "nfs": (NFS, LINKED, "/datasets/test", [f"{HOME}/test"]),
         "hostPath": (HOST, LINKED, "/datasets/test", [f"{HOME}/test"]),
         "a root that a shell would trip on": (

@@ -112,7 +112,7 @@ def test_one_store_is_one_volume_under_its_name_in_the_pods_namespace():
     second = replace(DATA, name="again", mount_path="/again")
     _, spec, container = built(attachments=(DATA, second), pull_secret="pull")
     (volume,) = [each for each in spec["volumes"] if "persistentVolumeClaim" in each]
-    assert volume["persistentVolumeClaim"] == {"claimName": "mirror-of-pv-1"}
+    assert volume["persistentVolumeClaim"] == {"claimName": "mirror-of-pv-1", "readOnly": True}
     assert DNS_LABEL.allows(volume["name"])
     assert [each["name"] for each in container["volumeMounts"]].count(volume["name"]) == 2
     assert spec["imagePullSecrets"] == [{"name": "copy-of-pull"}]

@@ -188,3 +188,18 @@ async def test_values_that_may_be_credentials_are_never_journalled(world, databa
     assert mlflow == {"mlflow": {"artifactEnvs": [{"value": f"{secret}=="}]}}
     assert secret in (await team.api.field("{ me { predefinedEnvs } }"))["predefinedEnvs"]
     assert secret.encode() not in sqlite_bytes(databases)
+
+
+async def test_a_new_group_cannot_take_the_volume_that_an_earlier_one_left(world):
+    team = await world.team(enabledSharedVolume=True, sharedVolumeCapacity=1)
+    await world.realm.call("DELETE", f"groups/{team.id}")
+    await until(lambda: world.admin.read("Group", team.id), None)
+
+    for is_enabled in (True, False):
+        with refused("PVC_CONFLICT"):
+            await world.admin.create(
+                "Group", name=team.name, enabledSharedVolume=is_enabled, sharedVolumeCapacity=1
+            )
+    await world.admin.delete("Group", (await world.admin.create("Group", name=team.name))["id"])
+    claim = await world.kube.get(CLAIMS, "hub", f"project-{team.name}")
+    assert "deletionTimestamp" not in claim["metadata"]

@@ -39,3 +39,12 @@ async def test_work_whose_total_passes_64_bits_stalls_nobody(world):
     await world.admin.update("Group", greedy.id, projectQuotaMemory=512)
     await greedy.api.until(huge, phase="FAILED", reason="NeverFits")
     await modest.running()
+
+
+async def test_a_huge_body_is_not_read(world, http):
+    for route in ("/api/graphql", "/oidc/auth-flow/exchange"):
+        headers = {"Content-Type": "application/json"}
+        answer = await http.post(
+            world.server.url + route, content=b" " * 2**24 + b"{}", headers=headers
+        )
+        assert answer.status_code == 413

@@ -49,7 +49,7 @@ class PhJob:
     user_name: str | None = about("That user's name.")
     phase: str | None = about("Pending, Preparing, Running, Succeeded, Failed or Cancelled.")
     reason: str | None = about("PrimeHub's word for why, such as OverQuota or PodFailed.")
-    message: str | None = about("Why, in Moorage's words.")
+    message: str | None = about("Why, in Moorage's words, and what it was launched without.")
     cancel: bool | None = about("Whether it has been cancelled.")
     active_deadline_seconds: int | None = about(_ABOUT["deadline"])
     create_time: str | None = about("When it was launched.")
@@ -65,6 +65,7 @@ class PhJob:
         phase, reason = phase_and_reason(job)
         is_waiting = status.phase is Phase.QUEUED and status.decision
         cause = ": ".join(filter(None, (status.reason, status.message)))
+        cause = status.decision.summary if is_waiting and status.decision else cause
         return cls(
             source=job,
             id=strawberry.ID(job.id),
@@ -77,7 +78,7 @@ class PhJob:
             user_name=spec.owner.name,
             phase=phase,
             reason=reason,
-            message=status.decision.summary if is_waiting and status.decision else cause or None,
+            message=" ".join(filter(None, (cause, *spec.warnings))) or None,
             cancel=status.cancelled,
             active_deadline_seconds=spec.deadline_seconds or 0,
             create_time=_time(job.created_at),
