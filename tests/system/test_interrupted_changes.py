@@ -263,6 +263,8 @@ async def cases(bench, kept):
         for recording in kept["recordings"]
         for write in recording.writes
         for way in Way
+        # A refusal leaves no step in doubt, so one kind with steps of all three stages will do.
+        if way is not Way.BUSY or "dataset" in recording.change.name
     ]
 
 
