@@ -162,8 +162,9 @@ class SecretEditor:
             for group in self._directory.groups.values()
             if is_for_all or (secret and secret.belongs_to(group.id))
         )
-        namespaces = sorted({group.namespace for group in groups if group.namespace})
-        return SyncCopies(self._catalog.namespace, secret_id, tuple(namespaces))
+        namespaces = {group.namespace for group in groups if group.namespace}
+        namespaces.update(secret.copied_to if secret else ())
+        return SyncCopies(self._catalog.namespace, secret_id, tuple(sorted(namespaces)))
 
 
 def _change(caller: Caller, action: str, secret_id: str, about: str | None) -> Change:

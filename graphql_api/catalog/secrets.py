@@ -11,6 +11,8 @@ from graphql_api.base.names import as_label, digest
 
 GROUP_LABEL = "moorage.dev/secret-of-group"
 NAME_ANNOTATION = "moorage.dev/name"
+# Followed by a namespace. A copy can then be found after its group has moved away.
+COPIED_TO = "copied-to.moorage.dev/"
 DOCKER_KEY = ".dockerconfigjson"
 GIT_KEY = "ssh"
 
@@ -37,6 +39,7 @@ class Secret:
     name: str = ""
     display_name: str | None = None
     keys: tuple[str, ...] = ()
+    copied_to: tuple[str, ...] = ()
     group_label: str | None = None
     registry_host: str | None = None
     username: str | None = None
@@ -76,6 +79,7 @@ def decode_secret(secret: Document) -> Secret:
         name=notes.get(NAME_ANNOTATION) or id_.removeprefix(kind.prefix),
         display_name=notes.get("displayName"),
         keys=tuple(sorted(secret.get("data") or ())),
+        copied_to=tuple(key.removeprefix(COPIED_TO) for key in notes if key.startswith(COPIED_TO)),
         group_label=dig(metadata, "labels", GROUP_LABEL),
         registry_host=host,
         username=username,

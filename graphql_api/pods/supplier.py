@@ -20,7 +20,7 @@ from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.base.names import digest
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.secret_editor import sync_copy
-from graphql_api.catalog.secrets import copy_name
+from graphql_api.catalog.secrets import COPIED_TO, copy_name
 from graphql_api.identity.namespaces import namespace_manifest
 from graphql_api.pods import labels
 from graphql_api.pods.manifest import Supplies
@@ -67,6 +67,10 @@ class Supplier:
         original = await self._kube.get(SECRETS, self._catalog.namespace, name)
         if original is None or namespace == self._catalog.namespace:
             return name if original else None
+        if COPIED_TO + namespace not in (original["metadata"].get("annotations") or ()):
+            note = {"metadata": {"annotations": {COPIED_TO + namespace: "true"}}}
+            noted = await self._kube.patch(SECRETS, self._catalog.namespace, name, note)
+            self._catalog.secrets.absorb(noted)
         content: Document = {key: original[key] for key in ("type", "data") if key in original}
         wanted = {**SECRETS.header, "metadata": _metadata(copy_name(name), namespace), **content}
         await sync_copy(self._kube, original, _own(await self._ensure(SECRETS, wanted)))

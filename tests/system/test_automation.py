@@ -98,6 +98,7 @@ async def test_a_bot_runs_its_fresh_image_with_the_groups_secret(world, lab):
     async def copies():
         return [each["data"] for each in (await world.kube.list(SECRETS, lab.namespace))[0]]
 
+    await world.admin.update("Group", lab.id, namespace=None)
     await lab.lead.api.field(SET_SECRET, group=lab.name, value="new")
     assert await copies() == [{"token": "bmV3"}]
     await lab.lead.api.field(
