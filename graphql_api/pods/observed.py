@@ -106,6 +106,8 @@ def _sighting(pod: Document, phase: PodPhase) -> Sighting:
     has_run = end.get("reason") != "ContainerStatusUnknown"
     scheduled = conditions.get("PodScheduled", {})
     unscheduled = scheduled if scheduled.get("status") == "False" else {}
+    # That is no disagreement about the node, so only the start deadline applies.
+    awaits_claim = "unbound immediate PersistentVolumeClaims" in unscheduled.get("message", "")
     disruption = _disruption(pod, phase, conditions.get("DisruptionTarget", {}), end)
     cause = (
         disruption
@@ -121,7 +123,9 @@ def _sighting(pod: Document, phase: PodPhase) -> Sighting:
         message=shortened(cause.get("message", "").replace("\0", ""), _LONGEST_MESSAGE) or None,
         exit_code=end.get("exitCode") if phase in ENDED_POD_PHASES and has_run else None,
         disrupted=disruption is not None,
-        unschedulable_since=parse_time(unscheduled.get("lastTransitionTime")),
+        unschedulable_since=None
+        if awaits_claim
+        else parse_time(unscheduled.get("lastTransitionTime")),
     )
 
 

@@ -145,3 +145,17 @@ def test_a_pod_that_has_lost_its_labels_is_known_by_its_name():
     document = pod("Running", RUNS, marks={})
     document["metadata"]["name"] = "job-bcdfghjklmnp-3-main-0"
     assert decode_pod(document).origin == Origin("job-bcdfghjklmnp", 3)
+
+
+@cases(
+    "message, disagrees",
+    {
+        "the node is full": ("0/1 nodes are available: 1 Insufficient cpu.", True),
+        "a claim has yet to bind": ("pod has unbound immediate PersistentVolumeClaims.", False),
+    },
+)
+def test_when_the_scheduler_disagrees_about_the_node(message, disagrees):
+    condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}
+    condition |= {"message": message, "lastTransitionTime": NOW.isoformat()}
+    seen = decode_pod(pod("Pending", conditions=[condition])).sighting
+    assert (seen.reason, seen.unschedulable_since) == ("Unschedulable", NOW if disagrees else None)

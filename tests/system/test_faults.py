@@ -9,8 +9,14 @@ from graphql_api.devstack.simulator.faults import Fault
 from tests.support.waiting import until
 from tests.support.world import GPU
 
+# No homes: a new claim can take longer to bind than these short deadlines allow.
 pytestmark = pytest.mark.settings(
-    start_seconds=4, unschedulable_seconds=1, lost_node_seconds=2, retries=1, backoff_seconds=1
+    homes=False,
+    start_seconds=4,
+    unschedulable_seconds=1,
+    lost_node_seconds=2,
+    retries=1,
+    backoff_seconds=1,
 )
 
 
