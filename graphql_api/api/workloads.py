@@ -14,6 +14,7 @@ from graphql_api.api.paging import PageInfo
 from graphql_api.api.primehub.groups import Group
 from graphql_api.api.primehub.users import User
 from graphql_api.base.errors import BadInput
+from graphql_api.base.names import is_numeral
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.identity.caller import Caller, Scope
@@ -190,7 +191,7 @@ class Query:
         after: str | None = None,
     ) -> WorkloadConnection:
         """Those that `workload` would show, newest first, up to 1,000 at a time."""
-        if after and not (after.isascii() and after.isdecimal() and len(after) < 19):
+        if after and not is_numeral(after, 18):
             raise BadInput("after", "is not a cursor of this list; use pageInfo.endCursor")
         caller = info.context.caller
         page = await info.context.services.workloads.page(

@@ -58,6 +58,10 @@ def check_text(field: str, text: str, longest: int) -> str:
     return text
 
 
+def is_numeral(text: str, most_digits: int) -> bool:
+    return text.isascii() and text.isdecimal() and len(text) <= most_digits
+
+
 def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 

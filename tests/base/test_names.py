@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from graphql_api.base import names
 from graphql_api.base.errors import BadInput
+from graphql_api.base.names import is_numeral
 from tests.builders import cases, seeded
 
 
@@ -53,3 +54,8 @@ def test_any_text_gives_a_label_of_its_own(text):
 
 def test_an_id_is_its_own_label():
     assert names.as_label(fresh := names.new_id()) == fresh
+
+
+def test_a_numeral_is_ascii_digits_up_to_a_length():
+    texts = ("0", "999", "1000", "", "-1", "1.0", "\u0663")
+    assert [text for text in texts if is_numeral(text, 3)] == ["0", "999"]

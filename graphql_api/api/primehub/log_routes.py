@@ -12,6 +12,7 @@ from graphql_api.api.callers import caller_of
 from graphql_api.api.errors import http_error
 from graphql_api.app.services import Services
 from graphql_api.base.errors import BadInput, MoorageError
+from graphql_api.base.names import is_numeral
 from graphql_api.identity.caller import Caller
 from graphql_api.pods.log_streams import LogSource, Wanted
 
@@ -78,7 +79,7 @@ async def _cut_off(source: LogSource, until: Callable[[], Awaitable[None]]) -> A
 def _wanted(request: Request) -> Wanted:
     query = request.query_params
     tail = query.get("tailLines")
-    if tail and not (tail.isascii() and tail.isdecimal() and len(tail) < 10):
+    if tail and not is_numeral(tail, 9):
         raise BadInput("tailLines", "must be a number of lines")
     return Wanted(
         query.get("follow") == "true", int(tail) if tail else None, query.get("container")

@@ -21,6 +21,7 @@ from graphql_api.api.primehub.links import (
 from graphql_api.api.primehub.lists import PAGE_SIZE, Listing, Window, by_number, kept
 from graphql_api.api.primehub.units import whole_gibibytes
 from graphql_api.base.errors import BadInput, Forbidden, MoorageError, NotOffered
+from graphql_api.base.names import is_numeral
 from graphql_api.identity import model
 from graphql_api.identity.caller import Scope
 from graphql_api.identity.mail import Invitation
@@ -184,7 +185,7 @@ class UsersOrderBy:
 def _by_numbered_cursor(rows: list[Any], window: Window) -> tuple[list[Any], PageInfo]:
     """In PrimeHub's list of users, a cursor is a page's number, counted from 0."""
     cursor = window.after or window.before or "0"
-    if not (cursor.isascii() and cursor.isdecimal() and len(cursor) < 10):
+    if not is_numeral(cursor, 9):
         raise BadInput("after" if window.after else "before", "must be a page's number, from 0")
     index = window.page - 1 if window.page else int(cursor)
     shown, info = by_number(rows, index + 1, window.first or window.last or PAGE_SIZE)
