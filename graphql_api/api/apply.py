@@ -30,7 +30,7 @@ class Mutation:
         """Creates or updates the InstanceTypes, Images, Datasets, Namespaces and ElasticQuotaTree
         in a YAML or JSON text. Nothing is written unless all of it is valid.
         """
-        applier, actor = info.context.services.applier, info.context.caller.actor
+        applier, actor = info.context.services.manifests.applier, info.context.caller.actor
         result = await applier.apply(actor, text, dry_run=dry_run)
         objects = [Applied(kind=o.kind, name=o.name, outcome=o.outcome) for o in result.objects]
         return ApplyResult(objects=objects, warnings=result.warnings)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from graphql_api.app.health import Health
+from graphql_api.app.manifests import Manifests
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.secret_editor import SecretEditor
 from graphql_api.catalog.volumes import GroupBelongings
 from graphql_api.changes.audit import AuditLog
 from graphql_api.changes.catch_up import CatchUp
-from graphql_api.definitions.apply import Applier
 from graphql_api.definitions.editor import Editor
 from graphql_api.identity.api_tokens import ApiTokens
 from graphql_api.identity.authentication import Authentication
@@ -45,7 +45,7 @@ class Services:
     catalog: Catalog
     editor: Editor
     secrets: SecretEditor
-    applier: Applier
+    manifests: Manifests
     trees: Trees
     launcher: Launcher
     notebooks: Notebooks

@@ -7,6 +7,7 @@ from graphql_api.app.health import Health
 from graphql_api.app.launching import Launching
 from graphql_api.app.loops import Loops, running
 from graphql_api.app.management import Management
+from graphql_api.app.manifests import Manifests
 from graphql_api.app.services import Services
 from graphql_api.app.settings import Settings
 from graphql_api.app.stores import open_stores
@@ -16,7 +17,6 @@ from graphql_api.base.errors import Unavailable
 from graphql_api.catalog.secret_editor import SecretEditor
 from graphql_api.catalog.volumes import GroupBelongings
 from graphql_api.changes.audit import AuditLog
-from graphql_api.definitions.apply import Applier
 from graphql_api.definitions.editor import Editor
 from graphql_api.identity.api_tokens import ApiTokens
 from graphql_api.identity.authentication import Authentication
@@ -78,6 +78,15 @@ def _services(
     editor = Editor(changes=changes, kube=kube, keycloak=keycloak, directory=directory)
     secrets = SecretEditor(catalog, changes, kube, directory)
     belongings = GroupBelongings(catalog, directory, secrets, kube, launching.mounts.require_none)
+    groups = Groups(
+        directory=directory,
+        changes=changes,
+        keycloak=keycloak,
+        kube=kube,
+        namespaces=namespaces,
+        check_queue=trees.check_queue,
+        belongings=belongings,
+    )
     return Services(
         catch_up=management.catch_up,
         authentication=Authentication(
@@ -92,15 +101,7 @@ def _services(
         ),
         directory=directory,
         users=Users(directory=directory, changes=changes, keycloak=keycloak),
-        groups=Groups(
-            directory=directory,
-            changes=changes,
-            keycloak=keycloak,
-            kube=kube,
-            namespaces=namespaces,
-            check_queue=trees.check_queue,
-            belongings=belongings,
-        ),
+        groups=groups,
         belongings=belongings,
         bots=Bots(directory, changes),
         mail=Mail(directory, changes),
@@ -111,13 +112,7 @@ def _services(
         catalog=catalog,
         editor=editor,
         secrets=secrets,
-        applier=Applier(
-            stores=(*catalog.stores, trees.store),
-            editor=editor,
-            changes=changes,
-            kube=kube,
-            namespaces=namespaces,
-        ),
+        manifests=Manifests(management, editor, groups),
         trees=trees,
         launcher=launching.launcher,
         notebooks=launching.notebooks,
