@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 
-import psutil  # type: ignore[import-untyped]
+import psutil
 
 from benchmarks.admin_pages.pages import Page
 from benchmarks.admin_pages.timing import Trial

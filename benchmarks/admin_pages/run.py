@@ -49,7 +49,8 @@ async def run(documents: Path, state: Path) -> list[Timing]:
 
 async def _start_moorage(stack: Stack) -> float:
     started = time.monotonic()
-    server = python_module("moorage", "graphql_api", "serve", env=stack.env)
+    unlimited = {"MOORAGE_MAX_REQUESTS_PER_SECOND": "0"}
+    server = python_module("moorage", "graphql_api", "serve", env=stack.env | unlimited)
     await stack.site.supervisor.start(server, answers(f"{stack.env['MOORAGE_URL']}/readyz"))
     seconds = time.monotonic() - started
     print(f"Moorage was ready after {seconds:.0f} s.", flush=True)

@@ -8,6 +8,7 @@ from strawberry.extensions import FieldExtension
 from strawberry.extensions.field_extension import AsyncExtensionResolver, SyncExtensionResolver
 
 from graphql_api.api.context import Info
+from graphql_api.app.logs import note_field
 from graphql_api.base.errors import Forbidden
 from graphql_api.identity.caller import Caller, Scope
 
@@ -54,6 +55,7 @@ class Guard(FieldExtension):
         self.hub = hub or access is Access.HUB
 
     def check(self, info: Info) -> None:
+        note_field(info.field_name)
         if not info.context.caller.is_hub:
             self.access.check(info.context.caller, info.field_name)
         elif not self.hub:

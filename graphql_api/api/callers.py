@@ -1,24 +1,52 @@
-"""Who an HTTP request is from."""
+"""Who a request is from, and whether they may ask for more now."""
 
 import contextlib
+import time
 
 from starlette.requests import HTTPConnection
 
+from graphql_api.api.limits.allowances import OpenAtOnce, RequestRate
+from graphql_api.app.logs import note
 from graphql_api.app.services import Services
-from graphql_api.base.errors import Unavailable
+from graphql_api.app.settings import Settings
+from graphql_api.base.errors import MoorageError, Unavailable
 from graphql_api.identity.caller import Caller
 
 
-async def caller_of(request: HTTPConnection, services: Services) -> Caller:
-    """With the mirrors brought up to all that any replica has written."""
-    header = request.headers.get("authorization", "")
-    if header:
-        with contextlib.suppress(Unavailable):
-            await services.catch_up()
-    caller = await services.authentication.identify(header)
-    await services.health.require_loaded()
-    return caller
+class Callers:
+    def __init__(self, services: Services, settings: Settings) -> None:
+        self.streams = OpenAtOnce("subscriptions and log streams", settings.max_subscriptions)
+        self.sockets = OpenAtOnce("WebSockets", settings.max_subscriptions)
+        self._services = services
+        self._rate = RequestRate(settings.max_requests_per_second)
+
+    async def identify(self, request: HTTPConnection, header: str | None = None) -> Caller:
+        """With the mirrors brought up to all that any replica has written."""
+        header = header or request.headers.get("authorization", "")
+        try:
+            if header:
+                with contextlib.suppress(Unavailable):
+                    await self._services.catch_up()
+            caller = await self._services.authentication.identify(header)
+        except MoorageError:
+            self.charge_stranger(request)
+            raise
+        note(user=caller.user.username, token_id=caller.credential.token_id)
+        self._rate.charge(f"user {caller.user.id}", time.monotonic())
+        await self._services.health.require_loaded()
+        return caller
+
+    async def identify_again(self, header: str, caller: Caller) -> Caller:
+        """For an open stream, which ends when this raises."""
+        if self._services.health.is_stopping:
+            raise Unavailable("This replica", "it is stopping")
+        return await self._services.authentication.identify_again(header, caller)
+
+    def charge_stranger(self, request: HTTPConnection) -> None:
+        address = request.client.host if request.client else ""
+        self._rate.charge(f"address {address}", time.monotonic())
 
 
 def origin_of(request: HTTPConnection, public_url: str | None) -> str:
-    return (public_url or str(request.base_url)).rstrip("/")
+    url = request.base_url
+    return (public_url or str(url.replace(scheme=url.scheme.replace("ws", "http")))).rstrip("/")

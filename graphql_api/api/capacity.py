@@ -64,7 +64,7 @@ class Query:
     async def quota_tree(self, info: Info) -> QuotaTree | None:
         """Null if the cluster has no tree."""
         services = info.context.services
-        nodes = [*map(QuotaNode.of, await services.overview.tree_use())]
+        nodes = [*map(QuotaNode.of, await services.overview.current_tree_use())]
         warnings = list(services.trees.warnings())
         return QuotaTree(nodes=nodes, warnings=warnings) if nodes or warnings else None
 

@@ -1,79 +1,91 @@
-"""GraphQL over HTTP."""
+"""GraphQL over HTTP, with subscriptions as server-sent events."""
 
 import json
+import math
 from typing import Any
 from urllib.parse import parse_qsl
 
 import orjson
 from cross_web import AsyncHTTPRequestAdapter, HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
-from starlette.websockets import WebSocket
 from strawberry.asgi import GraphQL
 from strawberry.http import GraphQLRequestData
+from strawberry.subscriptions import GRAPHQL_SSE_PROTOCOL
 from strawberry.types import ExecutionResult
 
-from graphql_api.api.callers import caller_of, origin_of
 from graphql_api.api.context import Context
-from graphql_api.api.errors import INVALID_DOCUMENT, UNAUTHENTICATED, format_error
+from graphql_api.api.errors import INVALID_DOCUMENT, UNAUTHENTICATED
+from graphql_api.api.limits.bodies import read_body, read_json
+from graphql_api.api.operations import Operations
 from graphql_api.api.playground.page import Playground
-from graphql_api.api.schema import build_schema, primehub_fields
-from graphql_api.app.services import Services
-from graphql_api.base.errors import MoorageError
+from graphql_api.base.errors import LimitExceeded, TooFrequent
 
 _FORM = "application/x-www-form-urlencoded"
+_MOST_FORM_FIELDS = 100
+
+
+class _BoundedRequest(Request):
+    async def body(self) -> bytes:
+        return await read_body(self)
 
 
 class Endpoint(GraphQL[Context, None]):
-    def __init__(self, services: Services, playground: Playground, public_url: str | None) -> None:
-        super().__init__(build_schema())
-        self._services = services
+    def __init__(self, operations: Operations, playground: Playground) -> None:
+        super().__init__(operations.schema, subscription_protocols=[GRAPHQL_SSE_PROTOCOL])
+        self._operations = operations
         self._playground = playground
-        self._public_url = public_url
-        self._primehub_fields = primehub_fields()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = _BoundedRequest(scope, receive)
         try:
-            response = await self.run(Request(scope, receive))
+            request.state.context = await self._operations.context(request)
+            response = await self.run(request, request.state.context)
         except HTTPException as error:
             # As JSON, since PrimeHub's SDK reads every answer as that.
             body = {"errors": [{"message": error.reason, "extensions": {"code": INVALID_DOCUMENT}}]}
-            response = Response(self.encode_json(body), error.status_code, None, "application/json")
+            response = self._json(body, error.status_code)
+        except LimitExceeded as error:
+            status = 413 if error.limit == "body size" else 400
+            response = self._json(self._operations.refusal(error), status)
+            if isinstance(error, TooFrequent):
+                response.status_code = 429
+                response.headers["Retry-After"] = str(max(1, math.ceil(error.seconds_early)))
+        except ClientDisconnect:
+            return
         await response(scope, receive, send)
 
     async def parse_http_body(self, request: AsyncHTTPRequestAdapter) -> Any:
-        if request.method == "POST" and (request.content_type or "").startswith(_FORM):
-            # What PrimeHub's SDK sends.
-            form = dict(parse_qsl(bytes(await request.get_body()).decode(errors="replace")))
-            variables = self.parse_json(form.get("variables") or "{}")
-            return GraphQLRequestData(form.get("query"), variables, form.get("operationName"), None)
-        return await super().parse_http_body(request)
+        if request.method != "POST" or not (request.content_type or "").startswith(_FORM):
+            return await super().parse_http_body(request)
+        # What PrimeHub's SDK sends.
+        text = bytes(await request.get_body()).decode(errors="replace")
+        try:
+            form = dict(parse_qsl(text, max_num_fields=_MOST_FORM_FIELDS))
+        except ValueError:
+            raise HTTPException(400, "A form has query, variables and operationName.") from None
+        variables = self.parse_json(form.get("variables") or "{}")
+        return GraphQLRequestData(form.get("query"), variables, form.get("operationName"), None)
 
     def parse_json(self, data: str | bytes) -> Any:
         try:
-            parsed = orjson.loads(data)
+            parsed = read_json(data)
         except orjson.JSONDecodeError as error:
             raise HTTPException(400, f"The request is not valid JSON: {error}") from None
         if not isinstance(parsed, dict) and parsed is not None:
             raise HTTPException(400, "The request must be one JSON object.")
         return parsed or {}
 
-    async def get_context(self, request: Request | WebSocket, response: object) -> Context:
-        origin = origin_of(request, self._public_url)
-        try:
-            return Context(self._services, await caller_of(request, self._services), origin)
-        except MoorageError as error:
-            return Context(self._services, error, origin)
+    async def execute_operation(self, *positional: Any, **named: Any) -> Any:
+        self._operations.check(named["request_data"].query, named["context"])
+        return await super().execute_operation(*positional, **named)
 
     async def render_graphql_ide(self, request: Request) -> Response:
         return self._playground.page()
 
     async def process_result(self, request: Request, result: ExecutionResult) -> Any:
-        if not result.errors:
-            return {"data": result.data}
-        errors = [format_error(error, self._primehub_fields) for error in result.errors]
-        return {"data": result.data, "errors": errors}
+        return self._operations.answer(result, request.state.context)
 
     def create_response(self, response_data: Any, sub_response: Response) -> Response:
         codes = {error["extensions"]["code"] for error in response_data.get("errors", ())}
@@ -91,3 +103,6 @@ class Endpoint(GraphQL[Context, None]):
         except TypeError:
             # Half of a surrogate pair, or an integer beyond 64 bits.
             return json.dumps(data).encode()
+
+    def _json(self, body: object, status: int) -> Response:
+        return Response(self.encode_json(body), status, media_type="application/json")

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from graphql import FieldNode, GraphQLError, ValueNode
 
+from graphql_api.app.logs import current_request_id
 from graphql_api.backends.kube import KUBERNETES
 from graphql_api.base import errors
 from graphql_api.base.documents import Document
@@ -55,6 +56,7 @@ _STATUSES = {
     "FORBIDDEN": 403,
     "BAD_USER_INPUT": 400,
     "NOT_FOUND": 404,
+    "LIMIT_EXCEEDED": 429,
 }
 _LONGEST_MESSAGE = 2000
 
@@ -72,7 +74,7 @@ def format_error(error: GraphQLError, primehub_fields: Collection[str]) -> Docum
     elif error.path is None or _is_about_an_argument(error):
         code, message = INVALID_DOCUMENT, error.message
     else:
-        reference = new_id()
+        reference = current_request_id() or new_id()
         log.error("request failed, reference %s", reference, exc_info=cause or error)
         code = "INTERNAL_SERVER_ERROR"
         message = f"Moorage failed. Its log has the details, under the reference {reference}."
@@ -82,6 +84,10 @@ def format_error(error: GraphQLError, primehub_fields: Collection[str]) -> Docum
         "message": shortened(message, _LONGEST_MESSAGE).encode(errors="replace").decode(),
         "extensions": {"code": code, **extensions},
     }
+
+
+def as_graphql_error(error: errors.MoorageError) -> GraphQLError:
+    return GraphQLError(str(error), original_error=error)
 
 
 def http_error(error: errors.MoorageError) -> tuple[Document, int]:
@@ -107,6 +113,8 @@ def _details(cause: errors.MoorageError) -> Document:
             return {"obstacles": cause.obstacles}
         case errors.BadInput():
             return {"field": cause.field}
+        case errors.LimitExceeded(limit=str()):
+            return {"limit": cause.limit}
     return {}
 
 

@@ -44,14 +44,17 @@ def computed(resolver: Callable[..., Any]) -> Any:
 def root(
     access: Access, extensions: Sequence[FieldExtension] = (), *, hub: bool = False, **options: Any
 ) -> Callable[[Callable[..., Any]], Any]:
-    """A field of Query or Mutation."""
+    """A field of Query, Mutation or Subscription."""
 
     def declare(resolver: Callable[..., Any]) -> Any:
         description = f"{_docstring(resolver)}\n\n{access.description}"
         description += " PrimeHub's shared secret may call it too." * hub
         # The last extension runs first.
         guarded = [*extensions, Guard(access, hub=hub)]
-        return strawberry.field(resolver, description=description, extensions=guarded, **options)
+        field: Any = (
+            strawberry.subscription if inspect.isasyncgenfunction(resolver) else strawberry.field
+        )
+        return field(resolver, description=description, extensions=guarded, **options)
 
     return declare
 

@@ -1,11 +1,6 @@
-"""Moorage's own state: as a query, as probes, and as metrics."""
-
-from collections.abc import Iterator
+"""Moorage's own state: as a query, and as probes."""
 
 import strawberry
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
@@ -54,37 +49,11 @@ class Query:
         return Health(ok=all(mirror.fresh for mirror in mirrors), mirrors=mirrors)
 
 
-class _MirrorMetrics(Collector):
-    def __init__(self, state: health.Health) -> None:
-        self._state = state
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        stale = GaugeMetricFamily(
-            "moorage_mirror_stale_seconds",
-            "How long a copy of a store has been stale. 0 while it is fresh.",
-            labels=["mirror"],
-        )
-        for mirror in self._state.mirrors:
-            stale.add_metric([mirror.name], mirror.stale_seconds)
-        yield stale
-
-
 def health_routes(state: health.Health) -> list[Route]:
-    registry = CollectorRegistry()
-    registry.register(_MirrorMetrics(state))
-
     async def alive(_request: Request) -> Response:
         return PlainTextResponse("ok\n")
 
     async def ready(_request: Request) -> Response:
         return PlainTextResponse(*(("ok\n", 200) if state.is_ready else ("not ready\n", 503)))
 
-    async def metrics(_request: Request) -> Response:
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
-
-    return [
-        Route("/healthz", alive),
-        Route("/api/health", alive),
-        Route("/readyz", ready),
-        Route("/metrics", metrics),
-    ]
+    return [Route("/healthz", alive), Route("/api/health", alive), Route("/readyz", ready)]

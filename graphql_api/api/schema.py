@@ -5,13 +5,24 @@ from types import ModuleType
 from typing import Any
 
 import strawberry
-from strawberry.extensions import ParserCache, ValidationCache
 from strawberry.schema.config import StrawberryConfig
 from strawberry.tools import merge_types
 from strawberry.utils.str_converters import to_camel_case
 
-from graphql_api.api import apply, audit, automation, capacity, health, launch, tokens, workloads
+from graphql_api.api import (
+    apply,
+    audit,
+    automation,
+    capacity,
+    health,
+    launch,
+    tokens,
+    usage,
+    workloads,
+)
 from graphql_api.api.fields import SCALARS
+from graphql_api.api.limits.cost import meter
+from graphql_api.api.limits.documents import ReuseParsed
 from graphql_api.api.primehub import (
     datasets,
     groups,
@@ -25,7 +36,7 @@ from graphql_api.api.primehub import (
 )
 
 _PRIMEHUB = (instance_types, images, datasets, secrets, groups, users, system, jobs, schedules)
-_OWN = (launch, workloads, capacity, apply, tokens, automation, audit, health)
+_OWN = (launch, workloads, capacity, usage, apply, tokens, automation, audit, health)
 
 
 class _Schema(strawberry.Schema):
@@ -38,12 +49,15 @@ def _roots(name: str, modules: Iterable[ModuleType]) -> tuple[Any, ...]:
 
 
 def build_schema() -> strawberry.Schema:
-    return _Schema(
+    schema = _Schema(
         query=merge_types("Query", _roots("Query", _OWN + _PRIMEHUB)),
         mutation=merge_types("Mutation", _roots("Mutation", _OWN + _PRIMEHUB)),
+        subscription=merge_types("Subscription", _roots("Subscription", _OWN)),
         config=StrawberryConfig(scalar_map=dict(SCALARS.items())),
-        extensions=[ParserCache, ValidationCache],
+        extensions=[ReuseParsed],
     )
+    meter(schema._schema)
+    return schema
 
 
 def primehub_fields() -> frozenset[str]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import uvicorn
 
 from graphql_api.api.http import GRAPHQL_PATH, create_app
+from graphql_api.api.sockets import LARGEST_MESSAGE
 from graphql_api.app.settings import Settings
 from graphql_api.app.wiring import open_services
 from graphql_api.base.errors import BadInput
@@ -36,12 +37,18 @@ async def serve(settings: Settings) -> None:
                 log_level="warning",
                 access_log=False,
                 server_header=False,
+                ws="websockets-sansio",
+                ws_max_size=LARGEST_MESSAGE,
                 timeout_graceful_shutdown=_GRACE_SECONDS,
             )
             server = _Server(config)
 
             def stop() -> None:
-                services.health.is_stopping = server.should_exit = True
+                # Load balancers take a moment to hear of it. A second signal cuts that short.
+                drain = 0 if services.health.is_stopping else settings.drain_seconds
+                services.health.is_stopping = True
+                log.info("stopping in %g s", drain)
+                asyncio.get_running_loop().call_later(drain, setattr, server, "should_exit", True)
 
             for stop_signal in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(stop_signal, stop)
@@ -54,7 +61,8 @@ def _listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
-        raise BadInput(f"{host}:{port}", f"cannot be listened on: {error.strerror}") from None
+        problem = f"{host}:{port} cannot be listened on: {error.strerror}"
+        raise BadInput("MOORAGE_HOST and MOORAGE_PORT", problem) from None
     # Connections inherit it. Without it, each small answer waits 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

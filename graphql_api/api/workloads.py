@@ -1,6 +1,7 @@
 """Reading and cancelling workloads."""
 
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from datetime import datetime
 from typing import Self
 
@@ -228,3 +229,17 @@ class Mutation:
         if (wanted := where.as_filter(caller)) == Filter():
             raise BadInput("where", "is empty; name a sweep, a label or a group, or say mine")
         return [*map(Workload.of, await info.context.services.workloads.cancel_all(caller, wanted))]
+
+
+@strawberry.type
+class Subscription:
+    @root(Access.READ_OR_LAUNCH)
+    async def workload(self, info: Info, id: strawberry.ID) -> AsyncGenerator[Workload, None]:
+        """The workload now, then at each change, until it ends."""
+        caller, streaming = info.context.caller, info.context.streaming
+        assert streaming
+        versions = info.context.services.updates.follow(caller, id, streaming.identify_again)
+        with streaming.hold_place(caller.user.id):
+            async with contextlib.aclosing(versions):
+                async for version in versions:
+                    yield Workload.of(version)

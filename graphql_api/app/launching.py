@@ -6,6 +6,7 @@ from typing import Any
 
 from graphql_api.app.loops import Loop, every, watches
 from graphql_api.app.management import Management
+from graphql_api.app.retention import Retention
 from graphql_api.app.settings import PlacementMode, Settings
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.mirror import Mirror
@@ -77,6 +78,13 @@ class Launching:
             leadership=leadership,
             keep_ended=timedelta(seconds=settings.keep_pod_seconds),
         )
+        self.retention = Retention(
+            keep=timedelta(days=settings.retention_days),
+            stored=stored,
+            journal=management.journal,
+            census=census,
+            leadership=leadership,
+        )
         self.mirrors: Sequence[Mirror[Any]] = (
             nodes,
             census.pods,
@@ -93,6 +101,7 @@ class Launching:
                 board=board,
                 admission=self.admission,
                 trees=trees,
+                most_waiting=settings.max_waiting_per_user,
             ),
             catalog=management.catalog,
             namespaces=management.namespaces,
@@ -112,6 +121,7 @@ class Launching:
             "admission": self.admission.run,
             "the following of workloads": self.follower.run,
             "the sweeping of pods": every(1, self.sweeper.sweep),
+            "pruning": every(self.retention.seconds_between, self.retention.prune),
         }
 
 

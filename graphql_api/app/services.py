@@ -23,9 +23,12 @@ from graphql_api.pods.launcher import Launcher
 from graphql_api.pods.log_streams import LogStreams
 from graphql_api.pods.notebooks import Notebooks
 from graphql_api.quota.trees import Trees
+from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.mounts import Mounts
 from graphql_api.workloads.overview import Overview
 from graphql_api.workloads.service import Workloads
+from graphql_api.workloads.updates import Updates
+from graphql_api.workloads.usage import Usage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,4 +56,7 @@ class Services:
     mounts: Mounts
     logs: LogStreams
     overview: Overview
+    admission: Admission
+    updates: Updates
+    usage: Usage
     health: Health

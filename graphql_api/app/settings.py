@@ -1,12 +1,14 @@
 """Everything that a site can set. Each is an environment variable that starts with MOORAGE_."""
 
+import difflib
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
 import sqlalchemy as sa
 from pydantic import Field, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_LABEL
@@ -21,6 +23,11 @@ _YEAR = 365 * 86400
 class PlacementMode(StrEnum):
     NODE = "node"
     TYPE_ONLY = "type-only"
+
+
+class LogFormat(StrEnum):
+    JSON = "json"
+    TEXT = "text"
 
 
 class Settings(BaseSettings):
@@ -71,6 +78,22 @@ class Settings(BaseSettings):
     request_seconds: float = Field(8, gt=0, le=_YEAR)
     lease_seconds: float = Field(5, gt=0, le=_YEAR)
     full_read_seconds: float = Field(300, gt=0, le=_YEAR)
+    drain_seconds: float = Field(0, ge=0, le=3600)
+
+    log_format: LogFormat = LogFormat.JSON
+    log_level: str = Field("info", pattern="^(?i:debug|info|warning|error)$")
+    retention_days: float = Field(90, ge=0, le=36500)
+
+    max_cost: int = Field(300_000, gt=0)
+    max_requests_per_second: float = Field(200, ge=0, allow_inf_nan=False)
+    max_subscriptions: int = Field(200, gt=0)
+    max_waiting_per_user: int = Field(10_000, gt=0)
+
+    @property
+    def secrets(self) -> list[str]:
+        given = (value for _name, value in self if isinstance(value, SecretStr))
+        password = sa.make_url(self.database_url.get_secret_value()).password
+        return [*(each.get_secret_value() for each in given), *filter(None, [password])]
 
     @property
     def issuer(self) -> str:
@@ -99,10 +122,25 @@ class Settings(BaseSettings):
 
     @classmethod
     def from_environment(cls) -> Self:
+        cls._refuse_misspellings()
         try:
             return cls()
+        except SettingsError as error:
+            name = next((each for each in cls.model_fields if f'"{each}"' in str(error)), "*")
+            raise BadInput(_PREFIX + name.upper(), "is not valid JSON") from None
         except ValidationError as error:
             # Pydantic's own text would quote the values, and some are secrets.
             first = error.errors()[0]
             problem = "is not set" if first["type"] == "missing" else first["msg"]
             raise BadInput(_PREFIX + str(first["loc"][0]).upper(), problem) from None
+
+    @classmethod
+    def _refuse_misspellings(cls) -> None:
+        """Only near misses: clients and Kubernetes set variables with this prefix too."""
+        for variable in os.environ:
+            name = variable.removeprefix(_PREFIX).lower()
+            if variable.startswith(_PREFIX) and name not in cls.model_fields:
+                for meant in difflib.get_close_matches(name, cls.model_fields, 1, cutoff=0.88):
+                    raise BadInput(
+                        variable, f"is no setting; did you mean {_PREFIX}{meant.upper()}?"
+                    )

@@ -8,6 +8,7 @@ from graphql_api.app.settings import Settings
 from graphql_api.backends.keycloak import Keycloak
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.sql import Database
+from graphql_api.base.errors import BadInput
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,10 @@ async def open_stores(settings: Settings) -> AsyncIterator[Stores]:
     async with contextlib.AsyncExitStack() as cleanup:
         database = Database(settings.database_url.get_secret_value())
         cleanup.push_async_callback(database.close)
-        kube = await Kube.connect(settings.kubeconfig, settings.request_seconds)
+        try:
+            kube = await Kube.connect(settings.kubeconfig, settings.request_seconds)
+        except BadInput as error:
+            raise BadInput("MOORAGE_KUBECONFIG", error.problem) from None
         cleanup.push_async_callback(kube.aclose)
         keycloak = Keycloak(
             url=settings.keycloak_url,

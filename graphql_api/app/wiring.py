@@ -13,7 +13,8 @@ from graphql_api.app.settings import Settings
 from graphql_api.app.stores import open_stores
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.migrate import migrate
-from graphql_api.base.errors import Unavailable
+from graphql_api.backends.sql import Database
+from graphql_api.base.errors import BadInput, Unavailable
 from graphql_api.catalog.secret_editor import SecretEditor
 from graphql_api.catalog.volumes import GroupBelongings
 from graphql_api.changes.audit import AuditLog
@@ -27,13 +28,15 @@ from graphql_api.identity.offline_tokens import OfflineTokens
 from graphql_api.identity.system import System
 from graphql_api.identity.users import Users
 from graphql_api.pods.log_streams import LogStreams
+from graphql_api.workloads.updates import Updates
+from graphql_api.workloads.usage import Usage
 
 
 @contextlib.asynccontextmanager
 async def open_services(settings: Settings) -> AsyncIterator[Services]:
     """Connect, migrate, and run the loops. The mirrors load in the background."""
     async with open_stores(settings) as stores, contextlib.AsyncExitStack() as cleanup:
-        await migrate(stores.database)
+        await _migrate(stores.database)
         management = Management(settings, stores)
         launching = Launching(settings, management)
         await management.catch_up.start_from_now()
@@ -41,6 +44,14 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         loops = await cleanup.enter_async_context(running(management.loops() | launching.loops()))
         cleanup.push_async_callback(management.changes.drain)
         yield _services(settings, management, launching, _health(management, launching, loops))
+
+
+async def _migrate(database: Database) -> None:
+    try:
+        await migrate(database)
+    except Unavailable as error:
+        cause = getattr(error.__cause__, "orig", error.__cause__)
+        raise BadInput("MOORAGE_DATABASE_URL", f"the database cannot be used: {cause!r}") from None
 
 
 async def _resign(leadership: Leadership) -> None:
@@ -120,5 +131,8 @@ def _services(
         mounts=launching.mounts,
         logs=LogStreams(kube, launching.workloads, launching.census, catalog.namespace),
         overview=launching.overview,
+        admission=launching.admission,
+        updates=Updates(launching.board, launching.workloads),
+        usage=Usage(database),
         health=health,
     )

@@ -12,6 +12,7 @@ from typing import Any, Self
 
 import aiohttp
 import orjson
+import yaml
 from kubernetes_asyncio import client, config
 
 from graphql_api.backends.resources import PODS, Resource
@@ -42,9 +43,13 @@ class Kube:
                 await config.load_kube_config(
                     str(kubeconfig), client_configuration=configuration, persist_config=False
                 )
-        except config.ConfigException as error:
+        except (config.ConfigException, OSError, yaml.YAMLError, TypeError) as error:
             advice = "is needed outside a cluster" if kubeconfig is None else "cannot be used"
-            raise BadInput("The kubeconfig", f"{advice}: {error}") from None
+            # A parser's own text quotes the file, which holds a key.
+            cause = (
+                error if isinstance(error, config.ConfigException | OSError) else "it is malformed"
+            )
+            raise BadInput("The kubeconfig", f"{advice}: {cause}") from None
         return cls(client.ApiClient(configuration), timeout)
 
     async def aclose(self) -> None:

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+from graphql_api.base.errors import BadInput
+
 
 def utc_now() -> datetime:
     return datetime.now(UTC)
@@ -10,3 +12,9 @@ def utc_now() -> datetime:
 def parse_time(text: str | None) -> datetime | None:
     """Read an RFC 3339 timestamp, as Kubernetes writes them."""
     return datetime.fromisoformat(text) if text else None
+
+
+def check_moment(field: str, moment: datetime | None) -> datetime | None:
+    if moment and (moment.tzinfo is None or not 1 < moment.year < 9999):
+        raise BadInput(field, "needs a usual year and a time zone; end it with Z for UTC")
+    return moment

@@ -53,7 +53,26 @@ class NeverFits(MoorageError):
 
 
 class LimitExceeded(MoorageError):
-    """The request is larger than Moorage accepts."""
+    """The request is larger than Moorage accepts. `limit` is its name in docs/limits.md."""
+
+    def __init__(self, message: str, limit: str | None = None) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+    @staticmethod
+    def of(limit: str, most: float, unit: str, advice: str) -> "LimitExceeded":
+        return LimitExceeded(f"The limit on {limit} is {most:,} {unit}; {advice}.", limit)
+
+
+class TooFrequent(LimitExceeded):
+    """The caller would have been served that many seconds later."""
+
+    def __init__(self, per_second: float, seconds_early: float) -> None:
+        message = (
+            f"The limit on request rate is {per_second:g} a second for each caller; slow down."
+        )
+        super().__init__(message, "request rate")
+        self.seconds_early = seconds_early
 
 
 class Unavailable(MoorageError):

@@ -6,13 +6,13 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from graphql_api.backends.sql import Database
+from graphql_api.base.clock import check_moment
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import check_text
+from graphql_api.base.paging import check_page_size
 from graphql_api.changes.journal import Stage, changes
 from graphql_api.changes.model import MOORAGE, Actor, Change
-
-_LARGEST_PAGE = 1000
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ class AuditLog:
         self, search: Search, first: int, after: str | None
     ) -> tuple[list[Record], bool]:
         """Newest first, and whether more follow."""
-        if not 0 <= first <= _LARGEST_PAGE:
-            raise BadInput("first", f"must be between 0 and {_LARGEST_PAGE}")
+        check_page_size(first)
         query = sa.select(changes).where(*_conditions(search))
         if after:
             cursor = changes.c.id == check_text("after", after, 100)
@@ -69,12 +68,9 @@ def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
     if subject := check_text("where.subject", search.subject or "", 1000):
         listed = sa.cast(changes.c.subjects, sa.Text).contains(subject, autoescape=True)
         conditions.append(listed | changes.c.about.contains(subject, autoescape=True))
-    for field, moment in (("where.since", search.since), ("where.until", search.until)):
-        if moment and (moment.tzinfo is None or not 1 < moment.year < 9999):
-            raise BadInput(field, "needs a usual year and a time zone; end it with Z for UTC")
-    if search.since:
+    if check_moment("where.since", search.since):
         conditions.append(changes.c.started_at >= search.since)
-    if search.until:
+    if check_moment("where.until", search.until):
         conditions.append(changes.c.started_at < search.until)
     return conditions
 

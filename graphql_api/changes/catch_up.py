@@ -45,9 +45,13 @@ class CatchUp:
             self._version_read = version
 
     async def _reread(self) -> None:
-        subjects, revision = await self._journal.subjects_changed(after=self._revision)
-        if not subjects:
+        known = self._revision
+        if (latest := await self._journal.revision()) <= known:
+            if latest < known:
+                self._revision = latest  # The database was restored from a backup.
             return
+        subjects, revision = await self._journal.subjects_changed(after=self._revision)
+        revision = max(revision, latest)
         async with self._rereading:
             if revision > self._revision:
                 await asyncio.gather(*(_try(reread, subjects) for reread in self._rereaders))

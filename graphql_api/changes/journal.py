@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 import sqlalchemy as sa
@@ -151,9 +152,24 @@ class Journal:
         """A sentence for each change that met an error and is not settled yet."""
         failed = changes.c.expires.is_not(None) & changes.c.error.is_not(None)
         return [
-            f"The {row['action']} of {', '.join(row['subjects'])} is unfinished: {row['error']}"
+            f"{_title(row)} is unfinished: {row['error']}"
             for row in await self._database.rows(sa.select(changes).where(failed))
         ]
+
+    async def abandoned(self) -> list[tuple[Entry, str]]:
+        """The unfinished changes that nobody is running, each with what it was."""
+        rows = await self._database.rows(
+            sa.select(changes).where(changes.c.expires < self._database.clock)
+        )
+        return [(Entry(row["id"], row["holder"]), _title(row)) for row in rows]
+
+    async def prune(self, before: datetime, most: int) -> int:
+        """Delete some of the changes that ended before then, and count them."""
+        is_old = (changes.c.started_at < before) & (changes.c.ended_at < before)
+        old = sa.select(changes.c.id).where(is_old).limit(most)
+        if await self._database.row(old) is None:
+            return 0
+        return await self._database.write(changes.delete().where(changes.c.id.in_(old)))
 
     def _expiry(self) -> sa.ColumnElement[float]:
         return self._database.clock + self.lease_seconds
@@ -171,6 +187,10 @@ def _new_row(change_id: str, change: Change, **values: object) -> sa.Insert:
         started_at=utc_now(),
         **values,
     )
+
+
+def _title(row: sa.RowMapping) -> str:
+    return f"The {row['action']} of {', '.join(row['subjects'])}"
 
 
 def _held(entry: Entry) -> sa.Update:

@@ -14,15 +14,14 @@ def serve(
 ) -> None:
     """Serve the API, with the settings in the MOORAGE_* variables."""
     import asyncio
-    import logging
 
     from graphql_api.api import server
+    from graphql_api.app.logs import configure_logging
     from graphql_api.app.settings import Settings
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("graphql_api").setLevel(logging.INFO)
     with plain_errors():
         settings = Settings.from_environment()
+        configure_logging(settings)
         asyncio.run(server.serve(settings.model_copy(update={"port": port or settings.port})))
 
 

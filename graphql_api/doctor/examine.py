@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from functools import partial
 
 from graphql_api.app.loops import running
 from graphql_api.app.management import Management
@@ -16,10 +17,12 @@ from graphql_api.doctor.finding import Finding
 _LOAD_SECONDS = 120
 
 
-async def examine(settings: Settings, *, repair: bool) -> AsyncIterator[tuple[Finding, bool]]:
+async def examine(
+    settings: Settings, *, repair: bool, restored: bool = False
+) -> AsyncIterator[tuple[Finding, bool]]:
     """Each finding, and whether it has been repaired."""
     async with open_stores(settings) as stores:
-        async for finding in _findings(settings, stores):
+        async for finding in _findings(settings, stores, restored=restored):
             if not (repair and finding.repair):
                 yield finding, False
                 continue
@@ -30,7 +33,9 @@ async def examine(settings: Settings, *, repair: bool) -> AsyncIterator[tuple[Fi
                 yield Finding(finding.problem, f"{finding.fix} The repair failed: {error}"), False
 
 
-async def _findings(settings: Settings, stores: Stores) -> AsyncIterator[Finding]:
+async def _findings(
+    settings: Settings, stores: Stores, *, restored: bool
+) -> AsyncIterator[Finding]:
     basics = {
         "MOORAGE_KUBECONFIG": rights.in_kubernetes(stores.kube, settings),
         "the MOORAGE_KEYCLOAK_* settings": rights.in_keycloak(stores.keycloak, settings),
@@ -45,7 +50,8 @@ async def _findings(settings: Settings, stores: Stores) -> AsyncIterator[Finding
             yield Finding("The stores could not be compared.", "Mend what is listed above first.")
             return
         checks = (realm.settings_of_realm, realm.groups, definitions)
-        for each in (*checks, records.changes, records.pods, records.people):
+        abandoned = partial(records.abandoned_changes, restored=restored)
+        for each in (*checks, records.changes, abandoned, records.pods, records.people):
             async for finding in _guarded(each(site), "Mend that, and run this again."):
                 yield finding
 

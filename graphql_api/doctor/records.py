@@ -1,10 +1,12 @@
 """The database against the cluster's pods and the realm's members, and its unfinished changes."""
 
 from collections.abc import AsyncIterator
+from functools import partial
 
 from graphql_api.app.management import Management
 from graphql_api.backends.mirror import Key
 from graphql_api.backends.resources import PODS
+from graphql_api.changes.journal import Stage
 from graphql_api.doctor.finding import Finding
 from graphql_api.pods import labels
 from graphql_api.pods.observed import decode_pod
@@ -14,6 +16,19 @@ from graphql_api.workloads.store import WorkloadStore
 async def changes(site: Management) -> AsyncIterator[Finding]:
     for sentence in await site.journal.stuck():
         yield Finding(sentence, "Mend the cause that it names. A running server then settles it.")
+
+
+async def abandoned_changes(site: Management, *, restored: bool) -> AsyncIterator[Finding]:
+    """One that a backup caught half-way has since ended. Settling it again could delete data."""
+    for entry, title in await site.journal.abandoned():
+        problem = f"{title} is unfinished, and no server is running it."
+        if restored:
+            entry.error = "The database was restored from a backup, so its outcome is not known."
+            close = partial(site.journal.close, entry, Stage.DONE)
+            yield Finding(problem, "Close it, and leave the other stores as they are.", close)
+        else:
+            advice = "A server settles it. After a restore, first run: moorage doctor --restored"
+            yield Finding(problem, advice)
 
 
 async def pods(site: Management) -> AsyncIterator[Finding]:

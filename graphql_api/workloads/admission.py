@@ -1,8 +1,9 @@
 """Runs admission on the leader: read the state, decide, and commit the decisions at once."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from itertools import product
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.freshness import Freshness
@@ -54,8 +55,16 @@ class Admission:
         self._sources = sources
         self._pins_nodes = pins_nodes
         self._has_skipped = False
+        self._listeners: list[Callable[[Workload], None]] = []
         for signal in (leadership.changed, *(source.changed for source in sources)):
             signal.listen(bookkeeper.changed.fire)
+
+    @property
+    def is_leader(self) -> bool:
+        return self._leadership.epoch is not None
+
+    def on_admitted(self, listener: Callable[[Workload], None]) -> None:
+        self._listeners.append(listener)
 
     async def require_fresh(self) -> None:
         await asyncio.gather(*(source.require() for source in self._sources))
@@ -104,6 +113,9 @@ class Admission:
             # One that was cancelled meanwhile is skipped, which only leaves more room.
             async with self._leadership.fenced(epoch) as connection:
                 await store.save(connection, changes)
+            for listener, (_old, new) in product(self._listeners, changes):
+                if new.open_attempt:
+                    listener(new)
             await self._board.sync()
 
     def _admit(self, applicants: Sequence[Applicant], now: datetime) -> list[Decision]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
 from graphql_api.backends.freshness import Freshness
 from graphql_api.backends.sql import DATABASE, Version
@@ -54,12 +55,17 @@ class Board:
             self.freshness.mark_fresh()
 
     async def _read(self) -> None:
-        if self._revision is None:
-            revision = await self._store.revision()
+        revision = await self._store.revision()
+        if revision == self._revision:
+            return
+        if self._revision is None or revision < self._revision:
+            # The first read, or the first since the database was restored from a backup.
             changed = await self._store.unfinished()
+            lost = self.workloads.keys() - {each.id for each in changed}
+            changed += (_forgotten(self.workloads[id_]) for id_ in lost)
         else:
             changed = await self._store.changed_after(self._revision)
-            revision = max((each.revision for each in changed), default=self._revision)
+            revision = max([revision, *(each.revision for each in changed)])
         self._revision = revision
         for workload in changed:
             if workload.is_final:
@@ -70,3 +76,9 @@ class Board:
                 listener(workload)
         if changed:
             self.changed.fire()
+
+
+def _forgotten(workload: Workload) -> Workload:
+    """A last version for the listeners. It is never stored, so its pods are left alone."""
+    status = replace(workload.status, phase=Phase.FAILED, reason="DatabaseRestored")
+    return replace(workload, status=status, attempt=None, revision=workload.revision + 1)

@@ -87,6 +87,11 @@ class Bookkeeper:
             )
         return self._ledger
 
+    def holdings(self) -> Iterator[Holding]:
+        for key in {*self._census.keys(), *self._reserved}:
+            if holding := self._by_attempt(key) or self._as_observed(key):
+                yield self._with_card(holding)
+
     def pods_of(self, group_id: str) -> Iterator[tuple[Key, Holding, Workload | Footprint]]:
         """Each pod that is charged to the group, with what it is known by."""
         self.ledger()

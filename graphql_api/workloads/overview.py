@@ -1,6 +1,6 @@
 """Who holds and awaits what, by tree node, by group and by class of GPU."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from graphql_api.backends.mirror import Mirror
@@ -8,6 +8,7 @@ from graphql_api.base.quantities import Resources, total
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.devices.fleet import Stock, stock
 from graphql_api.devices.model import Node
+from graphql_api.identity.model import GPU_POOL
 from graphql_api.quota.accounts import Level, Scope, as_people_count
 from graphql_api.quota.tree import QuotaNode
 from graphql_api.quota.trees import Trees
@@ -39,8 +40,11 @@ class Overview:
     trees: Trees
     nodes: Mirror[Node]
 
-    async def tree_use(self) -> list[NodeUse]:
+    async def current_tree_use(self) -> list[NodeUse]:
         await self.board.sync()
+        return self.tree_use()
+
+    def tree_use(self) -> list[NodeUse]:
         tree, ledger = self.trees.current, self.bookkeeper.ledger()
         if tree is None:
             return []
@@ -59,6 +63,17 @@ class Overview:
     async def gpu_stock(self) -> list[Stock]:
         await self.board.sync()
         return stock(list(self.nodes.values()), self.bookkeeper.ledger().used_on)
+
+    def gpus_by_model(self) -> Counter[str | None]:
+        return Counter(d.card.model_class for node in self.nodes.values() for d in node.devices)
+
+    def gpus_held(self) -> dict[tuple[str | None, str | None], float]:
+        """By leaf and model."""
+        held: dict[tuple[str | None, str | None], float] = defaultdict(float)
+        for each in self.bookkeeper.holdings():
+            if count := as_people_count(each.limits, each.gpu_resource)[GPU_POOL]:
+                held[each.leaf, each.card.model_class if each.card else None] += count
+        return held
 
     async def group_use(self, group_id: str) -> Resources:
         await self.board.sync()

@@ -7,6 +7,7 @@ from graphql_api.backends.sql import Database
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import BadInput, Forbidden, NotFound
 from graphql_api.base.names import DNS_LABEL, check_text
+from graphql_api.base.paging import check_page_size
 from graphql_api.changes.journal import audit
 from graphql_api.identity.caller import Caller, Scope
 from graphql_api.workloads import store
@@ -21,7 +22,6 @@ from graphql_api.workloads.transitions import after_cancel
 
 LONGEST_TAIL = SAVED_LOG_LINES * 10
 
-_LARGEST_PAGE = 1000
 _MOST_AT_ONCE = 10_000
 
 
@@ -64,8 +64,7 @@ class Workloads:
         return await self._stored.headings(_visible(caller, wanted), _MOST_AT_ONCE)
 
     async def page(self, caller: Caller, wanted: Filter, *, first: int, before: int | None) -> Page:
-        if not 0 <= first <= _LARGEST_PAGE:
-            raise BadInput("first", f"must be between 0 and {_LARGEST_PAGE}")
+        check_page_size(first)
         wanted = _visible(caller, wanted)
         found = await self._stored.page(wanted, before=before, limit=first + 1)
         return Page(found[:first], len(found) > first, lambda: self._stored.count(wanted))

@@ -12,7 +12,7 @@ from graphql_api.backends.coordination import current_revision, next_revision
 from graphql_api.backends.sql import Database
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Conflict
-from graphql_api.workloads import tables
+from graphql_api.workloads import tables, usage
 from graphql_api.workloads.model import FINAL_PHASES, Phase, Workload
 from graphql_api.workloads.spec import IdempotencyKey, WorkloadKind
 from graphql_api.workloads.tables import WITH_LATEST_ATTEMPT, attempts, labels, logs, workloads
@@ -110,6 +110,15 @@ class WorkloadStore:
         row = await self._database.row(query.order_by(logs.c.saved_at.desc(), logs.c.pod).limit(1))
         return row["text"] if row else None
 
+    async def prune(self, before: datetime, spared: Collection[str], most: int) -> int:
+        """Delete some that ended before then, with their attempts and logs, and count them."""
+        old = sa.select(workloads.c.id).where(workloads.c.finished_at < before)
+        rows = await self._database.rows(old.limit(most + len(spared)))
+        ids = [row["id"] for row in rows if row["id"] not in spared][:most]
+        return len(ids) and await self._database.write(
+            workloads.delete().where(workloads.c.id.in_(ids))
+        )
+
     async def _where(self, condition: sa.ColumnElement[bool]) -> list[Workload]:
         rows = await self._database.rows(WITH_LATEST_ATTEMPT.where(condition))
         return list(map(tables.decode, rows))
@@ -136,6 +145,11 @@ async def insert(
         await connection.execute(labels.insert(), tags)
 
 
+async def count_waiting(connection: AsyncConnection, owner_id: str) -> int:
+    waiting = (workloads.c.owner_id == owner_id) & (workloads.c.phase == Phase.QUEUED)
+    return await connection.scalar(sa.select(sa.func.count()).where(waiting)) or 0
+
+
 async def read_for_update(connection: AsyncConnection, ids: Collection[str]) -> list[Workload]:
     """Oldest first. Every writer takes the revision's lock, so none can change meanwhile."""
     await next_revision(connection, _REVISION)
@@ -146,14 +160,15 @@ async def read_for_update(connection: AsyncConnection, ids: Collection[str]) -> 
 async def save(connection: AsyncConnection, changes: Iterable[tuple[Workload, Workload]]) -> int:
     """Write each (old, new) pair unless its row has changed since `old`. Count those written."""
     revision = await next_revision(connection, _REVISION)
-    written = 0
+    written = []
     for old, new in changes:
         unchanged = (workloads.c.id == old.id) & (workloads.c.revision == old.revision)
         values = {**tables.changing_columns(new), "revision": revision}
         if (await connection.execute(workloads.update().where(unchanged), values)).rowcount:
-            written += 1
+            written.append((old, new))
             await _save_attempt(connection, old, new)
-    return written
+    await usage.record(connection, written)
+    return len(written)
 
 
 async def save_logs(

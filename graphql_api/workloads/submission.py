@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from graphql_api.backends.sql import Database
 from graphql_api.base.clock import utc_now
-from graphql_api.base.errors import Forbidden, NeverFits, Unavailable
+from graphql_api.base.errors import Forbidden, LimitExceeded, NeverFits, Unavailable
 from graphql_api.base.names import new_id
 from graphql_api.changes.journal import audit
 from graphql_api.changes.model import Change
@@ -51,12 +51,14 @@ class Submission:
         board: Board,
         admission: Admission,
         trees: Trees,
+        most_waiting: int,
     ) -> None:
         self._database = database
         self._stored = stored
         self._board = board
         self._admission = admission
         self._trees = trees
+        self._most_waiting = most_waiting
 
     async def submit(
         self, caller: Caller, order: Order, key: IdempotencyKey | None
@@ -73,6 +75,12 @@ class Submission:
         try:
             async with self._database.transaction() as connection:
                 await store.insert(connection, batch, key)
+                # After the insert, whose lock makes launches on all replicas take turns.
+                if await store.count_waiting(connection, caller.user.id) > self._most_waiting:
+                    advice = "wait until some have started, or cancel some"
+                    raise LimitExceeded.of(
+                        "waiting workloads", self._most_waiting, "a user", advice
+                    )
                 await audit(connection, change_of(caller, "launch", batch))
         except sa.exc.IntegrityError:
             if earlier := await self._repeated(caller, key):

@@ -34,8 +34,10 @@ workloads = sa.Table(
     sa.Column("phase", sa.String, nullable=False, index=True),
     sa.Column("queue", sa.String),
     sa.Column("attempt", sa.Integer),
+    sa.Column("finished_at", UtcDateTime, index=True),
     sa.UniqueConstraint("owner_id", "key"),
     sa.Index(None, "owner_id", "serial"),
+    sa.Index(None, "owner_id", "phase"),
     sa.Index(None, "group_id", "serial"),
 )
 
@@ -71,6 +73,25 @@ logs = sa.Table(
     sa.Column("saved_at", UtcDateTime, nullable=False),
 )
 
+# Not tied to `workloads`, which are pruned. Times are seconds since 1970, so that SQL can add them.
+usage = sa.Table(
+    "usage",
+    metadata,
+    sa.Column("workload_id", sa.String, primary_key=True),
+    sa.Column("attempt", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("gpu_model", sa.String, primary_key=True),
+    sa.Column("user_id", sa.String, nullable=False),
+    sa.Column("user_name", sa.String, nullable=False),
+    sa.Column("group_id", sa.String, nullable=False, index=True),
+    sa.Column("group_name", sa.String, nullable=False),
+    sa.Column("queue", sa.String),
+    sa.Column("cores", sa.Double, nullable=False),
+    sa.Column("gibibytes", sa.Double, nullable=False),
+    sa.Column("gpus", sa.Double, nullable=False),
+    sa.Column("began", sa.Double, nullable=False),
+    sa.Column("ended", sa.Double, index=True),
+)
+
 _SPEC, _STATUS, _ATTEMPT = TypeAdapter(WorkloadSpec), TypeAdapter(Status), TypeAdapter(Attempt)
 
 WITH_LATEST_ATTEMPT = sa.select(workloads, attempts.c.record).outerjoin_from(
@@ -100,6 +121,7 @@ def changing_columns(workload: Workload) -> dict[str, Any]:
         "phase": workload.status.phase,
         "queue": workload.status.queue,
         "attempt": workload.attempt.number if workload.attempt else None,
+        "finished_at": workload.status.finished_at,
     }
 
 

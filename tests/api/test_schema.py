@@ -33,7 +33,7 @@ def test_every_type_and_field_is_described():
     types = {
         name: type_
         for name, type_ in SCHEMA._schema.type_map.items()
-        if not name.startswith("__") and name not in ("Query", "Mutation")
+        if not name.startswith("__") and name not in ("Query", "Mutation", "Subscription")
     }
     assert [name for name, type_ in types.items() if not type_.description] == []
     assert [
@@ -45,8 +45,8 @@ def test_every_type_and_field_is_described():
 
 
 def test_every_root_field_declares_who_may_call_it():
-    declared = guards(SCHEMA.query) | guards(SCHEMA.mutation)
-    assert [name for name, access in declared.items() if len(access) != 1] == []
+    declared = [*map(guards, (SCHEMA.query, SCHEMA.mutation, SCHEMA.subscription))]
+    assert [name for root in declared for name, access in root.items() if len(access) != 1] == []
 
 
 def test_no_mutation_is_open_to_a_token_that_only_reads():

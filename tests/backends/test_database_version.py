@@ -39,13 +39,12 @@ def test_it_is_unknown_where_it_cannot_be_had(url, tmp_path):
 @pytest.fixture(params=["catch-up", "board"])
 async def reader(request):
     reader = SimpleNamespace(version=0)
+    reader.query = AsyncMock(return_value=0)
+    store = AsyncMock(revision=reader.query, **{"unfinished.return_value": []})
     if request.param == "board":
-        reader.query = AsyncMock(return_value=[])
-        store = AsyncMock(changed_after=reader.query, **{"unfinished.return_value": []})
         reader.read = Board(store, lambda: reader.version).sync
     else:
-        reader.query = AsyncMock(return_value=(set(), 0))
-        reader.read = CatchUp(AsyncMock(subjects_changed=reader.query), (), lambda: reader.version)
+        reader.read = CatchUp(store, (), lambda: reader.version)
     await reader.read()
     reader.query.reset_mock()
     return reader

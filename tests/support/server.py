@@ -11,6 +11,8 @@ from tests.support.waiting import until
 
 # Short waits, so that retries and changes of leader take a moment.
 QUICK = {"backoff_seconds": 0.2, "lease_seconds": 2}
+# Tests poll faster than any client should.
+QUICK["max_requests_per_second"] = 10_000
 
 
 class Server:

@@ -98,8 +98,8 @@ async def world(admin, kube, realm, server, settings):
     await server.ensure(**settings)
     await world.clear()
     log = server.log.read_bytes()[logged:].decode()
-    print(log)
-    assert " ERROR " not in log
+    print(*(line for line in log.splitlines() if "request_log" not in line), sep="\n")
+    assert '"level": "ERROR"' not in log
 
 
 @pytest.fixture

@@ -7,14 +7,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
-from graphql_api.api.callers import caller_of
+from graphql_api.api.callers import Callers
 from graphql_api.api.errors import http_error
-from graphql_api.app.services import Services
 from graphql_api.base.errors import BadInput, MoorageError
 from graphql_api.base.names import is_numeral
 from graphql_api.identity.caller import Caller
-from graphql_api.pods.log_streams import LogSource, Wanted
+from graphql_api.pods.log_streams import LogSource, LogStreams, Wanted
 
 JOB_LOG_PATH = "/api/logs/namespaces/{namespace}/phjobs/{id}"
 
@@ -23,39 +23,53 @@ _RECHECK_SECONDS = 3
 _HEADERS = {"X-Content-Type-Options": "nosniff", "X-Accel-Buffering": "no"}
 
 
-def log_routes(services: Services) -> list[Route]:
+def log_routes(logs: LogStreams, callers: Callers) -> list[Route]:
     async def of_job(request: Request) -> Response:
         path = request.path_params
         return await respond(
             request,
-            lambda who, wanted: services.logs.of_job(who, path["namespace"], path["id"], wanted),
+            lambda who, wanted: logs.of_job(who, path["namespace"], path["id"], wanted),
         )
 
     async def of_notebook(request: Request) -> Response:
-        return await respond(request, services.logs.of_notebook)
+        return await respond(request, logs.of_notebook)
 
     async def respond(
         request: Request, find: Callable[[Caller, Wanted], Awaitable[LogSource]]
     ) -> Response:
+        held = contextlib.ExitStack()
         try:
-            caller = await caller_of(request, services)
+            caller = await callers.identify(request)
+            held.enter_context(callers.streams.one_more(caller.user.id))
             source = await find(caller, _wanted(request))
             await anext(source.chunks)
-        except MoorageError as error:
-            return JSONResponse(*http_error(error))
+        except BaseException as error:
+            held.close()
+            if isinstance(error, MoorageError):
+                return JSONResponse(*http_error(error))
+            raise
 
         async def until_refused() -> None:
             header = request.headers["authorization"]
             with contextlib.suppress(MoorageError):
                 while True:
                     await asyncio.sleep(_RECHECK_SECONDS)
-                    now = await services.authentication.identify_again(header, caller)
-                    if not source.is_open_to(now):
+                    if not source.is_open_to(await callers.identify_again(header, caller)):
                         return
 
-        return StreamingResponse(_cut_off(source, until_refused), 200, _HEADERS, "text/plain")
+        return _Stream(_cut_off(source, until_refused), held)
 
     return [Route(JOB_LOG_PATH, of_job), Route("/api/logs/jupyterhub", of_notebook)]
+
+
+class _Stream(StreamingResponse):
+    def __init__(self, chunks: AsyncIterator[bytes], held: contextlib.ExitStack) -> None:
+        super().__init__(chunks, 200, _HEADERS, "text/plain")
+        self._held = held
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with self._held:
+            await super().__call__(scope, receive, send)
 
 
 async def _cut_off(source: LogSource, until: Callable[[], Awaitable[None]]) -> AsyncIterator[bytes]:

@@ -7,17 +7,20 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from graphql_api.api.callers import origin_of
+from graphql_api.api.callers import Callers, origin_of
 from graphql_api.api.errors import http_error
 from graphql_api.app.settings import Settings
 from graphql_api.base.errors import MoorageError
 from graphql_api.identity.offline_tokens import OfflineTokens
 
 _PREFIX = "/oidc/auth-flow"
+_LARGEST_BODY = 10_000
 _PRIVATE = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
 
-def token_routes(tokens: OfflineTokens, settings: Settings, graphql_path: str) -> list[Route]:
+def token_routes(
+    tokens: OfflineTokens, callers: Callers, settings: Settings, graphql_path: str
+) -> list[Route]:
     def callback_url(request: Request) -> str:
         return f"{origin_of(request, settings.public_url)}{_PREFIX}/callback"
 
@@ -42,6 +45,7 @@ def token_routes(tokens: OfflineTokens, settings: Settings, graphql_path: str) -
 
     async def exchange(request: Request) -> Response:
         try:
+            callers.charge_stranger(request)
             pasted = dict(parse_qsl((await request.body()).decode()))["code"]
             code = dict(parse_qsl(base64.b64decode(pasted).decode()))["code"]
             token = await tokens.issue(code, callback_url(request))
@@ -57,5 +61,5 @@ def token_routes(tokens: OfflineTokens, settings: Settings, graphql_path: str) -
     return [
         Route(f"{_PREFIX}/request", start),
         Route(f"{_PREFIX}/callback", show_code),
-        Route(f"{_PREFIX}/exchange", exchange, methods=["POST"]),
+        Route(f"{_PREFIX}/exchange", exchange, methods=["POST"], max_body_size=_LARGEST_BODY),
     ]

@@ -1,0 +1,91 @@
+"""Parses a GraphQL document once, and refuses one that is too large before it is validated."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from graphql import DocumentNode, GraphQLError, GraphQLSchema, GraphQLSyntaxError, parse
+from strawberry.extensions import SchemaExtension
+from strawberry.schema.schema import validate_document
+
+from graphql_api.api.limits.extent import Extent, measure
+from graphql_api.base.errors import LimitExceeded
+
+LONGEST_DOCUMENT = 2_500_000
+MOST_TOKENS = 30_000
+MOST_FIELDS = 2_000
+MOST_ALIASES = 250
+DEEPEST = 20
+
+# A longer one has its data inline, and is unlikely to come again.
+_LONGEST_REMEMBERED = 10_000
+
+
+@dataclass
+class Parsed:
+    document: DocumentNode
+    estimated_cost: int
+    # None until it has been validated.
+    errors: list[GraphQLError] | None = None
+
+
+def parsed(schema: GraphQLSchema, text: str) -> Parsed | None:
+    """None for a syntax error, which Strawberry then reports in its own way."""
+    if len(text) > LONGEST_DOCUMENT:
+        raise LimitExceeded.of("document size", LONGEST_DOCUMENT, "characters", "use variables")
+    return (_remembered if len(text) <= _LONGEST_REMEMBERED else _latest)(schema, text)
+
+
+def _parse(schema: GraphQLSchema, text: str) -> Parsed | None:
+    try:
+        document = parse(text, max_tokens=MOST_TOKENS)
+        extent = measure(schema, document)
+    except GraphQLSyntaxError as error:
+        if f"{MOST_TOKENS} tokens" in error.message:
+            raise LimitExceeded.of("tokens", MOST_TOKENS, "a document", "use variables") from None
+        if "too deeply" in error.message:
+            raise _too_deep() from None
+        return None
+    except RecursionError:
+        raise _too_deep() from None
+    _check(extent)
+    return Parsed(document, extent.cost)
+
+
+_remembered = lru_cache(maxsize=256)(_parse)
+_latest = lru_cache(maxsize=1)(_parse)
+
+
+def _check(extent: Extent) -> None:
+    if extent.depth > DEEPEST:
+        raise _too_deep()
+    if extent.aliases > MOST_ALIASES:
+        raise LimitExceeded.of("aliases", MOST_ALIASES, "a document", "send several requests")
+    if extent.fields > MOST_FIELDS:
+        unit = "a document, with its fragments written out"
+        raise LimitExceeded.of("fields", MOST_FIELDS, unit, "send several requests")
+
+
+def _too_deep() -> LimitExceeded:
+    return LimitExceeded.of("depth", DEEPEST, "levels", "ask for the inner objects separately")
+
+
+class ReuseParsed(SchemaExtension):
+    """In place of Strawberry's two caches, which would keep documents of any size."""
+
+    _parsed: Parsed | None = None
+
+    def on_parse(self) -> Iterator[None]:
+        context = self.execution_context
+        self._parsed = parsed(context.schema._schema, context.query or "")
+        context.graphql_document = self._parsed.document if self._parsed else None
+        yield
+
+    def on_validate(self) -> Iterator[None]:
+        context, known = self.execution_context, self._parsed
+        if known:
+            if known.errors is None:
+                schema, rules = context.schema._schema, context.validation_rules
+                known.errors = validate_document(schema, known.document, rules)
+            context.pre_execution_errors = known.errors
+        yield
