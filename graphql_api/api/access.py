@@ -6,6 +6,7 @@ from typing import Any
 
 from strawberry.extensions import FieldExtension
 from strawberry.extensions.field_extension import AsyncExtensionResolver, SyncExtensionResolver
+from strawberry.utils.await_maybe import await_maybe
 
 from graphql_api.api.context import Info
 from graphql_api.app.logs import note_field
@@ -69,4 +70,5 @@ class Guard(FieldExtension):
         self, next_: AsyncExtensionResolver, source: Any, info: Info, **kwargs: Any
     ) -> Any:
         self.check(info)
-        return await next_(source, info, **kwargs)
+        # A subscription gives a generator, which is not awaited.
+        return await await_maybe(next_(source, info, **kwargs))

@@ -78,7 +78,8 @@ class Endpoint(GraphQL[Context, None]):
         return parsed or {}
 
     async def execute_operation(self, *positional: Any, **named: Any) -> Any:
-        self._operations.check(named["request_data"].query, named["context"])
+        given = named["request_data"]
+        self._operations.check(given.query, given.variables, named["context"])
         return await super().execute_operation(*positional, **named)
 
     async def render_graphql_ide(self, request: Request) -> Response:

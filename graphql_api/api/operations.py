@@ -8,6 +8,7 @@ from strawberry.types import ExecutionResult
 from graphql_api.api.callers import Callers, origin_of
 from graphql_api.api.context import Context, Streaming
 from graphql_api.api.errors import as_graphql_error, format_error
+from graphql_api.api.limits.bodies import check_variables
 from graphql_api.api.limits.cost import Budget
 from graphql_api.api.limits.documents import parsed
 from graphql_api.api.metrics import Metrics
@@ -48,10 +49,13 @@ class Operations:
             Streaming(self.callers.streams.one_more, partial(self.callers.identify_again, header)),
         )
 
-    def check(self, query: str | None, context: Context) -> None:
+    def check(self, query: str | None, variables: Document | None, context: Context) -> None:
         """Raises LimitExceeded for a document that is not even worth starting."""
         known = parsed(self.schema._schema, query) if query else None
-        if known and known.estimated_cost > context.budget.limit:
+        if known is None:
+            return
+        check_variables(variables or {}, known.variable_uses)
+        if known.estimated_cost > context.budget.limit:
             raise context.budget.refusal()
 
     def answer(self, result: ExecutionResult, context: Context) -> Document:

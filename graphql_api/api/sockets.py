@@ -1,13 +1,15 @@
 """GraphQL over WebSocket, by the protocol graphql-transport-ws."""
 
 import contextlib
+import logging
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
 from typing import Any
 
 from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
-from starlette.websockets import WebSocket, WebSocketDisconnect
-from strawberry.asgi import GraphQL
+from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
+from strawberry.asgi import ASGIWebSocketAdapter, GraphQL
 from strawberry.http.exceptions import WebSocketDisconnected
 from strawberry.subscriptions import GRAPHQL_TRANSPORT_WS_PROTOCOL
 from strawberry.subscriptions.protocols.graphql_transport_ws.handlers import (
@@ -19,13 +21,14 @@ from strawberry.types.execution import PreExecutionError
 
 from graphql_api.api.operations import Operations
 from graphql_api.base.errors import BadInput, LimitExceeded, MoorageError, Unauthenticated
-from graphql_api.base.names import shortened
 
 LARGEST_MESSAGE = 100_000
 
 _SIGN_IN_TIME = timedelta(seconds=10)
 _LONGEST_REASON = 120
-_BAD_REQUEST, _FORBIDDEN, _TRY_AGAIN_LATER = 4400, 4403, 1013
+_BAD_REQUEST, _FORBIDDEN, _SERVER_ERROR, _TRY_AGAIN_LATER = 4400, 4403, 1011, 1013
+
+log = logging.getLogger(__name__)
 
 
 class _Handler(BaseGraphQLTransportWSHandler[WebSocket, None]):
@@ -54,8 +57,7 @@ class _Handler(BaseGraphQLTransportWSHandler[WebSocket, None]):
                 self._held.enter_context(callers.sockets.one_more(caller.user.id))
             except MoorageError as error:
                 code = _FORBIDDEN if isinstance(error, Unauthenticated) else _TRY_AGAIN_LATER
-                reason = shortened(str(error), _LONGEST_REASON).encode("ascii", "replace").decode()
-                return await self.websocket.close(code, reason)
+                return await self.websocket.close(code, str(error))
         return await super().handle_connection_init(message)
 
     async def run_operation(self, operation: Operation[WebSocket, None]) -> None:
@@ -63,28 +65,52 @@ class _Handler(BaseGraphQLTransportWSHandler[WebSocket, None]):
             message: Any = {"id": operation.id, "type": type_, **rest}
             await operation.send_operation_message(message)
 
-        operations = self.view.operations
         with contextlib.suppress(WebSocketDisconnected):
             try:
-                context = await operations.context(self.context, self._header)
-                operations.check(_checked(operation).query, context)
+                await self._run(_checked(operation), send)
             except (LimitExceeded, BadInput) as error:
-                return await send("error", payload=operations.refusal(error)["errors"])
-            results = await self.schema.stream(
-                operation.query,
-                variable_values=operation.variables,
-                context_value=context,
-                operation_name=operation.operation_name,
-            )
-            async with contextlib.aclosing(results):
-                async for result in results:
-                    assert isinstance(result, ExecutionResult)
-                    answer = operations.answer(result, context)
-                    if isinstance(result, PreExecutionError):
-                        return await send("error", payload=answer["errors"])
-                    await send("next", payload=answer)
-            await send("complete")
-        return None
+                await send("error", payload=self.view.operations.refusal(error)["errors"])
+            except WebSocketDisconnected:
+                raise
+            except Exception:
+                log.exception("an operation on a WebSocket failed")
+                await self.websocket.close(_SERVER_ERROR, "Moorage failed. Its log says how.")
+
+    async def _run(
+        self, operation: Operation[WebSocket, None], send: Callable[..., Awaitable[None]]
+    ) -> None:
+        operations = self.view.operations
+        context = await operations.context(self.context, self._header)
+        operations.check(operation.query, operation.variables, context)
+        results = await self.schema.stream(
+            operation.query,
+            variable_values=operation.variables,
+            context_value=context,
+            operation_name=operation.operation_name,
+        )
+        async with contextlib.aclosing(results):
+            async for result in results:
+                assert isinstance(result, ExecutionResult)
+                answer = operations.answer(result, context)
+                if isinstance(result, PreExecutionError):
+                    return await send("error", payload=answer["errors"])
+                await send("next", payload=answer)
+        return await send("complete")
+
+
+class _Adapter(ASGIWebSocketAdapter):
+    """Operations run side by side, so any of them may find that the socket has been closed."""
+
+    async def send_json(self, message: Mapping[str, object]) -> None:
+        if self.ws.application_state is WebSocketState.DISCONNECTED:
+            raise WebSocketDisconnected
+        await super().send_json(message)
+
+    async def close(self, code: int, reason: str) -> None:
+        # A reason may quote the caller, and must fit in 123 bytes.
+        reason = reason.encode("ascii", "replace").decode()[:_LONGEST_REASON]
+        if self.ws.application_state is not WebSocketState.DISCONNECTED:
+            await super().close(code, reason)
 
 
 def _is_well_formed(message: Any) -> bool:
@@ -98,6 +124,8 @@ def _checked(operation: Operation[WebSocket, None]) -> Operation[WebSocket, None
         raise BadInput("query", "must be a text")
     if not isinstance(operation.variables, dict | None):
         raise BadInput("variables", "must be an object")
+    if not isinstance(operation.operation_name, str | None):
+        raise BadInput("operationName", "must be a text")
     return operation
 
 
@@ -110,6 +138,7 @@ def _authorization(payload: dict[str, Any]) -> str | None:
 
 class SocketEndpoint(GraphQL[WebSocket, None]):
     graphql_transport_ws_handler_class = _Handler
+    websocket_adapter_class = _Adapter
 
     def __init__(self, operations: Operations) -> None:
         super().__init__(

@@ -9,6 +9,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from graphql_api.backends.sql import Database
+from graphql_api.base.errors import BadInput
 
 _ADVISORY_LOCK = 0x6D6F6F72  # Any number that all replicas share.
 
@@ -28,7 +29,19 @@ async def migrate(database: Database) -> None:
     async with database.transaction() as connection:
         if not database.is_sqlite:
             await connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADVISORY_LOCK)))
-        await connection.run_sync(lambda plain: command.upgrade(alembic_config(plain), "head"))
+        await connection.run_sync(_upgrade)
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    config = alembic_config(connection)
+    known = {each.revision for each in ScriptDirectory.from_config(config).walk_revisions()}
+    found = MigrationContext.configure(connection).get_current_revision()
+    if found and found not in known:
+        raise BadInput(
+            "MOORAGE_DATABASE_URL",
+            f"a newer Moorage has migrated the database, to {found}; run that, or restore a backup",
+        )
+    command.upgrade(config, "head")
 
 
 async def is_current(database: Database) -> bool:

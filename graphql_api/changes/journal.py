@@ -156,11 +156,11 @@ class Journal:
             for row in await self._database.rows(sa.select(changes).where(failed))
         ]
 
-    async def abandoned(self) -> list[tuple[Entry, str]]:
-        """The unfinished changes that nobody is running, each with what it was."""
-        rows = await self._database.rows(
-            sa.select(changes).where(changes.c.expires < self._database.clock)
-        )
+    async def unfinished(self, *, only_abandoned: bool) -> list[tuple[Entry, str]]:
+        """Each with what it was."""
+        expires = changes.c.expires
+        wanted = expires < self._database.clock if only_abandoned else expires.is_not(None)
+        rows = await self._database.rows(sa.select(changes).where(wanted))
         return [(Entry(row["id"], row["holder"]), _title(row)) for row in rows]
 
     async def prune(self, before: datetime, most: int) -> int:

@@ -20,7 +20,8 @@ async def changes(site: Management) -> AsyncIterator[Finding]:
 
 async def abandoned_changes(site: Management, *, restored: bool) -> AsyncIterator[Finding]:
     """One that a backup caught half-way has since ended. Settling it again could delete data."""
-    for entry, title in await site.journal.abandoned():
+    # In a backup, even a lease that has not run out is nobody's.
+    for entry, title in await site.journal.unfinished(only_abandoned=not restored):
         problem = f"{title} is unfinished, and no server is running it."
         if restored:
             entry.error = "The database was restored from a backup, so its outcome is not known."

@@ -3,10 +3,11 @@
 Only lists and fields that wait for a store are metered, so that plain fields stay as fast as ever.
 """
 
+import asyncio
 import inspect
 import math
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from graphql import (
@@ -22,9 +23,12 @@ from graphql import (
 )
 
 from graphql_api.base.errors import LimitExceeded
+from graphql_api.base.paging import LARGEST_PAGE
 
 # What a field costs that asks a store, such as `logs`. A plain one costs 1.
 STORE_READ = 100
+# And for each row that its `first` asks for, since those are read whatever is selected.
+_ROW_READ = 10
 
 _Info = GraphQLResolveInfo[Any]
 _Resolver = Callable[..., Any]
@@ -34,6 +38,7 @@ _Resolver = Callable[..., Any]
 class Budget:
     limit: float = math.inf
     spent: int = 0
+    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def is_overdrawn(self) -> bool:
@@ -52,14 +57,16 @@ def meter(schema: GraphQLSchema) -> None:
     for type_ in schema.type_map.values():
         if not isinstance(type_, GraphQLObjectType) or type_.name.startswith("__"):
             continue
-        for field in type_.fields.values() if type_ is not schema.subscription_type else ():
-            assert field.resolve
-            is_async = inspect.iscoroutinefunction(field.resolve)
-            if is_list_type(get_nullable_type(field.type)):
-                field.resolve = (_metered_async_list if is_async else _metered_list)(field.resolve)
+        for each in type_.fields.values() if type_ is not schema.subscription_type else ():
+            assert each.resolve
+            is_async = inspect.iscoroutinefunction(each.resolve)
+            if is_list_type(get_nullable_type(each.type)):
+                each.resolve = (_metered_async_list if is_async else _metered_list)(each.resolve)
             # A mutation that has begun goes on to its end. Only its answer is withheld.
             if is_async and type_ is not schema.mutation_type:
-                field.resolve = _metered_read(field.resolve)
+                each.resolve = _metered_read(each.resolve)
+            if is_async and type_ is schema.query_type:
+                each.resolve = _in_turn(each.resolve)
 
 
 def _metered_list(resolve: _Resolver) -> _Resolver:
@@ -75,9 +82,21 @@ def _metered_async_list(resolve: _Resolver) -> _Resolver:
 
 def _metered_read(resolve: _Resolver) -> _Resolver:
     def metered(source: Any, info: _Info, **given: Any) -> Awaitable[Any] | None:
-        return resolve(source, info, **given) if info.context.budget.affords(STORE_READ) else None
+        cost = STORE_READ + _ROW_READ * min(max(given.get("first") or 0, 0), LARGEST_PAGE)
+        return resolve(source, info, **given) if info.context.budget.affords(cost) else None
 
     return metered
+
+
+def _in_turn(resolve: _Resolver) -> _Resolver:
+    """So that one request takes one connection, and pays for each read before the next begins."""
+
+    async def in_turn(source: Any, info: _Info, **given: Any) -> Any:
+        async with info.context.budget.turn:
+            reading = resolve(source, info, **given)
+            return reading and await reading
+
+    return in_turn
 
 
 def _paid_for(rows: Any, info: _Info) -> Any:

@@ -1,13 +1,26 @@
 """Parses a GraphQL document once, and refuses one that is too large before it is validated."""
 
+import re
+from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
-from graphql import DocumentNode, GraphQLError, GraphQLSchema, GraphQLSyntaxError, parse
+from graphql import (
+    DocumentNode,
+    GraphQLError,
+    GraphQLSchema,
+    GraphQLSyntaxError,
+    Source,
+    SourceLocation,
+    parse,
+)
 from strawberry.extensions import SchemaExtension
 from strawberry.schema.schema import validate_document
 
+from graphql_api.api.limits.arguments import weigh
+from graphql_api.api.limits.bodies import DEEPEST_VALUE, value_too_deep
 from graphql_api.api.limits.extent import Extent, measure
 from graphql_api.base.errors import LimitExceeded
 
@@ -25,8 +38,21 @@ _LONGEST_REMEMBERED = 10_000
 class Parsed:
     document: DocumentNode
     estimated_cost: int
+    variable_uses: Counter[str]
     # None until it has been validated.
     errors: list[GraphQLError] | None = None
+
+
+class _IndexedSource(Source):
+    """graphql-core would count the lines anew for each error."""
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(each.end() for each in re.finditer(r"\r\n|[\n\r]", self.body))]
+
+    def get_location(self, position: int) -> SourceLocation:
+        line = bisect_right(self._line_starts, position)
+        return SourceLocation(line, position + 1 - self._line_starts[line - 1])
 
 
 def parsed(schema: GraphQLSchema, text: str) -> Parsed | None:
@@ -38,18 +64,25 @@ def parsed(schema: GraphQLSchema, text: str) -> Parsed | None:
 
 def _parse(schema: GraphQLSchema, text: str) -> Parsed | None:
     try:
-        document = parse(text, max_tokens=MOST_TOKENS)
+        document = parse(_IndexedSource(text), max_tokens=MOST_TOKENS)
         extent = measure(schema, document)
     except GraphQLSyntaxError as error:
         if f"{MOST_TOKENS} tokens" in error.message:
-            raise LimitExceeded.of("tokens", MOST_TOKENS, "a document", "use variables") from None
+            raise _too_many_tokens() from None
         if "too deeply" in error.message:
             raise _too_deep() from None
         return None
     except RecursionError:
         raise _too_deep() from None
     _check(extent)
-    return Parsed(document, extent.cost)
+    arguments = weigh(document, most_fields=MOST_FIELDS, most_tokens=MOST_TOKENS)
+    if arguments is None:
+        raise _too_many_fields()
+    if arguments.tokens > MOST_TOKENS:
+        raise _too_many_tokens()
+    if arguments.depth > DEEPEST_VALUE:
+        raise value_too_deep()
+    return Parsed(document, extent.cost, arguments.variable_uses)
 
 
 _remembered = lru_cache(maxsize=256)(_parse)
@@ -62,8 +95,17 @@ def _check(extent: Extent) -> None:
     if extent.aliases > MOST_ALIASES:
         raise LimitExceeded.of("aliases", MOST_ALIASES, "a document", "send several requests")
     if extent.fields > MOST_FIELDS:
-        unit = "a document, with its fragments written out"
-        raise LimitExceeded.of("fields", MOST_FIELDS, unit, "send several requests")
+        raise _too_many_fields()
+
+
+def _too_many_fields() -> LimitExceeded:
+    unit = "a document, with its fragments written out"
+    return LimitExceeded.of("fields", MOST_FIELDS, unit, "send several requests")
+
+
+def _too_many_tokens() -> LimitExceeded:
+    advice = "use variables, and do not repeat fields"
+    return LimitExceeded.of("tokens", MOST_TOKENS, "a document", advice)
 
 
 def _too_deep() -> LimitExceeded:
