@@ -21,7 +21,7 @@ from graphql_api.api.callers import Callers
 from graphql_api.app.services import Services
 from graphql_api.base.clock import utc_now
 from graphql_api.base.quantities import CPU, Resources
-from graphql_api.workloads.model import Phase, Workload
+from graphql_api.workloads.model import FINAL_PHASES, Phase, Workload
 
 _WAIT_BUCKETS = (1, 5, 30, 60, 300, 900, 3600, 4 * 3600, 12 * 3600, 86400, 7 * 86400)
 
@@ -89,7 +89,7 @@ class _State(Collector):
         leaves = [node.id for node in tree.nodes.values() if node.is_leaf] if tree else [""]
         oldest = {(leaf,): 0.0 for leaf in leaves}
         depth = Tally(dict.fromkeys(oldest, 0))
-        phases: Tally[tuple[str, ...]] = Tally()
+        phases = Tally({(phase,): 0 for phase in Phase if phase not in FINAL_PHASES})
         for workload in overview.board.workloads.values():
             queue = (workload.status.queue or "",)
             phases[workload.status.phase,] += 1

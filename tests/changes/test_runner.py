@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 import sqlalchemy as sa
 
-from graphql_api.backends import coordination
+from graphql_api.backends.migrate import migrate
 from graphql_api.backends.sql import Database
 from graphql_api.base.errors import Conflict, Unavailable
 from graphql_api.changes import journal
@@ -41,9 +41,7 @@ class Refused(Commit):
 @pytest.fixture
 async def database(tmp_path):
     database = Database(f"sqlite+aiosqlite:///{tmp_path / 'journal.db'}")
-    async with database.transaction() as connection:
-        for module in (coordination, journal):
-            await connection.run_sync(module.metadata.create_all)
+    await migrate(database)
     yield database
     await database.close()
 
