@@ -1,11 +1,11 @@
-"""Applying manifests."""
+"""Applying and exporting manifests."""
 
 import strawberry
 
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, root
-from graphql_api.definitions.apply import Outcome
+from graphql_api.manifests.target import Outcome
 
 strawberry.enum(Outcome, name="ApplyOutcome", description="What became of an object.")
 
@@ -24,13 +24,23 @@ class ApplyResult:
 
 
 @strawberry.type
+class Query:
+    @root(Access.ADMIN_READ)
+    async def export(self, info: Info) -> str:
+        """The namespaces, quota tree, definitions, users and groups, with members and grants, as
+        YAML that `apply` restores. Secrets are left out.
+        """
+        return await info.context.services.manifests.exporter.export()
+
+
+@strawberry.type
 class Mutation:
     @root(Access.ADMIN)
     async def apply(self, info: Info, text: str, dry_run: bool = False) -> ApplyResult:
-        """Creates or updates the InstanceTypes, Images, Datasets, Namespaces and ElasticQuotaTree
-        in a YAML or JSON text. Nothing is written unless all of it is valid.
+        """Creates or updates the InstanceTypes, Images, Datasets, Namespaces, Users, Groups and
+        ElasticQuotaTree in a YAML or JSON text. Nothing is written unless all of it is valid.
         """
-        applier, actor = info.context.services.manifests.applier, info.context.caller.actor
-        result = await applier.apply(actor, text, dry_run=dry_run)
+        applier = info.context.services.manifests.applier
+        result = await applier.apply(info.context.caller, text, dry_run=dry_run)
         objects = [Applied(kind=o.kind, name=o.name, outcome=o.outcome) for o in result.objects]
         return ApplyResult(objects=objects, warnings=result.warnings)

@@ -1,17 +1,28 @@
 """Puts together what reads and writes the site as a text of manifests."""
 
 from graphql_api.app.management import Management
-from graphql_api.definitions.apply import Applier
 from graphql_api.definitions.editor import Editor
 from graphql_api.identity.groups import Groups
+from graphql_api.identity.users import Users
+from graphql_api.manifests.apply import Applier
+from graphql_api.manifests.export import Exporter
+from graphql_api.manifests.site import Site
 
 
 class Manifests:
     def __init__(self, management: Management, editor: Editor, groups: Groups) -> None:
-        self.applier = Applier(
-            stores=(*management.catalog.stores, management.trees.store),
-            editor=editor,
-            changes=management.changes,
-            kube=management.stores.kube,
+        directory, changes, stores = management.directory, management.changes, management.stores
+        site = Site(
+            stores=(management.trees.store, *management.catalog.stores),
+            catalog=management.catalog,
+            trees=management.trees,
+            directory=directory,
             namespaces=management.namespaces,
+            editor=editor,
+            groups=groups,
+            users=Users(directory=directory, changes=changes, keycloak=stores.keycloak),
+            changes=changes,
+            kube=stores.kube,
         )
+        self.applier = Applier(site)
+        self.exporter = Exporter(site)

@@ -75,6 +75,14 @@ def format_number(number: float) -> str:
     return format(Decimal(repr(number)).normalize(), "f")
 
 
+def format_gibibytes(size: int) -> str:
+    """The shortest number of GiB that reads as exactly `size` bytes: "0.1" for 107374183."""
+    digits = 0
+    while math.ceil(Fraction(size * 10**digits // GIB * GIB, 10**digits)) != size:
+        digits += 1
+    return format(Decimal(size * 10**digits // GIB).scaleb(-digits), "f")
+
+
 def total(parts: Iterable[Resources]) -> dict[str, int]:
     result: dict[str, int] = {}
     for part in parts:

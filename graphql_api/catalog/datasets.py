@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
 
@@ -23,15 +23,16 @@ from graphql_api.definitions.kind import (
     check_common,
 )
 from graphql_api.definitions.reader import Reader
+from graphql_api.definitions.shape import TEXTS, Shape, texts
 
 DEFAULT_MOUNT_ROOT = "/datasets"
+VOLUME_SIZE = "volumeSize"
 
 _AUTO = "auto"
 # Before there was a type for host paths, a volume's name could stand for one.
 _HOST_PATH_PREFIX = "hostpath:"
 _SYSTEM_FOLDERS = ("bin", "dev", "etc", "lib", "lib64", "proc", "sbin", "sys", "usr")
 _LARGEST_GIB = 2**30
-_VOLUME_SIZE = "volumeSize"
 # It may start with a digit, since the pod also gets it behind the dataset's name.
 _KEY = NameRule(r"[-A-Za-z0-9_.]+", 253, "letters, digits, '_', '-' and '.'")
 
@@ -94,6 +95,22 @@ _PATHS: Mapping[str, Path] = {
     # PrimeHub's controller selects on it. Moorage goes by the type alone.
     "gitSync": ("metadata", "annotations", "primehub-gitsync"),
 }
+_SPEC: Mapping[str, Shape] = {
+    **texts(*COMMON_PATHS, "type", "url", "volumeName", "enableUploadServer"),
+    "variables": TEXTS,
+    "pv": texts("provisioning"),
+    "nfs": texts("server", "path"),
+    "hostPath": texts("path"),
+    "gitsync": texts("secret"),
+}
+_ANNOTATIONS = (
+    *(path[-1] for path in _PATHS.values() if path[0] == "metadata"),
+    # PrimeHub writes or documents these too. Moorage only keeps them.
+    *(
+        _annotation(name)[-1]
+        for name in ("uploadServer", "uploadServerAuthSecretName", "primehub-gitsync")
+    ),
+)
 
 
 def _decode(manifest: Reader) -> Dataset:
@@ -110,7 +127,7 @@ def _decode(manifest: Reader) -> Dataset:
     name, volume = manifest.at("metadata", "name").text(), field["volumeName"]
     host_path = needed("hostPath", DatasetType.HOST_PATH)
     if dataset_type is DatasetType.PV and volume.text().startswith(_HOST_PATH_PREFIX):
-        host_path = Reader(volume.text().removeprefix(_HOST_PATH_PREFIX), volume.where)
+        host_path = replace(volume, value=volume.text().removeprefix(_HOST_PATH_PREFIX))
         volume = Reader(None)
     if dataset_type is DatasetType.GIT:
         _check_link_folder(field["mountRoot"])
@@ -148,16 +165,14 @@ def _check_link_folder(root: Reader) -> None:
 
 def _decode_variables(variables: Reader) -> dict[str, str]:
     return {
-        _KEY.check(variables.where, name): (
-            json.dumps(entry.value) if isinstance(entry.value, int | float) else entry.text()
-        )
-        for name, entry in variables.entries().items()
+        name: json.dumps(entry.value) if isinstance(entry.value, int | float) else entry.text()
+        for name, entry in variables.entries(_KEY).items()
         if name != "__typename"  # PrimeHub's UI lets it slip in.
     }
 
 
 def _encode(fields: Fields, manifest: Document) -> Fields:
-    values = {name: value for name, value in fields.items() if name != _VOLUME_SIZE}
+    values = {name: value for name, value in fields.items() if name != VOLUME_SIZE}
     if values.get("variables") == {}:
         del values["variables"]  # As in PrimeHub, only null clears them.
     if not dig(manifest, "metadata", "uid"):
@@ -188,9 +203,9 @@ def _references(dataset: Dataset) -> list[Reference]:
 def _companions(storage: Storage, dataset: Dataset, fields: Fields) -> list[Companion]:
     if dataset.claim is None or dataset.provisioning != _AUTO:
         return []
-    gib = storage.default_gib if fields.get(_VOLUME_SIZE) is None else fields[_VOLUME_SIZE]
+    gib = storage.default_gib if fields.get(VOLUME_SIZE) is None else fields[VOLUME_SIZE]
     if not 0 < gib <= _LARGEST_GIB:
-        raise BadInput(_VOLUME_SIZE, f"must be above 0 and at most {_LARGEST_GIB}, in GiB")
+        raise BadInput(VOLUME_SIZE, f"must be above 0 and at most {_LARGEST_GIB}, in GiB")
     return [Companion(CLAIMS, storage.claim(dataset.claim, math.ceil(gib * GIB / MIB) * MIB))]
 
 
@@ -201,6 +216,8 @@ def dataset_kind(storage: Storage) -> Kind[Dataset]:
         role_prefix="ds",
         has_write_role=True,
         confidential=frozenset(["variables"]),
+        spec=_SPEC,
+        annotations=_ANNOTATIONS,
         decode=_decode,
         encode=_encode,
         check_update=_check_update,

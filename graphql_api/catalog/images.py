@@ -10,6 +10,7 @@ from graphql_api.base.names import DNS_NAME, NameRule
 from graphql_api.catalog.primehub import primehub_resource
 from graphql_api.definitions.kind import COMMON_PATHS, Fields, Kind, Reference, check_common
 from graphql_api.definitions.reader import Reader
+from graphql_api.definitions.shape import Leaf, texts
 
 _BOTH = "both"
 _TYPES = ("cpu", "gpu", _BOTH)
@@ -79,6 +80,16 @@ IMAGES = Kind(
     resource=primehub_resource("Image"),
     noun="image",
     role_prefix="img",
+    spec={
+        **texts(*COMMON_PATHS, "type", "url", "urlForGpu", "pullSecret", "groupName"),
+        "allowOtherTags": Leaf.ANY,
+        # PrimeHub's image builder reads it. Moorage only keeps it.
+        "imageSpec": {
+            **texts("baseImage", "pullSecret", "updateTime"),
+            "cancel": Leaf.ANY,
+            "packages": {manager: [Leaf.TEXT] for manager in ("apt", "pip", "conda")},
+        },
+    },
     decode=_decode,
     encode=_encode,
     references=lambda image: [Reference(SECRETS, image.pull_secret)] if image.pull_secret else [],

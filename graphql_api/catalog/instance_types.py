@@ -7,10 +7,11 @@ from typing import Any
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_NAME, EXTENDED_RESOURCE, LABEL_KEY, LABEL_VALUE
-from graphql_api.base.quantities import CPU, MEMORY, NVIDIA_GPU, Resources, format_number
+from graphql_api.base.quantities import CPU, MEMORY, MIB, NVIDIA_GPU, Resources, format_number
 from graphql_api.catalog.primehub import primehub_resource
 from graphql_api.definitions.kind import COMMON_PATHS, Fields, Kind, check_common
 from graphql_api.definitions.reader import Reader
+from graphql_api.definitions.shape import TEXTS, Leaf, texts
 
 # PrimeHub's word for a toleration of every effect.
 ANY_EFFECT = "None"
@@ -75,10 +76,7 @@ def _decode_gpus(spec: Reader) -> tuple[int, str]:
 
 
 def _decode_selector(selector: Reader) -> dict[str, str]:
-    return {
-        LABEL_KEY.check(selector.where, key): value.name(LABEL_VALUE)
-        for key, value in selector.entries().items()
-    }
+    return {key: value.name(LABEL_VALUE) for key, value in selector.entries(LABEL_KEY).items()}
 
 
 def _decode_toleration(given: Reader) -> Document:
@@ -100,6 +98,12 @@ def _decode_toleration(given: Reader) -> Document:
     if seconds is not None and effect != "NoExecute":
         raise given.at("tolerationSeconds").error("needs the effect NoExecute")
     return toleration if seconds is None else {**toleration, "tolerationSeconds": seconds}
+
+
+def _warnings(size: InstanceType) -> list[str]:
+    if size.limits[MEMORY] >= MIB:
+        return []
+    return [f"limits.memory comes to {size.limits[MEMORY]} bytes; write it like 512Mi or 26G"]
 
 
 def _encode(fields: Fields, manifest: Document) -> Fields:
@@ -144,7 +148,22 @@ INSTANCE_TYPES = Kind(
     resource=primehub_resource("InstanceType"),
     noun="instance type",
     role_prefix="it",
+    spec={
+        **texts(*COMMON_PATHS, _GPU_NAME),
+        "limits.cpu": Leaf.QUANTITY,
+        "limits.memory": Leaf.PRIMEHUB_QUANTITY,
+        "requests.cpu": Leaf.QUANTITY,
+        "requests.memory": Leaf.PRIMEHUB_QUANTITY,
+        _GPU_COUNT: Leaf.QUANTITY,
+        _OLD_GPU_COUNT: Leaf.QUANTITY,
+        "gpuClasses": [Leaf.TEXT],
+        "nodeSelector": TEXTS,
+        "tolerations": [
+            {**texts("key", "operator", "value", "effect"), "tolerationSeconds": Leaf.QUANTITY}
+        ],
+    },
     decode=_decode,
+    warnings=_warnings,
     encode=_encode,
     synonyms=frozenset((_GPU_COUNT, _GPU_NAME, _OLD_GPU_COUNT)),
     paths={

@@ -120,13 +120,13 @@ class Editor:
         return deleted[0]
 
     async def plan_put(
-        self, store: Store[T], old: Definition[T] | None, manifest: Document
+        self, store: Store[T], old: Definition[T] | None, manifest: Document, fields: Fields
     ) -> Plan:
         """For `apply`, which adopts a role or a companion that is already there."""
         if old:
             return Plan(commit=_patch(store, old, manifest))
         name = manifest["metadata"]["name"]
-        companions = store.kind.companions(store.kind.decode(Reader(manifest)), {})
+        companions = store.kind.companions(store.kind.decode(Reader(manifest)), fields)
         role = _new_role(store, name, await self._holders(store, name))
         return Plan(
             prepare=(*role, *await self._missing(store, name, companions, adopt=True)),
@@ -186,7 +186,7 @@ def goes_with(store: Store[Any], name: str, resource: Resource, found: Document)
 
 
 def blank_manifest(store: Store[Any], name: str) -> Document:
-    metadata = {"name": name, "namespace": store.namespace}
+    metadata = {"name": name, "namespace": store.namespace} if store.namespace else {"name": name}
     return {**store.kind.resource.header, "metadata": metadata, "spec": {}}
 
 

@@ -8,6 +8,7 @@ from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, Path, check_json, dig, with_value
 from graphql_api.base.errors import BadInput
 from graphql_api.definitions.reader import Reader, dotted
+from graphql_api.definitions.shape import Shape
 
 T = TypeVar("T")
 
@@ -63,6 +64,10 @@ class Kind(Generic[T]):
     noun: str
     # Raises BadInput for a malformed object.
     decode: Callable[[Reader], T]
+    # The fields that `apply` takes in a spec, and `export` writes.
+    spec: Mapping[str, Shape]
+    # The annotations that are fields too. `apply` refuses others that have their prefix.
+    annotations: tuple[str, ...] = ()
     # Where each field of the API is stored.
     paths: Mapping[str, Path] = field(default_factory=dict)
     # From the fields that a mutation gives, and the manifest so far, to the values to store.

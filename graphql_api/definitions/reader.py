@@ -1,7 +1,7 @@
 """Typed access to a manifest that anybody may have written. An error names the path."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from graphql_api.base.documents import Path, dig
@@ -12,18 +12,28 @@ from graphql_api.base.quantities import parse_quantity
 _LONGEST_TEXT = 10_000
 
 
+class Malformed(BadInput):
+    """`path` leads to the value from the top of its manifest, whatever `field` calls it."""
+
+    def __init__(self, field: str, problem: str, path: tuple[str | int, ...]) -> None:
+        super().__init__(field, problem)
+        self.path = path
+
+
 @dataclass(frozen=True)
 class Reader:
     """An absent value, a null and an empty text all read as nothing."""
 
     value: Any
     where: str = ""
+    path: tuple[str | int, ...] = ()
 
     def at(self, *path: str) -> "Reader":
         reader = self
         for key in path:
             inner = dig(reader._mapping(), key)
-            reader = Reader(inner, f"{reader.where}.{key}" if reader.where else key)
+            where = f"{reader.where}.{key}" if reader.where else key
+            reader = Reader(inner, where, (*reader.path, key))
         return reader
 
     @property
@@ -35,18 +45,18 @@ class Reader:
             raise self.error(f"is missing; {advice}")
         return self
 
-    def error(self, problem: str) -> BadInput:
-        return BadInput(self.where, problem)
+    def error(self, problem: str) -> Malformed:
+        return Malformed(self.where, problem, self.path)
 
     def text(self) -> str:
         if not self.is_set:
             return ""
         if not isinstance(self.value, str):
             raise self._wrong_type("text; put it in quotes")
-        return check_text(self.where, self.value, _LONGEST_TEXT)
+        return self._passed(check_text, self.value, _LONGEST_TEXT)
 
     def name(self, rule: NameRule) -> str:
-        return rule.check(self.where, self.text()) if self.is_set else ""
+        return self._passed(rule.check, self.text()) if self.is_set else ""
 
     def choice(self, choices: Collection[str], default: str = "") -> str:
         if self.is_set and self.text() not in choices:
@@ -57,7 +67,7 @@ class Reader:
         """Annotations hold their booleans as text."""
         if isinstance(self.value, bool):
             return self.value
-        return Reader(self.text().lower(), self.where).choice(("true", "false")) == "true"
+        return replace(self, value=self.text().lower()).choice(("true", "false")) == "true"
 
     def quantity(self, resource: str, *, g_is_gib: bool = False) -> int | None:
         if not self.is_set:
@@ -66,6 +76,14 @@ class Reader:
             return parse_quantity(resource, self.value, g_is_gib=g_is_gib)
         except ValueError as error:
             raise self.error(shortened(str(error), 200)) from None
+
+    def size(self) -> int | None:
+        """In bytes. As in the API, a bare number counts GiB."""
+        written = str(self.value).strip() if isinstance(self.value, str | int | float) else ""
+        if written.endswith("m"):
+            raise self.error("is in thousandths of a byte; for mebibytes, write Mi")
+        sized = replace(self, value=f"{written}Gi") if written[-1:].isdigit() else self
+        return sized.quantity("storage", g_is_gib=True)
 
     def absolute_path(self, default: str = "") -> str:
         path = self.text() or default
@@ -78,10 +96,23 @@ class Reader:
             return []
         if not isinstance(self.value, list):
             raise self._wrong_type("a list")
-        return [Reader(item, f"{self.where}[{index}]") for index, item in enumerate(self.value)]
+        return [
+            Reader(item, f"{self.where}[{index}]", (*self.path, index))
+            for index, item in enumerate(self.value)
+        ]
 
-    def entries(self) -> dict[str, "Reader"]:
-        return {key: self.at(key) for key in self._mapping()}
+    def entries(self, keys: NameRule | None = None) -> dict[str, "Reader"]:
+        entries = {key: self.at(key) for key in self._mapping()}
+        for key, entry in entries.items():
+            if keys:
+                replace(entry, where=self.where)._passed(keys.check, key)
+        return entries
+
+    def _passed(self, check: Callable[..., str], *arguments: object) -> str:
+        try:
+            return check(self.where, *arguments)
+        except BadInput as error:
+            raise self.error(error.problem) from None
 
     def _mapping(self) -> Mapping[str, Any]:
         if self.is_set and not isinstance(self.value, Mapping):

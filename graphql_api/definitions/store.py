@@ -27,8 +27,13 @@ class Roles:
 
 
 class Store(Generic[T]):
-    def __init__(self, kind: Kind[T], kube: Kube, namespace: str, site_prefix: str = "") -> None:
-        """`site_prefix` keeps apart the roles of clusters that share a realm."""
+    def __init__(
+        self, kind: Kind[T], kube: Kube, namespace: str | None, site_prefix: str = ""
+    ) -> None:
+        """`site_prefix` keeps apart the roles of clusters that share a realm.
+
+        A kind that belongs to the whole cluster has no `namespace`.
+        """
         self.kind = kind
         self.namespace = namespace
         self.mirror = Mirror(kube, kind.resource, kind.read, namespace=namespace)

@@ -7,7 +7,14 @@ from typing import Any
 
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_LABEL, VARIABLE, check_text
-from graphql_api.base.quantities import CPU, MEMORY, format_number, parse_quantity
+from graphql_api.base.quantities import (
+    CPU,
+    MEMORY,
+    NVIDIA_GPU,
+    format_gibibytes,
+    format_number,
+    parse_quantity,
+)
 from graphql_api.identity import model
 from graphql_api.identity.lookups import AttributeValues
 
@@ -34,9 +41,18 @@ _AMOUNTS = (
 
 
 @dataclass(frozen=True)
+class Form:
+    """From a field's name and value to an attribute's values, and from an attribute back."""
+
+    write: Callable[[str, Any], list[str]]
+    # None for what is absent or malformed.
+    read: Callable[[model.Attributes, str], Any]
+
+
+@dataclass(frozen=True)
 class _Field:
     attribute: str
-    write: Callable[[str, Any], list[str]]
+    form: Form
     admin_only: bool = True
 
 
@@ -76,40 +92,60 @@ def _variables(field: str, value: object) -> list[str]:
     return [check_text(field, f"{name}={text}", LONGEST_VALUE) for name, text in pairs.items()]
 
 
+def _number(resource: str, of: Callable[[int], float]) -> Callable[[model.Attributes, str], Any]:
+    def read(attributes: model.Attributes, name: str) -> float | None:
+        amount = attributes.amount(name, resource)
+        return None if amount is None else of(amount)
+
+    return read
+
+
+def _pairs(attributes: model.Attributes, name: str) -> list[dict[str, str]] | None:
+    return [{"name": key, "value": value} for key, value in attributes.pairs(name).items()] or None
+
+
 gibibytes = _amount("storage", "G")
 
-_FIELDS = {
-    "enabledSharedVolume": _Field(model.SHARED_VOLUME, _flag),
-    "sharedVolumeCapacity": _Field(model.SHARED_VOLUME_CAPACITY, gibibytes),
-    "homeSymlink": _Field(model.HOME_SYMLINK, _flag),
-    "launchGroupOnly": _Field(model.LAUNCH_GROUP_ONLY, _flag),
-    "userVolumeCapacity": _Field(USER_VOLUME_CAPACITY, gibibytes),
-    "enabledDeployment": _Field(DEPLOYMENT, _flag),
-    "maxDeploy": _Field(MAX_DEPLOY, _amount("deployments")),
-    "trackingUri": _Field(TRACKING_URI, _text, admin_only=False),
-    "uiUrl": _Field(TRACKING_UI, _text, admin_only=False),
-    "trackingEnvs": _Field(TRACKING_ENVS, _variables, admin_only=False),
-    "artifactEnvs": _Field(ARTIFACT_ENVS, _variables, admin_only=False),
-    "displayName": _Field(model.DISPLAY_NAME, _text, admin_only=False),
-    "admins": _Field(model.ADMINS, _usernames, admin_only=False),
-    "jobDefaultActiveDeadlineSeconds": _Field(
-        model.DEFAULT_DEADLINE, _amount("seconds"), admin_only=False
-    ),
-    "namespace": _Field(model.NAMESPACE, _namespace),
-    "queue": _Field(model.QUEUE, _text),
-    "quotaCpu": _Field(model.USER_QUOTA[CPU], _amount(CPU)),
-    "quotaMemory": _Field(model.USER_QUOTA[MEMORY], _amount(MEMORY, "G")),
-    "quotaGpu": _Field(model.USER_QUOTA[model.GPU_POOL], _amount(model.GPU_POOL)),
-    "projectQuotaCpu": _Field(model.GROUP_QUOTA[CPU], _amount(CPU)),
-    "projectQuotaMemory": _Field(model.GROUP_QUOTA[MEMORY], _amount(MEMORY, "G")),
-    "projectQuotaGpu": _Field(model.GROUP_QUOTA[model.GPU_POOL], _amount(model.GPU_POOL)),
+TEXT = Form(_text, model.Attributes.text)
+LABEL = Form(_namespace, model.Attributes.text)
+FLAG = Form(_flag, model.Attributes.flag)
+USERNAMES = Form(_usernames, lambda attributes, name: ",".join(attributes.get(name, ())))
+VARIABLES = Form(_variables, _pairs)
+CORES = Form(_amount(CPU), _number(CPU, lambda millicores: millicores / 1000))
+COUNT = Form(_amount("count"), _number(NVIDIA_GPU, int))
+GIBIBYTES = Form(gibibytes, _number(MEMORY, lambda size: float(format_gibibytes(size))))
+
+# By their names in the API, which are also those in a Group's manifest.
+FIELDS = {
+    "enabledSharedVolume": _Field(model.SHARED_VOLUME, FLAG),
+    "sharedVolumeCapacity": _Field(model.SHARED_VOLUME_CAPACITY, GIBIBYTES),
+    "homeSymlink": _Field(model.HOME_SYMLINK, FLAG),
+    "launchGroupOnly": _Field(model.LAUNCH_GROUP_ONLY, FLAG),
+    "userVolumeCapacity": _Field(USER_VOLUME_CAPACITY, GIBIBYTES),
+    "enabledDeployment": _Field(DEPLOYMENT, FLAG),
+    "maxDeploy": _Field(MAX_DEPLOY, COUNT),
+    "trackingUri": _Field(TRACKING_URI, TEXT, admin_only=False),
+    "uiUrl": _Field(TRACKING_UI, TEXT, admin_only=False),
+    "trackingEnvs": _Field(TRACKING_ENVS, VARIABLES, admin_only=False),
+    "artifactEnvs": _Field(ARTIFACT_ENVS, VARIABLES, admin_only=False),
+    "displayName": _Field(model.DISPLAY_NAME, TEXT, admin_only=False),
+    "admins": _Field(model.ADMINS, USERNAMES, admin_only=False),
+    "jobDefaultActiveDeadlineSeconds": _Field(model.DEFAULT_DEADLINE, COUNT, admin_only=False),
+    "namespace": _Field(model.NAMESPACE, LABEL),
+    "queue": _Field(model.QUEUE, TEXT),
+    "quotaCpu": _Field(model.USER_QUOTA[CPU], CORES),
+    "quotaMemory": _Field(model.USER_QUOTA[MEMORY], GIBIBYTES),
+    "quotaGpu": _Field(model.USER_QUOTA[model.GPU_POOL], COUNT),
+    "projectQuotaCpu": _Field(model.GROUP_QUOTA[CPU], CORES),
+    "projectQuotaMemory": _Field(model.GROUP_QUOTA[MEMORY], GIBIBYTES),
+    "projectQuotaGpu": _Field(model.GROUP_QUOTA[model.GPU_POOL], COUNT),
 }
 
 
 def encode_attributes(fields: Mapping[str, Any]) -> AttributeValues:
     """The attributes that `fields` set. A field that is None removes its attribute."""
     return {
-        _FIELDS[name].attribute: [] if value is None else _FIELDS[name].write(name, value)
+        FIELDS[name].attribute: [] if value is None else FIELDS[name].form.write(name, value)
         for name, value in fields.items()
     }
 
@@ -130,11 +166,9 @@ def admin_only_fields(changed: AttributeValues, stored: AttributeValues) -> list
     """A form sends false for a switch that was never set, which changes nothing."""
     return [
         name
-        for name, each in _FIELDS.items()
+        for name, each in FIELDS.items()
         if each.admin_only and each.attribute in changed
-        if each.write is not _flag
-        or each.attribute in stored
-        or changed[each.attribute] != ["false"]
+        if each.form is not FLAG or each.attribute in stored or changed[each.attribute] != ["false"]
     ]
 
 

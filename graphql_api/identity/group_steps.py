@@ -14,9 +14,17 @@ from graphql_api.identity.lookups import AttributeValues, digests_of, find_group
 class CreateGroup(Commit):
     name: str
     attributes: AttributeValues
+    secrets: Annotated[AttributeValues, Field(exclude=True)] = field(
+        default_factory=dict, repr=False
+    )
+
+    @classmethod
+    def keeping_secret(cls, name: str, values: AttributeValues, keys: Collection[str]) -> Self:
+        secrets = {key: each for key, each in values.items() if key in keys}
+        return cls(name, {key: each for key, each in values.items() if key not in keys}, secrets)
 
     async def apply(self, context: StepContext) -> None:
-        attributes = {name: values for name, values in self.attributes.items() if values}
+        attributes = {key: each for key, each in (self.attributes | self.secrets).items() if each}
         body = {"name": self.name, "attributes": attributes}
         await context.keycloak.write("POST", "groups", body=body)
 

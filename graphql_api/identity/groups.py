@@ -52,6 +52,15 @@ def group_subject(group_id: str) -> str:
     return f"Group/{group_id}"
 
 
+def name_subject(name: str) -> str:
+    """What is locked while a group has no id yet."""
+    return f"GroupName/{_folded(name)}"
+
+
+def check_group_name(field: str, name: str) -> str:
+    return check_text(field, _GROUP_NAME.check(field, name), LONGEST_VALUE)
+
+
 class Groups:
     def __init__(
         self,
@@ -64,7 +73,7 @@ class Groups:
         check_queue: Callable[[str, str], None],
         belongings: Belongings,
     ) -> None:
-        self._belongings = belongings
+        self.belongings = belongings
         self._directory = directory
         self._changes = changes
         self._keycloak = keycloak
@@ -75,26 +84,24 @@ class Groups:
     async def create(
         self, caller: Caller, name: str, fields: Mapping[str, Any], users: Links
     ) -> Group:
-        check_text("name", _GROUP_NAME.check("name", name), LONGEST_VALUE)
+        check_group_name("name", name)
         attributes = with_volume_defaults(encode_attributes(fields), {})
         self._check_placement(attributes)
         await self._directory.freshness.require()
 
         async def plan() -> Plan:
-            for group in self._directory.groups.values():
-                if _folded(group.name) == _folded(name):
-                    raise Conflict(f'name: a group "{group.name}" already exists', over="group")
+            self.require_free(name)
             users.check("users", self._directory.users)
             joins = (Join(user_id=id_, group_name=name) for id_ in users.added(lambda _: False))
             self._check_admins(attributes, {})
             after = model.Attributes(attributes)
             return Plan(
-                prepare=tuple(await self._belongings.provide(name, model.Attributes(), after)),
-                commit=CreateGroup(name, attributes),
-                finish=(*await self._namespace(attributes), *joins),
+                prepare=tuple(await self.belongings.provide(name, model.Attributes(), after)),
+                commit=CreateGroup.keeping_secret(name, attributes, CONFIDENTIAL),
+                finish=(*await self.plan_namespace(attributes), *joins),
             )
 
-        change = Change(caller.actor, "create", (f"GroupName/{_folded(name)}",), name)
+        change = Change(caller.actor, "create", (name_subject(name),), name)
         await self._changes.run(change, plan)
         if created := self._directory.find_group(name):
             return created
@@ -126,12 +133,17 @@ class Groups:
             bots = (DeleteAccount("users", bot.id) for bot in bots_of(self._directory, group))
             return Plan(
                 commit=DeleteAccount("groups", group_id),
-                finish=(*bots, *await self._belongings.dispose(self._existing(group_id))),
+                finish=(*bots, *await self.belongings.dispose(self._existing(group_id))),
             )
 
         change = Change(caller.actor, "delete", (group_subject(group_id),), group.name)
         await self._changes.run(change, plan)
         return group
+
+    def require_free(self, name: str) -> None:
+        for group in self._directory.groups.values():
+            if _folded(group.name) == _folded(name):
+                raise Conflict(f'name: a group "{group.name}" already exists', over="group")
 
     async def _plan_update(
         self, caller: Caller, group: Group, wanted: AttributeValues, users: Links
@@ -160,12 +172,12 @@ class Groups:
         return Plan(
             prepare=(
                 *(Leave(user_id, group.id) for user_id in leaving),
-                *await self._belongings.provide(
+                *await self.belongings.provide(
                     group.name, model.Attributes(stored), model.Attributes(stored | changed)
                 ),
             ),
             commit=SetGroupAttributes.keeping_secret(group.id, changed, CONFIDENTIAL),
-            finish=(*await self._namespace(changed), *joins),
+            finish=(*await self.plan_namespace(changed), *joins),
         )
 
     def _check_placement(self, attributes: AttributeValues) -> None:
@@ -174,10 +186,11 @@ class Groups:
         for queue in attributes.get(model.QUEUE, ()):
             self._check_queue("queue", queue)
 
-    async def _namespace(self, attributes: AttributeValues) -> list[Step]:
+    async def plan_namespace(self, attributes: AttributeValues) -> list[Step]:
         steps: list[Step] = []
         for manifest in map(namespace_manifest, attributes.get(model.NAMESPACE, ())):
-            if not await self._kube.get(NAMESPACES, None, manifest["metadata"]["name"]):
+            name = self._namespaces.check("namespace", manifest["metadata"]["name"])
+            if not await self._kube.get(NAMESPACES, None, name):
                 try:
                     await self._kube.create(NAMESPACES, manifest, dry_run=True)
                 except Rejected as refusal:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from graphql_api.changes.model import Commit, Reversible, Step, StepContext
+from graphql_api.identity.lookups import find_group_id
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,15 @@ class DeleteRole(Step):
 
 @dataclass(frozen=True)
 class Grant(Step):
+    """A group that this very change creates has no id yet, and goes by its name."""
+
     role: str
     group_id: str
+    group_name: str = ""
 
     async def apply(self, context: StepContext) -> None:
-        await _map(context, "POST", self.role, self.group_id)
+        if group_id := self.group_id or await find_group_id(context.keycloak, self.group_name):
+            await _map(context, "POST", self.role, group_id)
 
 
 @dataclass(frozen=True)

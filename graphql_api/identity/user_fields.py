@@ -1,6 +1,7 @@
 """From the fields of a user in the API to Keycloak's."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,10 +9,41 @@ from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import check_text
 from graphql_api.identity.group_fields import LONGEST_VALUE, gibibytes
-from graphql_api.identity.model import PREDEFINED_ENVS, VOLUME_CAPACITY
+from graphql_api.identity.model import PREDEFINED_ENVS, VOLUME_CAPACITY, User
 
 # Keycloak's limit for an attribute that the realm's user profile does not describe.
 _LONGEST_ATTRIBUTE = 2048
+_SHORTEST_USERNAME = 3
+# What each of Keycloak's stock validators is sure to refuse.
+_REFUSED = {
+    "email": (r"^[^@]*$|^@|@$|@.*\s", "is not an email address"),
+    "username-prohibited-characters": (
+        r"""[][<>&"'\s$%!#?§,;:*~/\\|^={}()`]""",
+        "has a character that Keycloak refuses in a username",
+    ),
+    "person-name-prohibited-characters": (
+        r"""[][<>&"$%!#?§;*~/\\|^={}()\0-\x1f]""",
+        "has a character that Keycloak refuses in a name",
+    ),
+}
+
+
+def new_username(given: str) -> str:
+    username = check_text("username", given, LONGEST_VALUE).strip().lower()
+    if len(username) < _SHORTEST_USERNAME:
+        raise BadInput("username", f"needs at least {_SHORTEST_USERNAME} characters")
+    if User("", username).is_service_account:
+        raise BadInput("username", "has the form of a service account's; choose another")
+    return username
+
+
+def check_profile(profile: Document, user: Document) -> None:
+    """By those of the stock validators that the realm's user profile has."""
+    for attribute in profile.get("attributes", ()):
+        text = user.get(attribute["name"])
+        for validator, (pattern, problem) in _REFUSED.items():
+            if text and validator in attribute.get("validations", ()) and re.search(pattern, text):
+                raise BadInput(attribute["name"], problem)
 
 
 def encode_user(fields: Mapping[str, Any]) -> Document:

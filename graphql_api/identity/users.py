@@ -1,24 +1,22 @@
 """Creating, changing and deleting users."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput, Conflict, Forbidden, NotFound, Rejected, Unavailable
-from graphql_api.base.names import check_text
 from graphql_api.changes.model import Change, Plan, Reversible, Step
 from graphql_api.changes.runner import Changes, Planner
 from graphql_api.identity import model
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
-from graphql_api.identity.group_fields import LONGEST_VALUE
 from graphql_api.identity.group_steps import Join, Leave, SetGroupAttributes
 from graphql_api.identity.groups import group_subject
 from graphql_api.identity.links import Links
 from graphql_api.identity.lookups import find_user_id
 from graphql_api.identity.model import User
-from graphql_api.identity.user_fields import encode_user
+from graphql_api.identity.user_fields import check_profile, encode_user, new_username
 from graphql_api.identity.user_steps import (
     CreateUser,
     DeleteAccount,
@@ -29,8 +27,6 @@ from graphql_api.identity.user_steps import (
     UpdateUser,
     present_values,
 )
-
-_SHORTEST_USERNAME = 3
 
 
 async def keeps_attributes(keycloak: Keycloak, name: str) -> bool:
@@ -52,11 +48,7 @@ class Users:
     async def create(
         self, caller: Caller, username: str, fields: Mapping[str, Any], groups: Links
     ) -> User:
-        username = check_text("username", username, LONGEST_VALUE).strip().lower()
-        if len(username) < _SHORTEST_USERNAME:
-            raise BadInput("username", f"needs at least {_SHORTEST_USERNAME} characters")
-        if User("", username).is_service_account:
-            raise BadInput("username", "has the form of a service account's; choose another")
+        username = new_username(username)
         user = {**encode_user(fields), "username": username}
         user.setdefault("enabled", True)
         _check_otp(fields, has_it=False)
@@ -111,6 +103,28 @@ class Users:
         touched = (g for g in (*groups.connect, *groups.disconnect) if g in self._directory.groups)
         await self._run(_change(caller, "update", user, touched), plan)
         return self._existing(user_id)
+
+    async def rehearse(
+        self, caller: Caller, username: str, fields: Mapping[str, Any], taken: Container[str]
+    ) -> None:
+        """Raise what a create or an update would, as far as that is known: Keycloak has no dry run.
+
+        `taken` are the email addresses that other users are about to get.
+        """
+        user, encoded = self._directory.find_user(username), encode_user(fields)
+        if user:
+            self._admin_change(caller, user, fields.get("isAdmin"))
+        else:
+            encoded["username"] = new_username(username)
+            if fields.get("isAdmin"):
+                _set_admin(caller, username, True)
+        await self._check_attributes(encoded)
+        check_profile(await self._keycloak.get("users", "profile") or {}, encoded)
+        email = encoded.get("email")
+        users = self._directory.users.values()
+        is_taken = email and (email in taken or any(each.email == email for each in users))
+        if is_taken and not (await self._keycloak.get() or {}).get("duplicateEmailsAllowed"):
+            raise BadInput("email", "another user already has it")
 
     async def delete(self, caller: Caller, user_id: str) -> User:
         user = self._existing(user_id)

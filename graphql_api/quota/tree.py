@@ -1,11 +1,12 @@
 """The quota tree: what each team is guaranteed, and what it may never pass."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from graphql_api.base.names import DNS_LABEL, LABEL_KEY, NameRule
 from graphql_api.base.quantities import Resources, format_quantity, total
 from graphql_api.definitions.reader import Reader
+from graphql_api.definitions.shape import QUANTITIES, TEXTS, Leaf, Shape
 
 _NODE_NAME = NameRule(
     r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?",
@@ -14,7 +15,14 @@ _NODE_NAME = NameRule(
 )
 _LONGEST_ID = 253
 _DEEPEST = 100
-_NODE_KEYS = ("name", "min", "max", "namespaces", "children", "attributes")
+NODE_SHAPE: dict[str, Shape] = {
+    "name": Leaf.TEXT,
+    "min": QUANTITIES,
+    "max": QUANTITIES,
+    "namespaces": [Leaf.TEXT],
+    "attributes": TEXTS,
+}
+NODE_SHAPE["children"] = [NODE_SHAPE]
 
 
 @dataclass(frozen=True)
@@ -76,11 +84,11 @@ def decode_tree(manifest: Reader) -> QuotaTree:
 def _read(source: Reader, depth: int = 0) -> _Written:
     name = source.at("name").required("every node needs one").name(_NODE_NAME)
     # From here on, errors call the node by its name.
-    source = Reader(source.value, f'node "{name}"')
+    source = replace(source, where=f'node "{name}"')
     if depth > _DEEPEST:
         raise source.error(f"is more than {_DEEPEST} levels below the root; flatten the tree")
-    for key in sorted(source.entries().keys() - _NODE_KEYS):
-        raise source.at(key).error(f"is not known; a node has {', '.join(_NODE_KEYS)}")
+    for key in sorted(source.entries().keys() - NODE_SHAPE.keys()):
+        raise source.at(key).error(f"is not known; a node has {', '.join(NODE_SHAPE)}")
     least, most = _resources(source.at("min")), _resources(source.at("max"))
     for resource, amount in least.items():
         if amount > most.get(resource, amount):
@@ -91,10 +99,7 @@ def _read(source: Reader, depth: int = 0) -> _Written:
 
 
 def _resources(source: Reader) -> Resources:
-    amounts = {
-        LABEL_KEY.check(source.where, name): entry.quantity(name)
-        for name, entry in source.entries().items()
-    }
+    amounts = {name: entry.quantity(name) for name, entry in source.entries(LABEL_KEY).items()}
     return {name: amount for name, amount in amounts.items() if amount is not None}
 
 

@@ -9,17 +9,26 @@ from graphql_api.base.names import shortened
 from graphql_api.base.signals import Signal
 from graphql_api.definitions.kind import Definition, Kind
 from graphql_api.definitions.store import Store
-from graphql_api.quota.tree import QuotaTree, decode_tree
+from graphql_api.quota.tree import NODE_SHAPE, QuotaTree, decode_tree
 
 _NAMESPACE = "kube-system"
 
 QUOTA_TREES = Kind(
     resource=Resource("scheduling.sigs.k8s.io/v1beta1", "ElasticQuotaTree", "elasticquotatrees"),
     noun="quota tree",
+    spec={"root": NODE_SHAPE},
     decode=decode_tree,
     warnings=lambda tree: tree.warnings,
     is_singleton=True,
 )
+
+
+def check_leaf(tree: QuotaTree | None, field: str, queue: str) -> None:
+    if tree and not tree.is_leaf(queue):
+        leaves = ", ".join(node.id for node in tree.nodes.values() if node.is_leaf)
+        raise BadInput(
+            field, f'"{queue}" is not a leaf of the tree; use one of {shortened(leaves, 400)}'
+        )
 
 
 class Trees:
@@ -35,6 +44,10 @@ class Trees:
     def is_unknown(self) -> bool:
         """There is a tree, but no good version of it has been seen. That is not "no limits"."""
         return self.current is None and bool(self.store.mirror.items)
+
+    @property
+    def name_in_force(self) -> str | None:
+        return next((tree.name for tree in self._oldest_first()), None)
 
     def require_known(self) -> None:
         if self.is_unknown:
@@ -56,11 +69,7 @@ class Trees:
         return (f"In the quota tree, {warning}." for warning in self.warnings())
 
     def check_queue(self, field: str, queue: str) -> None:
-        if self.current and not self.current.is_leaf(queue):
-            leaves = ", ".join(node.id for node in self.current.nodes.values() if node.is_leaf)
-            raise BadInput(
-                field, f'"{queue}" is not a leaf of the tree; use one of {shortened(leaves, 400)}'
-            )
+        check_leaf(self.current, field, queue)
 
     def _choose(self, *_change: object) -> None:
         stored = self._oldest_first()

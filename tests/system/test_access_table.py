@@ -70,6 +70,7 @@ QUERIES = [
     Row("system", "{ timezone { name } }", ADMIN_READERS | HUB),
     Row("health", "{ ok }", USERS),
     Row("audit(first: 1)", "{ nodes { id } }", ADMIN_READERS),
+    Row("export", "", ADMIN_READERS),
     Row("quotaTree", "{ nodes { id } }", USERS),
     Row("resourceClasses", NAME, USERS),
     Row("apiTokens", ID, USERS),

@@ -1,10 +1,13 @@
 """`apply` takes manifests as people have them, and writes all of them or none."""
 
+import functools
 import json
 
 import pytest
+import yaml
 
 from graphql_api.backends.resources import CLAIMS, NAMESPACES
+from graphql_api.catalog.primehub import primehub_resource
 from tests.support.api import refused
 from tests.support.world import GPU, tree_text, unique
 
@@ -49,6 +52,40 @@ spec:
 """
 
 
+# The group comes before what it refers to.
+PEOPLE = """\
+---
+apiVersion: moorage.dev/v1alpha1
+kind: Group
+metadata: {name: NAME}
+spec:
+  namespace: NAME
+  queue: root-lab
+  quotaGpu: 2
+  projectQuotaMemory: 64Gi
+  members: [NAME]
+  admins: [NAME]
+  images: [NAME]
+  datasets: [{name: NAME, writable: true}]
+---
+apiVersion: moorage.dev/v1alpha1
+kind: User
+metadata: {name: NAME}
+spec:
+  email: NAME@example.com
+---
+apiVersion: scheduling.sigs.k8s.io/v1beta1
+kind: ElasticQuotaTree
+metadata: {name: elasticquotatree}
+spec:
+  root:
+    name: root
+    children:
+    - name: lab
+      max: {cpu: 8}
+"""
+
+
 def outcomes(result):
     return [each["outcome"] for each in result["objects"]]
 
@@ -88,38 +125,130 @@ async def test_a_catalogue_is_created_once_and_then_updated(world):
     }
 
 
-async def test_what_kubectl_lists_can_be_applied_again(world):
-    team = await world.team()
-    items = [await world.resource(kind, team.name) for kind in ("InstanceType", "Image")]
-    items.append(await world.kube.get(NAMESPACES, None, team.namespace))
-    listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent="\t")
-    assert outcomes(await world.admin.apply(listed)) == ["UNCHANGED"] * 3
+async def test_the_same_objects_written_otherwise_change_nothing(world):
+    admin, name = world.admin, unique("same")
+    text = CATALOGUE.replace("NAME", name) + PEOPLE.replace("NAME", name)
+    await admin.apply(text)
+    foreign = {"spec": {"theirs": {"kept": 1}, "pv": {"provisioning": "auto", "tier": "fast"}}}
+    await world.kube.patch(primehub_resource("Dataset"), "hub", name, foreign)
+    items = [await world.resource(kind, name) for kind in ("InstanceType", "Image", "Dataset")]
+    items.append(await world.kube.get(NAMESPACES, None, name))
+    assert all(item["metadata"]["managedFields"] for item in items)
+    listed = {"apiVersion": "v1", "kind": "List", "items": items, "metadata": {}}
+    respelt = {
+        "cpu: 6": 'cpu: "6"',
+        "500m": "0.5",
+        "20G": "20480Mi",
+        "64Gi": "64",
+        "Gpu: 2": 'Gpu: "2"',
+    }
+    for variant in (
+        "\ufeff" + text.replace("---\n", "\ufeff---\n# empty\n---\n").replace("\n", " # x\r\n"),
+        functools.reduce(lambda result, pair: result.replace(*pair), respelt.items(), text),
+        json.dumps(list(yaml.safe_load_all(text))),
+        json.dumps(listed, indent="\t"),
+        yaml.safe_dump(listed),
+    ):
+        assert set(outcomes(await admin.apply(variant))) == {"UNCHANGED"}
+
+    await admin.apply(text.replace("  type: pv", "  type: pv\n  pv: {provisioning: manual}"))
+    spec = (await world.resource("Dataset", name))["spec"]
+    assert (spec["theirs"], spec["pv"]) == ({"kept": 1}, {"provisioning": "manual", "tier": "fast"})
 
 
+# Each replaces a piece of the text. The error must name the line that has the mark.
 FAULTS = [
-    ("volumeName: NAME", "volumeName: Not_Valid", 'Dataset "NAME", spec.volumeName: '),
-    ("20G", "20 gigs", 'InstanceType "NAME", spec.limits.memory: '),
-    ("kind: Dataset", "kind: Deployment", "object 3, kind: "),
-    ("kind: Dataset", "kind: Image", 'object 3: is a second Image "NAME"'),
-    ("  annotations:", "  namespace: other\n  annotations:", "object 3, metadata.namespace: "),
-    ("  annotations:", "  labels: {bad key: x}\n  annotations:", 'Dataset "NAME": .*bad key'),
-    ("  type: pv", "type: pv\nspec2:", "object 3, (type|spec2): .*indentation"),
+    ("volumeName: NAME", "volumeName: Not_Valid #!", 'Dataset "NAME", spec.volumeName'),
+    ("20G", "2000mb #!", 'InstanceType "NAME", spec.limits.memory'),
+    ("rack: north", "rack: 1.10 #!", "rack: .*is 1.10, but must be text"),
+    ("rack: north", "rack: north\n    bad key: x #!", "nodeSelector: .*bad key"),
+    ("value: lab}", "valeu: lab} #!", r'tolerations\[0\].valeu: .*did you mean "value"'),
+    ("limits.cpu: 6", "limits: {cpu: 6} #!", 'did you mean "limits.cpu"'),
+    ("generation: 7", "label: {a: b} #!", 'metadata.label: .*did you mean "labels"'),
+    ("mountRoot: /data", "mountroot: /data #!", 'did you mean "dataset.primehub.io/mountRoot"'),
+    ("  type: pv", "  type: pv\n  volumeSize: 0 #!", "spec.volumeSize: .*above 0"),
+    ("spec:\n  type: pv", "spec: #!", "spec.type: .*is missing"),
+    ("kind: Dataset", "kind: Deployment #!", "object 3, kind"),
     (
-        "    dataset.primehub.io/homeSymlink",
-        "        dataset.primehub.io/homeSymlink",
-        "text: line 32",
+        "apiVersion: primehub.io/v1alpha1\nkind: Dataset",
+        "apiVersion: primehub.io/v1alpha1 #!\nkind: Image",
+        'object 3: .*is a second Image "NAME"',
     ),
+    ("  annotations:", "  namespace: other #!\n  annotations:", "object 3, metadata.namespace"),
+    ("  annotations:", "  labels: {bad key: x} #!\n  annotations:", 'Dataset "NAME".*bad key'),
+    ("  volumeName: NAME", "volumeName: NAME #!", "object 3, volumeName: .*indentation"),
+    ("    dataset.primehub.io/mountRoot: /data", "   a: b #!", "^text: "),
+    ("max: {cpu: 8}", "max: {cpu: 8}\n      min: {cpu: 9} #!", 'node "lab".min.cpu'),
+    ("max: {cpu: 8}", "maks: {cpu: 8} #!", r"children\[0\].maks: .*is not known"),
+    ("- name: lab", "- name: root #!", "used twice"),
+    ("queue: root-lab", "queue: root #!", 'Group "NAME", spec.queue: .*root-lab'),
+    ("namespace: NAME", "namespace: kube-public #!", "spec.namespace: .*reserved"),
+    ("quotaGpu: 2", "quotaGPU: 2 #!", 'did you mean "quotaGpu"'),
+    ("quotaGpu: 2", "quotaGpu: 0.5 #!", "spec.quotaGpu: .*whole"),
+    ("quotaGpu: 2", "sharedVolumeCapacity: 0 #!\n  enabledSharedVolume: true", "above 0"),
+    ("members: [NAME]", "members:\n  - NAME\n  - NAMEx #!", 'no person .*did you mean "NAME"'),
+    ("images: [NAME]", "images: [absent] #!", 'no image "absent"'),
+    ("images: [NAME]", "images: [{name: NAME, writable: true}] #!", "writable: .*not known"),
+    ("email: NAME@example.com", "email: nobody #!", 'User "NAME", spec.email'),
+    ("email: NAME@example.com", "password: x #!", "spec.password: .*not known"),
 ]
 
 
 async def test_one_fault_anywhere_keeps_everything_from_being_written(world):
     name = unique("faulty")
     for right, wrong, words in FAULTS:
-        with refused("BAD_USER_INPUT", "^" + words.replace("NAME", name)):
-            await world.admin.apply(CATALOGUE.replace(right, wrong).replace("NAME", name))
+        text = (CATALOGUE + PEOPLE).replace(right, wrong).replace("NAME", name)
+        with refused("BAD_USER_INPUT", words.replace("NAME", name)) as caught:
+            await world.admin.apply(text)
+        line = text[: text.index("#!")].count("\n") + 1
+        assert f": line {line}: " in str(caught.value)
+    assert await world.realm.call("GET", "users", username=name) == []
+    assert await world.admin.tree() == {}
     assert await world.resource("InstanceType", name) is None
     assert await world.kube.get(CLAIMS, "hub", f"dataset-{name}") is None
     assert not await world.realm.has_role(f"it:{name}")
+
+
+async def test_a_groups_lists_are_whole_and_what_it_omits_stays(world):
+    admin, name, other = world.admin, unique("lab"), await world.person()
+    text = (CATALOGUE + PEOPLE).replace("NAME", name)
+    assert outcomes(await admin.apply(text, dry_run=True)) == ["CREATED"] * 6
+    assert await world.realm.call("GET", "groups", search=name) == []
+    assert outcomes(await admin.apply(text)) == ["CREATED"] * 6
+    [group] = await world.realm.call("GET", "groups", search=name)
+    fields = """admins quotaGpu projectQuotaMemory queue users { username } images { name }
+      datasets { name writable }"""
+    created = {
+        "admins": name,
+        "quotaGpu": 2,
+        "projectQuotaMemory": 64,
+        "queue": "root-lab",
+        "users": [{"username": name}],
+        "images": [{"name": name}],
+        "datasets": [{"name": name, "writable": True}],
+    }
+    assert await admin.read("Group", group["id"], fields) == created
+
+    spec = {"members": [other.name], "quotaGpu": None, "datasets": [name]}
+    manifest = {"apiVersion": "moorage.dev/v1alpha1", "kind": "Group", "metadata": {"name": name}}
+    assert outcomes(await admin.apply(json.dumps({**manifest, "spec": spec}))) == ["UPDATED"]
+    assert await admin.read("Group", group["id"], fields) == created | {
+        "admins": "",
+        "quotaGpu": None,
+        "users": [{"username": other.name}],
+        "datasets": [{"name": name, "writable": False}],
+    }
+    assert await world.realm.holders(f"ds:rw:{name}") == set()
+
+    for kind, whose, spec, words in [
+        ("Group", name.upper(), {}, "metadata.name: line 1: .*already exists"),
+        ("Group", "everyone", {"members": []}, "every user belongs"),
+        ("User", "admin", {"isAdmin": False}, "lock you out"),
+        ("User", other.name, {"email": f"{name}@example.com"}, "another user"),
+    ]:
+        faulty = {**manifest, "kind": kind, "metadata": {"name": whose}, "spec": spec}
+        with refused("BAD_USER_INPUT", words):
+            await admin.apply(json.dumps(faulty))
 
 
 async def test_a_tree_is_replaced_whole_and_there_is_only_one(world):
@@ -129,7 +258,7 @@ async def test_a_tree_is_replaced_whole_and_there_is_only_one(world):
 
     with refused("BAD_USER_INPUT", "there can be one quota tree"):
         await world.admin.apply(tree_text({"name": "root"}).replace("elasticquotatree", "second"))
-    with refused("BAD_USER_INPUT", 'node "root".min.cpu: is above the node\'s max of 1'):
+    with refused("BAD_USER_INPUT", 'node "root".min.cpu: line 1: is above the node\'s max of 1'):
         await world.admin.apply(tree_text({"name": "root", "min": {"cpu": 2}, "max": {"cpu": 1}}))
 
 

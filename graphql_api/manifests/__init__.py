@@ -1,0 +1,1 @@
+"""The site as a text of manifests: `apply` reads one, and `export` writes one."""

@@ -1,0 +1,104 @@
+"""Creates or updates what a text of manifests describes. Nothing is written until all is valid."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+from graphql_api.backends.resources import NAMESPACES
+from graphql_api.base.errors import BadInput, MoorageError
+from graphql_api.base.names import shortened
+from graphql_api.definitions.reader import Malformed, Reader
+from graphql_api.identity.caller import Caller
+from graphql_api.manifests.groups import GROUP, GroupTarget
+from graphql_api.manifests.objects import DatasetTarget, DefinitionTarget, NamespaceTarget
+from graphql_api.manifests.shapes import unknown_field
+from graphql_api.manifests.site import Site
+from graphql_api.manifests.target import OWN_VERSION, Batch, Outcome, Target
+from graphql_api.manifests.text import WrittenMapping, line_of, parse_manifests
+from graphql_api.manifests.users import USER, UserTarget
+
+_TOP_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
+
+
+@dataclass(frozen=True)
+class Applied:
+    kind: str
+    name: str
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class ApplyResult:
+    objects: list[Applied]
+    warnings: list[str]
+
+
+class Applier:
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        # Each kind's version and target, with what is referred to before what refers to it.
+        self._kinds: dict[str, tuple[str, Callable[[Site, Reader], Target]]] = {
+            NAMESPACES.kind: (NAMESPACES.api_version, NamespaceTarget)
+        }
+        for store in site.stores:
+            resource = store.kind.resource
+            target = DatasetTarget if store is site.catalog.datasets else DefinitionTarget
+            self._kinds[resource.kind] = (resource.api_version, partial(target, store))
+        self._kinds |= {USER: (OWN_VERSION, UserTarget), GROUP: (OWN_VERSION, GroupTarget)}
+
+    async def apply(self, caller: Caller, text: str, *, dry_run: bool) -> ApplyResult:
+        targets = await asyncio.to_thread(self.read, text)
+        in_order = [target for kind in self._kinds for target in targets if target.kind == kind]
+        batch, outcomes = Batch(caller), {}
+        for target in in_order:
+            with _located(target.title, target.given.value):
+                outcomes[target] = await target.rehearse(batch)
+        to_write = [t for t in in_order if not dry_run and outcomes[t] is not Outcome.UNCHANGED]
+        for written, target in enumerate(to_write):
+            try:
+                with _located(target.title, target.given.value):
+                    outcomes[target] = await target.write(batch)
+            except MoorageError as error:
+                error.add_note(
+                    f"It stopped at {target.title}, after writing {written} other objects. "
+                    "Applying the same text again is safe."
+                )
+                raise
+        return ApplyResult(
+            [Applied(target.kind, target.name, outcomes[target]) for target in targets],
+            [f"{target.title}: {warning}" for target in targets for warning in target.warnings],
+        )
+
+    def read(self, text: str) -> list[Target]:
+        targets: dict[str, Target] = {}
+        for number, manifest in enumerate(parse_manifests(text), start=1):
+            with _located(f"object {number}", manifest):
+                target = self._target(Reader(manifest))
+                if (first := targets.setdefault(target.slot, target)) is not target:
+                    line = first.given.value.line
+                    raise BadInput("", f"is a second {target.slot}, after line {line}; keep one")
+        return list(targets.values())
+
+    def _target(self, given: Reader) -> Target:
+        unknown = [entry for key, entry in given.entries().items() if key not in _TOP_KEYS]
+        # A kind that is not taken says more than the fields that come with it.
+        kind = given.at("kind").choice(self._kinds)
+        if unknown:
+            raise unknown_field(unknown[0], _TOP_KEYS)
+        given.at("kind").required(f"use one of {', '.join(self._kinds)}")
+        version, target = self._kinds[kind]
+        given.at("apiVersion").required(f"use {version}").choice([version])
+        given.at("metadata", "name").required("every object needs one")
+        return target(self._site, given)
+
+
+@contextlib.contextmanager
+def _located(title: str, manifest: WrittenMapping) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        path = error.path if isinstance(error, Malformed) else error.field.split(".")
+        field = f"{title}, {shortened(error.field, 200)}" if error.field else title
+        raise BadInput(field, f"line {line_of(manifest, path)}: {error.problem}") from None
