@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
@@ -10,12 +11,21 @@ import jwt
 from keycloak import KeycloakConnectionError, KeycloakError, KeycloakOpenIDConnection
 
 from graphql_api.base.documents import Document, dig
-from graphql_api.base.errors import Forbidden, Rejected, Unavailable
+from graphql_api.base.errors import Forbidden, Rejected, Unauthenticated, Unavailable
 
 KEYCLOAK = "Keycloak"
 
 # Without `max`, some lists stop at 100. One long page is several times faster than many short.
 EVERYTHING = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Login:
+    """Who signs in, if that is not a service account of the managed realm itself."""
+
+    realm: str
+    username: str | None = None
+    password: str | None = field(default=None, repr=False)
 
 
 class _Connection(KeycloakOpenIDConnection):
@@ -36,15 +46,26 @@ class Keycloak:
     """A path is given as its segments: `get("groups", group_id, "members")`."""
 
     def __init__(
-        self, *, url: str, realm: str, client_id: str, client_secret: str, timeout: float
+        self,
+        *,
+        url: str,
+        realm: str,
+        client_id: str,
+        client_secret: str | None,
+        timeout: float,
+        login: Login | None = None,
     ) -> None:
+        login = login or Login(realm)
         self._admin_path = f"admin/realms/{quote(realm, safe='')}"
         self._token_path = f"realms/{quote(realm, safe='')}/protocol/openid-connect/token"
         # For requests that are not made as Moorage's own client.
         self._http = httpx.AsyncClient(base_url=url, timeout=timeout)
         self._connection = _Connection(
             server_url=url.rstrip("/") + "/",
-            realm_name=realm,
+            realm_name=login.realm,
+            username=login.username,
+            password=login.password,
+            grant_type="password" if login.username else "client_credentials",
             client_id=client_id,
             client_secret_key=client_secret,
             timeout=timeout,
@@ -54,6 +75,22 @@ class Keycloak:
         await self._connection.keycloak_openid.connection.aclose()
         await self._connection.aclose()
         await self._http.aclose()
+
+    async def sign_in(self) -> None:
+        """Requests sign in by themselves. This one says why that fails."""
+        try:
+            await self._connection.a_get_token()
+        except KeycloakConnectionError as error:
+            raise _outage("GET", error.__cause__) from error
+        except KeycloakError as error:
+            status = error.response_code or 0
+            if status >= 500:
+                raise Unavailable(KEYCLOAK, f"it answered with status {status}") from error
+            if status in (400, 401, 403):
+                problem = _message(httpx.Response(status, content=error.response_body))
+            else:
+                problem = f"status {status}. Check its URL, which may end in /auth, and the realm"
+            raise Unauthenticated(f"Keycloak refused the sign-in: {problem}.") from error
 
     async def signing_keys(self) -> Document:
         try:

@@ -14,6 +14,7 @@ from graphql_api.identity import model
 from graphql_api.identity.model import Group
 from graphql_api.identity.namespaces import namespace_manifest
 from graphql_api.identity.users import keeps_attributes
+from graphql_api.install.realm_setup import switch_on_admin_events
 from graphql_api.workloads.applicant import leaf_of
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"
@@ -25,7 +26,7 @@ async def settings_of_realm(site: Management) -> AsyncIterator[Finding]:
         yield Finding(
             "The realm's admin events are off, so nothing can be granted or launched.",
             "Switch on 'Save events' under Realm settings, Events, Admin events settings.",
-            partial(keycloak.write, "PUT", body={"adminEventsEnabled": True}),
+            partial(switch_on_admin_events, keycloak),
         )
     if site.directory.everyone is None:
         yield Finding(

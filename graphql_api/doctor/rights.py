@@ -44,13 +44,13 @@ async def in_keycloak(keycloak: Keycloak, settings: Settings) -> AsyncIterator[F
     if missing := set(SERVER_ROLES) - await keycloak.own_roles(ADMIN_CLIENT):
         yield Finding(
             f"The client {settings.keycloak_client_id} lacks {', '.join(sorted(missing))}.",
-            f"Give its service account those roles of the client {ADMIN_CLIENT}.",
+            f"Run `moorage setup`, or give its service account those roles of {ADMIN_CLIENT}.",
         )
     elif await find_client_id(keycloak, settings.keycloak_playground_client_id) is None:
         yield Finding(
             f"The realm has no client {settings.keycloak_playground_client_id}, "
             "so nobody can sign in to the playground.",
-            "Create it as a public client, with Moorage's address as its redirect and web origin.",
+            "Run `moorage setup` with Moorage's address as its --origin.",
         )
 
 

@@ -1,4 +1,4 @@
-"""What Moorage needs in Keycloak, as one realm that Keycloak imports whole or not at all."""
+"""What Moorage needs in Keycloak: the parts, and a new realm that is made of them."""
 
 import json
 from collections.abc import Sequence
@@ -12,13 +12,15 @@ CLI_CLIENT = "moorage-cli"
 PLAYGROUND_CLIENT = "moorage-playground"
 EVERYONE = "everyone"
 SERVER_ROLES = ("manage-realm", "manage-users", "view-events", "view-clients")
+# Unless told otherwise, Keycloak drops all attributes of a user that its profile does not list.
+ATTRIBUTE_POLICY = "ADMIN_EDIT"
 
-_AUDIENCE_SCOPE = "moorage-audience"
 _ADMIN_EVENT_SECONDS = 7 * 24 * 3600
 
 
 def realm_document(*, client_secret: str, origins: Sequence[str]) -> Document:
     """`origins` are where browsers reach Moorage, such as "https://moorage.example.com"."""
+    scope = audience_scope(AUDIENCE)
     return {
         "realm": REALM,
         "displayName": "Moorage",
@@ -32,32 +34,32 @@ def realm_document(*, client_secret: str, origins: Sequence[str]) -> Document:
         },
         "groups": [{"name": EVERYONE}],
         "defaultGroups": [f"/{EVERYONE}"],
-        "clientScopes": [_audience_scope()],
-        "defaultDefaultClientScopes": [_AUDIENCE_SCOPE],
+        "clientScopes": [scope],
+        "defaultDefaultClientScopes": [scope["name"]],
         "clients": [
-            _server_client(client_secret, origins),
-            _cli_client(),
-            _playground_client(origins),
+            server_client(SERVER_CLIENT, origins) | {"secret": client_secret},
+            cli_client(),
+            playground_client(PLAYGROUND_CLIENT, origins),
         ],
         "users": [_server_account()],
         "components": {"org.keycloak.userprofile.UserProfileProvider": [_user_profile()]},
     }
 
 
-def _audience_scope() -> Document:
+def audience_scope(audience: str) -> Document:
     mapper = {
         "name": "audience",
         "protocol": "openid-connect",
         "protocolMapper": "oidc-audience-mapper",
         "config": {
-            "included.custom.audience": AUDIENCE,
+            "included.custom.audience": audience,
             "access.token.claim": "true",
             "introspection.token.claim": "true",
             "id.token.claim": "false",
         },
     }
     return {
-        "name": _AUDIENCE_SCOPE,
+        "name": f"{audience}-audience",
         "description": "Makes a client's access tokens valid at Moorage.",
         "protocol": "openid-connect",
         "attributes": {"include.in.token.scope": "false", "display.on.consent.screen": "false"},
@@ -65,10 +67,9 @@ def _audience_scope() -> Document:
     }
 
 
-def _server_client(secret: str, origins: Sequence[str]) -> Document:
-    return _client(SERVER_CLIENT, "Moorage server") | {
+def server_client(client_id: str, origins: Sequence[str]) -> Document:
+    return _client(client_id, "Moorage server") | {
         "publicClient": False,
-        "secret": secret,
         "serviceAccountsEnabled": True,
         # For `primehub config generate-token`.
         "standardFlowEnabled": True,
@@ -76,14 +77,14 @@ def _server_client(secret: str, origins: Sequence[str]) -> Document:
     }
 
 
-def _cli_client() -> Document:
+def cli_client() -> Document:
     return _client(CLI_CLIENT, "Moorage command line") | {
         "attributes": {"oauth2.device.authorization.grant.enabled": "true"}
     }
 
 
-def _playground_client(origins: Sequence[str]) -> Document:
-    return _client(PLAYGROUND_CLIENT, "Moorage playground") | {
+def playground_client(client_id: str, origins: Sequence[str]) -> Document:
+    return _client(client_id, "Moorage playground") | {
         "standardFlowEnabled": True,
         "redirectUris": [f"{origin}/*" for origin in origins],
         "webOrigins": list(origins),
@@ -113,7 +114,7 @@ def _server_account() -> Document:
 
 
 def _user_profile() -> Document:
-    """Keycloak's usual fields. Unless told otherwise, it drops all other attributes of a user."""
+    """Keycloak's usual fields, and room for others."""
     person_name = {"length": {"max": 255}, "person-name-prohibited-characters": {}}
     validations: dict[str, Document] = {
         "username": {
@@ -134,7 +135,7 @@ def _user_profile() -> Document:
         }
         for name, rules in validations.items()
     ]
-    profile = {"attributes": attributes, "unmanagedAttributePolicy": "ADMIN_EDIT"}
+    profile = {"attributes": attributes, "unmanagedAttributePolicy": ATTRIBUTE_POLICY}
     return {
         "providerId": "declarative-user-profile",
         "config": {"kc.user.profile.config": [json.dumps(profile)]},
