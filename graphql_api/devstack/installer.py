@@ -6,7 +6,7 @@ import platform
 import shutil
 import sys
 import tarfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 
 import rattler
@@ -18,12 +18,14 @@ from graphql_api.base.errors import MoorageError
 from graphql_api.devstack import keycloak
 from graphql_api.devstack.errors import StackError
 from graphql_api.devstack.toolchain import (
+    COMPOSE_PACKAGE,
     CONDA_PACKAGES,
     KEYCLOAK_SHA256,
     KEYCLOAK_URL,
     KEYCLOAK_VERSION,
     Toolchain,
     completion_mark,
+    compose_prefix,
 )
 
 _CONDA_FAILURES = (exceptions.GatewayError, exceptions.SolverError, exceptions.InstallerError)
@@ -42,9 +44,13 @@ class _PackageCounter(InstallerReporter):
             _say(f"Installed {self._done} of {self._total} packages")
 
 
-async def install_missing(tools: Toolchain) -> None:
-    await _once(tools.prefix, lambda: _install_packages(tools.prefix))
+async def install_missing(tools: Toolchain, *, for_tests: bool = False) -> None:
+    programs = "Kubernetes, etcd, Java, PostgreSQL, Helm and OpenSSH"
+    await _once(tools.prefix, lambda: _install_packages(programs, CONDA_PACKAGES, tools.prefix))
     await _once(tools.keycloak, lambda: _install_keycloak(tools))
+    if for_tests:
+        prefix = compose_prefix()
+        await _once(prefix, lambda: _install_packages("Compose", [COMPOSE_PACKAGE], prefix))
 
 
 async def _once(folder: Path, fill: Callable[[], Awaitable[None]]) -> None:
@@ -56,14 +62,14 @@ async def _once(folder: Path, fill: Callable[[], Awaitable[None]]) -> None:
             completion_mark(folder).touch()
 
 
-async def _install_packages(prefix: Path) -> None:
-    _say(f"Installing Kubernetes, etcd, Java, PostgreSQL, Helm and OpenSSH in {cache_dir()}")
+async def _install_packages(title: str, packages: Sequence[str], prefix: Path) -> None:
+    _say(f"Installing {title} in {cache_dir()}")
     cache = cache_dir() / "conda"
     client = rattler.Client.default_client()
     try:
         records = await rattler.solve(
             ["conda-forge"],
-            CONDA_PACKAGES,
+            packages,
             gateway=rattler.Gateway(cache / "repodata", client=client),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -109,7 +115,7 @@ def main() -> None:
         )
     os.umask(0o022)  # PostgreSQL may run as another user.
     try:
-        asyncio.run(install_missing(Toolchain.in_cache()))
+        asyncio.run(install_missing(Toolchain.in_cache(), for_tests="--for-tests" in sys.argv))
     except MoorageError as error:
         sys.exit(str(error))
     except OSError as error:

@@ -23,14 +23,15 @@ _REQUIRED_ACTIONS = {
 }
 
 
-def local_realm(*, client_secret: str, admin_password: str) -> Document:
+def local_realm(*, client_secret: str, admin_password: str, name: str = REALM) -> Document:
     # Keycloak ignores the port when it matches a redirect to loopback, but not a web origin.
     origins = [f"http://{LOOPBACK}", "http://localhost"]
     realm = realm_document(client_secret=client_secret, origins=origins)
+    realm["realm"] = name
     clients = {client["clientId"]: client for client in realm["clients"]}
     clients[PLAYGROUND_CLIENT]["webOrigins"] = ["*"]
     clients[CLI_CLIENT]["directAccessGrantsEnabled"] = True
-    realm["users"].append(_administrator(admin_password))
+    realm["users"].append(_administrator(name, admin_password))
     realm["requiredActions"] = [
         {"alias": alias, "providerId": alias, "name": name, "enabled": enabled}
         for alias, (name, enabled) in _REQUIRED_ACTIONS.items()
@@ -40,12 +41,12 @@ def local_realm(*, client_secret: str, admin_password: str) -> Document:
     return realm
 
 
-def _administrator(password: str) -> Document:
+def _administrator(realm: str, password: str) -> Document:
     return {
         "username": ADMIN_USER,
         "enabled": True,
         "credentials": [{"type": "password", "value": password, "temporary": False}],
         "groups": [f"/{EVERYONE}"],
-        "realmRoles": [f"default-roles-{REALM}"],
+        "realmRoles": [f"default-roles-{realm}"],
         "clientRoles": {"realm-management": ["realm-admin"]},
     }

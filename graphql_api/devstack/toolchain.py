@@ -18,6 +18,8 @@ CONDA_PACKAGES = (
     "postgresql 18.*",
     "openssh 10.*",
 )
+# Only the tests need it, to read docker-compose.yml.
+COMPOSE_PACKAGE = "docker-compose 5.*"
 KEYCLOAK_VERSION = "26.7.3"
 KEYCLOAK_SHA256 = "77657f30b7e90d70f727712ce1c967f430fd6a5e9f458d32d8c6df0635345f47"
 KEYCLOAK_URL = (
@@ -42,6 +44,10 @@ class Toolchain:
     @property
     def bin(self) -> Path:
         return self.prefix / "bin"
+
+
+def compose_prefix() -> Path:
+    return cache_dir() / f"compose-{digest(COMPOSE_PACKAGE)}"
 
 
 def completion_mark(folder: Path) -> Path:
