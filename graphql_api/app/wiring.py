@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import AsyncIterator
 
+from sqlalchemy.exc import DBAPIError
+
 from graphql_api.app.health import Health
 from graphql_api.app.launching import Launching
 from graphql_api.app.loops import Loops, running
@@ -49,8 +51,9 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
 async def _migrate(database: Database) -> None:
     try:
         await migrate(database)
-    except Unavailable as error:
-        cause = getattr(error.__cause__, "orig", error.__cause__)
+    except (Unavailable, DBAPIError) as error:
+        # PostgreSQL's "no such database" and "permission denied" are no outages.
+        cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error.__cause__)
         raise BadInput("MOORAGE_DATABASE_URL", f"the database cannot be used: {cause!r}") from None
 
 

@@ -15,6 +15,7 @@ from graphql_api.base.errors import Unavailable
 DATABASE = "The database"
 
 _TIMEOUT_SECONDS = 10
+_WAL_TRIES = 5
 _NAMING = {
     "pk": "pk_%(table_name)s",
     "fk": "fk_%(table_name)s_%(column_0_name)s",
@@ -123,7 +124,14 @@ _POSTGRES_OPTIONS: dict[str, object] = {
 
 def _configure_sqlite(connection: Any, _record: object) -> None:
     cursor = connection.cursor()
-    cursor.execute("PRAGMA journal_mode = WAL")
+    # Where two connections turn a new file to WAL at once, SQLite fails one without waiting.
+    for tries_left in reversed(range(_WAL_TRIES)):
+        try:
+            cursor.execute("PRAGMA journal_mode = WAL")
+            break
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or not tries_left:
+                raise
     cursor.execute("PRAGMA foreign_keys = ON")
     cursor.close()
 

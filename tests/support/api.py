@@ -100,6 +100,13 @@ def refused(code, words=None):
     assert caught.value.code == code, caught.value
 
 
+@contextlib.contextmanager
+def past_limit(name):
+    with refused("LIMIT_EXCEEDED", f"The limit on {name} is ") as caught:
+        yield
+    assert caught.value.extensions["limit"] == name
+
+
 def connect(*things):
     return {"connect": [{"id": thing.id} for thing in things]}
 

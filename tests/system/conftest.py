@@ -4,7 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
 
+from graphql_api.base.names import new_id
 from graphql_api.client.api import http_client
 from tests.support.api import Api
 from tests.support.proxy import Proxy, kubernetes_proxy
@@ -44,6 +46,18 @@ async def realm(stack, http):
 def databases(stack, tmp_path_factory):
     sqlite = f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'moorage.db'}"
     return {"sqlite": sqlite, "postgres": stack.env["MOORAGE_DATABASE_URL"]}
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+async def empty_database(request, stack, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite+aiosqlite:///{tmp_path / 'new.db'}"
+    url, name = stack.env["MOORAGE_DATABASE_URL"], f"new_{new_id()}"
+    engine = sa.ext.asyncio.create_async_engine(url, isolation_level="AUTOCOMMIT")
+    async with engine.connect() as connection:
+        await connection.exec_driver_sql(f"CREATE DATABASE {name}")
+    await engine.dispose()
+    return f"{url.rpartition('/')[0]}/{name}"
 
 
 @pytest.fixture

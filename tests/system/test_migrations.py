@@ -1,6 +1,7 @@
 """The migrations build exactly the tables that the code describes."""
 
 import asyncio
+import contextlib
 
 import pytest
 import sqlalchemy as sa
@@ -8,19 +9,9 @@ from alembic import command
 
 from graphql_api.backends.migrate import alembic_config, migrate
 from graphql_api.backends.sql import Database
-from graphql_api.base.names import new_id
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-async def empty_database(request, stack, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite+aiosqlite:///{tmp_path / 'new.db'}"
-    url, name = stack.env["MOORAGE_DATABASE_URL"], f"new_{new_id()}"
-    engine = sa.ext.asyncio.create_async_engine(url, isolation_level="AUTOCOMMIT")
-    async with engine.connect() as connection:
-        await connection.exec_driver_sql(f"CREATE DATABASE {name}")
-    await engine.dispose()
-    return f"{url.rpartition('/')[0]}/{name}"
+from graphql_api.base.errors import BadInput
+from graphql_api.workloads import tables
+from tests.support.history import write_history
 
 
 async def test_replicas_that_start_at_once_migrate_to_the_models(empty_database):
@@ -33,3 +24,42 @@ async def test_replicas_that_start_at_once_migrate_to_the_models(empty_database)
             assert await connection.scalar(sa.text("SELECT count(*) FROM leadership")) == 1
     finally:
         await asyncio.gather(*(database.close() for database in databases))
+
+
+@contextlib.asynccontextmanager
+async def at_revision(url, revision):
+    database = Database(url)
+    try:
+        async with database.transaction() as connection:
+            await connection.run_sync(
+                lambda plain: command.upgrade(alembic_config(plain), revision)
+            )
+        yield database
+    finally:
+        await database.close()
+
+
+async def test_usage_and_ends_are_filled_in_as_the_code_writes_them(empty_database, tmp_path):
+    async def contents(database, table):
+        return await database.rows(sa.select(table).order_by(*table.primary_key))
+
+    async with (
+        at_revision(f"sqlite+aiosqlite:///{tmp_path / 'model.db'}", "head") as model,
+        at_revision(empty_database, "0001") as old,
+    ):
+        await write_history(model)
+        for table in (tables.workloads, tables.attempts):
+            for row in await contents(model, table):
+                values = {name: value for name, value in row.items() if name != "finished_at"}
+                await old.write(table.insert().values(values))
+        await migrate(old)
+        assert len(await contents(old, tables.usage)) == 5
+        for table in (tables.usage, tables.workloads, tables.attempts):
+            assert await contents(old, table) == await contents(model, table)
+
+
+async def test_a_database_of_a_newer_version_is_left_alone(empty_database):
+    async with at_revision(empty_database, "0001") as database:
+        await database.write(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+        with pytest.raises(BadInput, match=r"^MOORAGE_DATABASE_URL: a newer Moorage .* 9999"):
+            await migrate(database)

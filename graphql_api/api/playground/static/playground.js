@@ -40,12 +40,58 @@ async function fetchAsUser(url, options) {
   return fetch(url, { ...options, headers });
 }
 
+async function* serverSentAnswers(request, headers, signal) {
+  const response = await fetchAsUser(endpoint, {
+    method: "POST",
+    headers: { ...headers, Accept: "text/event-stream", "Content-Type": "application/json" },
+    body: JSON.stringify(request),
+    signal,
+  });
+  if (!response.ok) return yield await response.json();
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = "";
+  for (let chunk; !(chunk = await reader.read()).done; ) {
+    const lines = (rest + chunk.value).split("\n");
+    rest = lines.pop();
+    for (const line of lines) if (line.startsWith("data: {")) yield JSON.parse(line.slice(6));
+  }
+}
+
+// A generator by itself would notice the stop button only at its next event.
+function subscribe(request, headers) {
+  const stop = new AbortController();
+  const answers = serverSentAnswers(request, headers, stop.signal);
+  const ended = { done: true };
+  return {
+    [Symbol.asyncIterator]() {
+      return this;
+    },
+    next: () =>
+      answers.next().catch((error) => (stop.signal.aborted ? ended : Promise.reject(error))),
+    async return() {
+      stop.abort();
+      return ended;
+    },
+  };
+}
+
+const fetchOnce = GraphiQL.createFetcher({
+  url: endpoint,
+  fetch: fetchAsUser,
+  enableIncrementalDelivery: false,
+});
+
+function fetcher(request, options) {
+  const isSubscription = options?.documentAST?.definitions.some(
+    (each) =>
+      each.operation === "subscription" &&
+      (!request.operationName || each.name?.value === request.operationName),
+  );
+  return isSubscription ? subscribe(request, options.headers) : fetchOnce(request, options);
+}
+
 const editor = element(GraphiQL, {
-  fetcher: GraphiQL.createFetcher({
-    url: endpoint,
-    fetch: fetchAsUser,
-    enableIncrementalDelivery: false,
-  }),
+  fetcher,
   defaultTabs: settings.examples.length ? settings.examples.map((query) => ({ query })) : undefined,
   // Edits outlast a reload, and a new browser tab opens with the examples again.
   storage: sessionStorage,
