@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import os
+import re
 import resource
 import sys
 from pathlib import Path
@@ -78,9 +79,11 @@ class Server:
         """It fails, or dies, if it takes more than that on top of what it has taken so far."""
         pid = self._process.pid
         stat = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        ticks, size = int(stat[11]) + int(stat[12]), int(stat[20])
+        ticks = int(stat[11]) + int(stat[12])
+        kibibytes = int(re.search(r"VmData:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
         caps = {
-            resource.RLIMIT_AS: size + mebibytes * 2**20,
+            # Not the address space, of which each new thread reserves much and uses little.
+            resource.RLIMIT_DATA: kibibytes * 1024 + mebibytes * 2**20,
             resource.RLIMIT_CPU: ticks // os.sysconf("SC_CLK_TCK") + cpu_seconds,
         }
         before = {kind: resource.prlimit(pid, kind) for kind in caps}

@@ -13,6 +13,7 @@ import pytest
 from graphql import build_schema, get_named_type, is_leaf_type
 
 from tests.support.api import connect, disconnect, refused
+from tests.support.streams import by_events
 from tests.support.waiting import until
 from tests.support.world import unique
 
@@ -99,6 +100,7 @@ QUERIES = [
     Row(f"previewLaunch({LAUNCH})", "{ verdict }", INSIDERS),
     Row("workload(id: $job)", ID, USERS - OUTSIDER, OUTSIDER),
     Row("workloads(where: {group: $group})", PAGE, USERS - OUTSIDER, OUTSIDER),
+    Row("usage(where: {group: $group}, groupBy: [USER])", "{ user }", USERS - OUTSIDER, OUTSIDER),
     Row("phJob(where: {id: $job})", ID, INSIDERS),
     Row("phJobs(where: {groupId_in: [$group]})", ID, INSIDERS, STRANGERS),
     Row("phJobsConnection(where: {groupId_in: [$group]})", PAGE, INSIDERS, STRANGERS),
@@ -106,6 +108,7 @@ QUERIES = [
     Row("phSchedules(where: {groupId_in: [$group]})", ID, unaware=USERS),
     Row("phSchedulesConnection(where: {groupId_in: [$group]})", PAGE, unaware=USERS),
 ]
+SUBSCRIPTIONS = [Row("workload(id: $job)", "{ phase }", USERS - OUTSIDER, OUTSIDER)]
 
 RENAME = 'data: {displayName: "Renamed"}'
 SIZE = "cpuLimit: 1, memoryLimit: 1"
@@ -221,6 +224,9 @@ class Site:
 
     async def ask(self, api, document):
         """The whole answer, since an error could tell a secret too."""
+        if document.startswith("subscription"):
+            async with by_events(api, document) as answers:
+                return await anext(answers)
         headers = {"Authorization": f"Bearer {api.token}"} if api.token else {}
         url = f"{api.url}/api/graphql"
         return (await self._http.post(url, json={"query": document}, headers=headers)).json()
@@ -356,7 +362,7 @@ async def a_few_at_a_time(calls):
 def test_the_table_has_every_root_field():
     assert sorted(row.field for row in QUERIES) == sorted(SCHEMA.query_type.fields)
     assert sorted(row.field for row in MUTATIONS) == sorted(SCHEMA.mutation_type.fields)
-    assert SCHEMA.subscription_type is None
+    assert sorted(row.field for row in SUBSCRIPTIONS) == sorted(SCHEMA.subscription_type.fields)
 
 
 async def test_every_root_field_as_every_caller(world, site, mail_server):
@@ -364,10 +370,12 @@ async def test_every_root_field_as_every_caller(world, site, mail_server):
     site.objects["job"] = await site.new_job()
     for caller in PEOPLE:
         await site.callers[caller].new_token("READ")
-    rows, wrong = [*QUERIES, *MUTATIONS], []
+    rows, wrong = [*QUERIES, *SUBSCRIPTIONS, *MUTATIONS], []
 
     def write(row):
-        operation = "query" if row in QUERIES else "mutation"
+        operation = (
+            "query" if row in QUERIES else "mutation" if row in MUTATIONS else "subscription"
+        )
         return site.filled(f"{operation} {{ {row.call} {row.selection} }}")
 
     async def check(row, caller, document=None):
