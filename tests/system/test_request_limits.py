@@ -282,10 +282,10 @@ async def test_sweeps_waiting_workloads_and_the_cost_of_real_lists(world):
         return f"workloads(first: 1000) {{ edges {{ node {{ {fields} }} }} }}"
 
     everything = every_field(build_schema()._schema.type_map["Workload"])
-    # 100 for the store, 10 for each row that it reads, and 1 for each value in the rows.
-    for fields in (everything, "id " * 288):
+    # 100 for the store, 25 for each row that it reads, and 1 for each value in the rows.
+    for fields in (everything, "id " * 273):
         assert len((await api.field(f"{{ {page(fields)} }}"))["edges"]) == 1000
-    for fields in (page("id " * 289), aliased(250, page("id")), page(aliased(250, "logs"))):
+    for fields in (page("id " * 274), aliased(250, page("id")), page(aliased(250, "logs"))):
         with world.server.capped(), past_limit("cost"):
             await api.execute(f"{{ {fields} }}")
     with refused("LIMIT_EXCEEDED", "has been carried out"):

@@ -28,7 +28,7 @@ from graphql_api.base.paging import LARGEST_PAGE
 # What a field costs that asks a store, such as `logs`. A plain one costs 1.
 STORE_READ = 100
 # And for each row that its `first` asks for, since those are read whatever is selected.
-_ROW_READ = 10
+_ROW_READ = 25
 
 _Info = GraphQLResolveInfo[Any]
 _Resolver = Callable[..., Any]
