@@ -48,8 +48,9 @@ def deep_value(levels):
 
 
 def lists_within_lists(count):
-    fields = [("groups", "users")[level % 2] for level in range(count)]
-    return f"{{ me {{ {' { '.join(fields)} {{ id {'}' * (count + 2)}"
+    """The outermost is empty, so only the estimate can refuse it."""
+    inner = "".join(("groups {", "users {")[level % 2] for level in range(1, count))
+    return f'{{ groups(where: {{name_contains: "no such"}}) {{ {inner} id {"}" * (count + 1)}'
 
 
 def spread(count):
@@ -84,8 +85,8 @@ DOCUMENTS = {
         + f"fragment F on Query {{ {BY_PHASES % ('[' + '$a ' * 10_000 + ']')} }}",
     ),
     "fields": (
-        spread(2000),
-        spread(2001),
+        spread(5000),
+        spread(5001),
         spread(25_000).replace(": me", ""),
         doubling(60),
         doubling(60).replace("...F60", "__typename"),
@@ -95,7 +96,7 @@ DOCUMENTS = {
         doubling(60, "a: __typename ...F{0} ...F{0}"),
     ),
     "depth": (nested(20), nested(21), nested(9000), "{ a " * 14_000),
-    "cost": tuple(map(lists_within_lists, (5, 6, 18))),
+    "cost": tuple(map(lists_within_lists, (11, 12, 19))),
     "page size": tuple(
         f"{{ workloads(first: {n}) {{ totalCount }} audit(first: {n}) {{ nodes {{ id }} }} }}"
         for n in (1000, 1001, 2**31 - 1)

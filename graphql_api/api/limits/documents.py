@@ -26,7 +26,7 @@ from graphql_api.base.errors import LimitExceeded
 
 LONGEST_DOCUMENT = 2_500_000
 MOST_TOKENS = 30_000
-MOST_FIELDS = 2_000
+MOST_FIELDS = 5_000
 MOST_ALIASES = 250
 DEEPEST = 20
 

@@ -22,9 +22,9 @@ from graphql import (
 )
 
 # How long lists are taken to be before they are read. A request then pays for the real lengths.
-_USUAL_LENGTH = 10
+# It is low, since a guess that is too high refuses requests whose answers are small.
+_USUAL_LENGTH = 3
 _TYPES_IN_THE_SCHEMA = 100
-_USUAL_LENGTH_IN_THE_SCHEMA = 3
 _META_FIELDS = {"__schema": SchemaMetaFieldDef, "__type": TypeMetaFieldDef}
 
 
@@ -98,9 +98,8 @@ class _Measurer:
         field = _META_FIELDS.get(name) or getattr(on, "fields", {}).get(name)
         inner = self._selections(node.selection_set, field and get_named_type(field.type))
         length = 1
-        if on and field and is_list_type(get_nullable_type(field.type)):
-            in_schema = _TYPES_IN_THE_SCHEMA if name == "types" else _USUAL_LENGTH_IN_THE_SCHEMA
-            length = in_schema if on.name.startswith("__") else _USUAL_LENGTH
+        if field and is_list_type(get_nullable_type(field.type)):
+            length = _TYPES_IN_THE_SCHEMA if name == "types" else _USUAL_LENGTH
         aliases = inner.aliases + (node.alias is not None)
         return Extent(inner.depth + 1, inner.fields + 1, aliases, 1 + length * inner.cost)
 
