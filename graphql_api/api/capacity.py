@@ -1,4 +1,4 @@
-"""The quota tree and the classes of GPU, with what is used of each."""
+"""The quota tree, with what is used of it."""
 
 from typing import Self
 
@@ -50,14 +50,6 @@ class QuotaTree:
     warnings: list[str] = about("What is odd about the tree, and what Moorage makes of it.")
 
 
-@strawberry.type(description="A name for a kind of GPU.")
-class ResourceClass:
-    name: str = about("Such as nvidia.tesla.k80, or gpu.min-memory.40gi.")
-    selector: JSON = about("Which cards belong to it.")
-    total: int = about("How many such cards the cluster has.")
-    free: int = about("How many of them are unused, on nodes that take pods.")
-
-
 @strawberry.type
 class Query:
     @root(Access.READ)
@@ -67,16 +59,3 @@ class Query:
         nodes = [*map(QuotaNode.of, await services.overview.current_tree_use())]
         warnings = list(services.trees.warnings())
         return QuotaTree(nodes=nodes, warnings=warnings) if nodes or warnings else None
-
-    @root(Access.READ)
-    async def resource_classes(self, info: Info) -> list[ResourceClass]:
-        """A class for each model of GPU in the cluster, and one for each size of GPU memory."""
-        return [
-            ResourceClass(
-                name=each.resource_class.name,
-                selector=JSON(each.resource_class.selector),
-                total=each.total,
-                free=each.free,
-            )
-            for each in await info.context.services.overview.gpu_stock()
-        ]

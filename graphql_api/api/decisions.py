@@ -1,5 +1,6 @@
 """Admission's decisions in the schema."""
 
+from graphql_api.base.quantities import MEMORY, format_quantity
 from datetime import datetime
 from typing import Any, Self
 
@@ -18,7 +19,7 @@ strawberry.enum(domain.ObstacleKind, description="What is in the way. Values may
 class Obstacle:
     kind: domain.ObstacleKind = about("Which limit it is.")
     scope: str = about(
-        "Whose limit it is: a username, a group's name, a tree node's id, or a resource class. "
+        "Whose limit it is: a username, a group's name, a tree node's id, a ResourceQuota, or a resource class. " ""
         "For CAPACITY without a class, it is 'cluster'."
     )
     message: str = about("The same in words.")
@@ -38,11 +39,13 @@ class Placement:
     pod_set: str = about("The set of like pods that it belongs to. A job has one, 'main'.")
     index: int = about("Its number in that set, from 0.")
     node: str | None = about("Null where the scheduler picks the node.")
-    model: str | None = about("The GPU's model, as the node's label spells it.")
+    model: str | None = about("The GPU's model, as its source spells it.")
     device_ids: list[strawberry.ID] = about(
-        "The GPUs that are booked for it. A node's like cards are interchangeable, "
-        "so the kubelet may hand out others."
+        "The devices that are booked for it. Behind a device plugin a node's cards are "
+        "interchangeable, so the kubelet may hand out others."
     )
+    resource_class: str | None = about("Which of its acceptable classes it gets.")
+    gpu_memory: Quantity | None = about("Its share of each card. Null if it has them whole.")
 
     @classmethod
     def of(cls, placement: domain.Placement) -> Self:
@@ -53,6 +56,8 @@ class Placement:
             node=spot.node,
             model=spot.card.model if spot.card else None,
             device_ids=[*map(strawberry.ID, spot.device_ids)],
+            resource_class=spot.gpu_class,
+            gpu_memory=Quantity(format_quantity(MEMORY, spot.share)) if spot.share else None,
         )
 
 

@@ -1,5 +1,6 @@
 """Puts the schema together."""
 
+from graphql_api.api import devices
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
@@ -36,7 +37,7 @@ from graphql_api.api.primehub import (
 )
 
 _PRIMEHUB = (instance_types, images, datasets, secrets, groups, users, system, jobs, schedules)
-_OWN = (launch, workloads, capacity, usage, apply, tokens, automation, audit, health)
+_OWN = (launch, workloads, capacity, devices, usage, apply, tokens, automation, audit, health)
 
 
 class _Schema(strawberry.Schema):

@@ -1,5 +1,8 @@
 """Puts together all that takes a workload from submission to its last pod."""
 
+from graphql_api.pods.demand import GpuOptions
+from graphql_api.quota.namespace_quotas import NamespaceQuotas
+from graphql_api.workloads.sites import Sites
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -12,7 +15,6 @@ from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.mirror import Mirror
 from graphql_api.backends.resources import NODES
 from graphql_api.catalog.volumes import Homes
-from graphql_api.devices.node_labels import decode_node
 from graphql_api.pods.census import PodCensus
 from graphql_api.pods.driver import PodDriver
 from graphql_api.pods.launcher import Launcher
@@ -35,9 +37,10 @@ class Launching:
     def __init__(self, settings: Settings, management: Management) -> None:
         stores = management.stores
         kube, directory, trees = stores.kube, management.directory, management.trees
-        stored = WorkloadStore(stores.database)
+        self.stored = stored = WorkloadStore(stores.database)
         self.leadership = leadership = Leadership(stores.database, settings.lease_seconds)
-        self.nodes = nodes = Mirror(kube, NODES, decode_node)
+        inventory, nodes = management.inventory, management.inventory.nodes
+        namespace_quotas = NamespaceQuotas(kube)
         self.census = census = PodCensus(kube)
         self.board = board = Board(stored, stores.database.version)
         cluster = (nodes.freshness, census.pods.freshness)
@@ -47,20 +50,33 @@ class Launching:
             ingress_namespace=settings.ingress_namespace,
         )
         supplier = Supplier(kube, management.catalog, self.notebooks)
-        driver = PodDriver(kube=kube, census=census, supplier=supplier, nodes=nodes, board=board)
+        driver = PodDriver(kube=kube, census=census, supplier=supplier, inventory=inventory, board=board)
         bookkeeper = Bookkeeper(
-            board=board, census=census, nodes=nodes, trees=trees, directory=directory
+            board=board,
+            census=census,
+            inventory=inventory,
+            trees=trees,
+            directory=directory,
+            namespace_quotas=namespace_quotas,
         )
+        self.sites = sites = Sites(
+            board=board,
+            bookkeeper=bookkeeper,
+            inventory=inventory,
+            namespace_quotas=namespace_quotas,
+            closed_nodes=census.closed_nodes,
+            pins_nodes=settings.placement is PlacementMode.NODE,
+        )
+        decided_by = (*inventory.mirrors, census.pods, census.claims, namespace_quotas.mirror, trees.store.mirror)
         self.admission = Admission(
             board=board,
             bookkeeper=bookkeeper,
             directory=directory,
             trees=trees,
-            nodes=nodes,
+            sites=sites,
             leadership=leadership,
             catch_up=management.catch_up,
-            sources=(*cluster, directory.freshness, trees.store.mirror.freshness),
-            pins_nodes=settings.placement is PlacementMode.NODE,
+            sources=(directory.freshness, *(mirror.freshness for mirror in decided_by)),
         )
         self.follower = Follower(
             board=board,
@@ -86,8 +102,9 @@ class Launching:
             leadership=leadership,
         )
         self.mirrors: Sequence[Mirror[Any]] = (
-            nodes,
             census.pods,
+            census.claims,
+            namespace_quotas.mirror,
             census.warnings,
             self.sweeper.services,
         )
@@ -100,16 +117,17 @@ class Launching:
                 stored=stored,
                 board=board,
                 admission=self.admission,
-                trees=trees,
                 most_waiting=settings.max_waiting_per_user,
             ),
             catalog=management.catalog,
             namespaces=management.namespaces,
             homes=Homes(management.catalog, directory, kube) if settings.homes else None,
             notebook_seconds=settings.notebook_seconds,
+            classes=inventory.classes,
+            gpu_options=GpuOptions(settings.gpu_tolerations, settings.gpu_runtime_class),
         )
         self.mounts = Mounts(board, directory)
-        self.overview = Overview(board=board, bookkeeper=bookkeeper, trees=trees, nodes=nodes)
+        self.overview = Overview(board=board, bookkeeper=bookkeeper, trees=trees, sites=sites)
         census.on_footprint_change(bookkeeper.pod_changed)
         census.on_own_pod_change(self.follower.look_at)
 

@@ -1,5 +1,6 @@
 """Puts together people, definitions, and the changes to them."""
 
+from graphql_api.devices.inventory import Inventory
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -58,15 +59,17 @@ class Management:
             storage=Storage(settings.storage_class, settings.default_dataset_gib),
         )
         self.trees = Trees(kube)
+        self.inventory = Inventory(kube, settings.catalog_namespace, settings.device_labels)
         self.git_sync = GitSync(self.catalog, kube, settings.git_sync_image)
         self.mirrors: Sequence[Mirror[Any]] = (
             *self.catalog.mirrors,
+            *self.inventory.mirrors,
             self.trees.store.mirror,
             self.git_sync.mirror,
         )
         # A write that timed out must have landed or died before another replica judges it.
         self.journal = Journal(stores.database, lease_seconds=settings.request_seconds + 2)
-        rereaders = (self._reread_realm, self.catalog.reread, self.trees.store.reread)
+        rereaders = (self._reread_realm, self.catalog.reread, self.trees.store.reread, self.inventory.reread)
         self.catch_up = CatchUp(self.journal, rereaders, stores.database.version)
         self.changes = Changes(
             journal=self.journal,

@@ -1,5 +1,6 @@
 """What the API is given to work with."""
 
+from graphql_api.devices.inventory import Inventory
 from dataclasses import dataclass
 
 from graphql_api.app.health import Health
@@ -50,6 +51,7 @@ class Services:
     secrets: SecretEditor
     manifests: Manifests
     trees: Trees
+    inventory: Inventory
     launcher: Launcher
     notebooks: Notebooks
     workloads: Workloads

@@ -1,5 +1,10 @@
 """Everything that a site can set. Each is an environment variable that starts with MOORAGE_."""
 
+from graphql_api.base.documents import Document
+from graphql_api.base.names import DNS_NAME
+from graphql_api.catalog.instance_types import decode_toleration
+from graphql_api.definitions.reader import Reader
+from graphql_api.devices.sources.label_table import LabelRule
 import difflib
 import os
 from enum import StrEnum
@@ -68,6 +73,9 @@ class Settings(BaseSettings):
     ingress_namespace: str = Field("ingress-nginx", pattern=_NAMESPACE)
 
     placement: PlacementMode = PlacementMode.NODE
+    gpu_tolerations: tuple[Document, ...] = ()
+    gpu_runtime_class: str | None = Field(None, pattern=f"^{DNS_NAME.pattern}$")
+    device_labels: tuple[LabelRule, ...] = ()
     start_seconds: float = Field(600, gt=0, le=_YEAR)
     unschedulable_seconds: float = Field(30, gt=0, le=_YEAR)
     lost_node_seconds: float = Field(120, ge=0, le=_YEAR)
@@ -119,6 +127,14 @@ class Settings(BaseSettings):
         except (sa.exc.ArgumentError, ValueError, KeyError):
             raise ValueError("use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME") from None
         return SecretStr(url.render_as_string(hide_password=False))
+
+    @field_validator("gpu_tolerations")
+    @classmethod
+    def _as_tolerations(cls, given: tuple[Document, ...]) -> tuple[Document, ...]:
+        try:
+            return tuple(map(decode_toleration, Reader(list(given)).items()))
+        except BadInput as error:
+            raise ValueError(str(error)) from None
 
     @classmethod
     def from_environment(cls) -> Self:

@@ -42,6 +42,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         management = Management(settings, stores)
         launching = Launching(settings, management)
         await management.catch_up.start_from_now()
+        await launching.sites.recall(launching.stored)
         cleanup.push_async_callback(_resign, launching.leadership)
         loops = await cleanup.enter_async_context(running(management.loops() | launching.loops()))
         cleanup.push_async_callback(management.changes.drain)
@@ -67,6 +68,7 @@ def _health(management: Management, launching: Launching, loops: Loops) -> Healt
     reporters = (
         management.role_keeper,
         management.trees,
+        management.inventory,
         management.git_sync,
         launching.sweeper,
         loops,
@@ -128,6 +130,7 @@ def _services(
         secrets=secrets,
         manifests=Manifests(management, editor, groups),
         trees=trees,
+        inventory=management.inventory,
         launcher=launching.launcher,
         notebooks=launching.notebooks,
         workloads=launching.workloads,

@@ -15,6 +15,7 @@ from graphql_api.base.errors import Rejected, Unavailable
 T = TypeVar("T")
 
 _RETRY_SECONDS = 0.5
+_UNSERVED_SECONDS = 10
 _VERSION_TOO_OLD = 410
 
 log = logging.getLogger(__name__)
@@ -44,7 +45,10 @@ class Mirror(Generic[T]):
         *,
         namespace: str | None = None,
         selectors: Mapping[str, str] | None = None,
+        may_be_unserved: bool = False,
     ) -> None:
+        """With `may_be_unserved`, a cluster that does not know the kind has none of it."""
+        self._may_be_unserved = may_be_unserved
         self.freshness = Freshness(resource.plural, KUBERNETES)
         self.items: dict[Key, T] = {}
         self.memo = Memo()
@@ -89,6 +93,9 @@ class Mirror(Generic[T]):
             except (Rejected, Unavailable) as error:
                 if isinstance(error, Rejected) and error.status == _VERSION_TOO_OLD:
                     continue
+                if isinstance(error, Rejected) and error.status == 404 and self._may_be_unserved:
+                    await self._go_without()
+                    continue
                 if self.freshness.problem != error.problem:
                     log.warning("cannot follow %s: %s", self._resource.plural, error.problem)
                 self.freshness.mark_stale(error.problem)
@@ -96,6 +103,12 @@ class Mirror(Generic[T]):
             except Exception:
                 self.freshness.mark_stale("its watch failed")
                 raise
+
+    async def _go_without(self) -> None:
+        for key in list(self.items):
+            self._set(key, None)
+        self.freshness.mark_fresh()
+        await asyncio.sleep(_UNSERVED_SECONDS)
 
     async def _list(self) -> None:
         manifests, version = await self._kube.list(

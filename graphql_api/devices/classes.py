@@ -1,73 +1,117 @@
-"""Resource classes: names for kinds of GPU.
+"""Resource classes: names for kinds of device.
 
-A class's name is its whole definition, so it means the same whichever nodes are up.
+One that nobody has declared is defined by its name, so it means the same whichever nodes are up.
 """
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
+from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document
-from graphql_api.base.quantities import GIB, MEMORY, format_quantity
-from graphql_api.devices.model import Card
+from graphql_api.base.names import LABEL_KEY, LABEL_VALUE
+from graphql_api.base.quantities import CPU, GIB, MEMORY, format_quantity
+from graphql_api.definitions.kind import COMMON_PATHS, Definition, Kind, check_common
+from graphql_api.definitions.reader import Reader
+from graphql_api.devices.model import GPU, PODS, Card, Pairs
+from graphql_api.devices.selectors import MODEL, Selector, read_selector, read_size
 
-_VENDOR = "nvidia"
 _MEMORY_CLASS = "gpu.min-memory.{}gi"
 _MEMORY_PATTERN = re.compile(r"gpu\.min-memory\.([1-9][0-9]{0,5})gi")
-# Sources disagree on whether these are part of a model's name.
-_NOISE = re.compile(rf"{_VENDOR}|tesla|shared|pcie|sxm[0-9]*|hbm[0-9]*e?|[0-9]+gb")
-_TESLA_MODELS = re.compile(r"[km][0-9]{1,2}[a-z]?|p(4|6|40|100)|v100s?|t4")
+# Quotas have these beside the names of classes.
+_RESOURCES = (CPU, MEMORY, GPU, PODS, "storage", "ephemeral-storage")
 
 
 @dataclass(frozen=True)
 class ResourceClass:
-    """The cards of one model or, with `least_memory`, all that have at least that much."""
-
     name: str
-    least_memory: int | None = None
+    # None for a class that its name defines.
+    selector: Selector | None = None
+    # What work in this class gets of each card, unless its instance type says.
+    share: int | None = None
+    # The labels that a pool's nodes will have, for an autoscaler to go by while it has none.
+    pool_labels: Pairs = ()
+
+    @property
+    def least_memory(self) -> int | None:
+        by_name = None if self.selector else _MEMORY_PATTERN.fullmatch(self.name)
+        return int(by_name[1]) * GIB if by_name else None
 
     def matches(self, card: Card) -> bool:
-        if self.least_memory is None:
-            return card.model_class == self.name
-        return card.memory is not None and card.memory >= self.least_memory
+        if card.is_uncertain:
+            return False
+        if self.selector:
+            return self.selector.matches(card)
+        if least := self.least_memory:
+            return card.kind == GPU and (card.memory or 0) >= least
+        return card.model_class == self.name
 
     @property
-    def least_card(self) -> Card:
+    def least_card(self) -> Card | None:
         """What is certain of any card in the class."""
-        return Card(memory=self.least_memory) if self.least_memory else Card(model_class=self.name)
+        if self.selector:
+            return None
+        least = self.least_memory
+        return Card(memory=least) if least else Card(model_class=self.name)
 
     @property
-    def selector(self) -> Document:
-        if self.least_memory is None:
-            return {
-                "matchLabels": {"model": self.name.removeprefix(f"{_VENDOR}.").replace(".", "-")}
-            }
-        below = format_quantity(MEMORY, self.least_memory - 1)
-        return {"matchExpressions": [{"key": "memory", "operator": "Gt", "values": [below]}]}
+    def implied_selector(self) -> Document:
+        """What its name stands for."""
+        if (least := self.least_memory) is None:
+            return {"matchLabels": {MODEL: self.name.partition(".")[2].replace(".", "-")}}
+        below = format_quantity(MEMORY, least - 1)
+        return {"matchExpressions": [{"key": MEMORY, "operator": "Gt", "values": [below]}]}
 
 
-@lru_cache(maxsize=4096)
-def class_named(name: str) -> ResourceClass:
-    by_memory = _MEMORY_PATTERN.fullmatch(name)
-    return ResourceClass(name, int(by_memory[1]) * GIB if by_memory else None)
+@dataclass(frozen=True)
+class Classes:
+    """A declared class takes the place of the one that its name would define."""
+
+    declared: Mapping[str, ResourceClass] = field(default_factory=dict)
+
+    @staticmethod
+    def of(definitions: Iterable[Definition[ResourceClass]]) -> "Classes":
+        """A malformed one matches nothing."""
+        return Classes({d.name: d.value or ResourceClass(d.name, Selector(())) for d in definitions})
+
+    def named(self, name: str) -> ResourceClass:
+        return self.declared.get(name) or ResourceClass(name)
+
+    def listed(self, cards: Iterable[Card]) -> list[ResourceClass]:
+        """One for each model and each size of GPU memory among `cards`, and those declared."""
+        certain = {card for card in cards if not card.is_uncertain}
+        models = sorted({card.model_class for card in certain if card.model_class})
+        sizes = sorted({(card.memory or 0) // GIB for card in certain if card.kind == GPU} - {0})
+        names = (*models, *map(_MEMORY_CLASS.format, sizes), *sorted(self.declared))
+        return [self.named(name) for name in dict.fromkeys(names)]
 
 
-def model_class(model: str) -> str | None:
-    """`nvidia.tesla.k80` for both "Tesla-K80" and "nvidia-tesla-k80"."""
-    tokens = re.findall("[a-z0-9]+", model.lower())
-    # What follows "MIG" is a slice's size, which is not noise.
-    end = tokens.index("mig") if "mig" in tokens else len(tokens)
-    kept = [token for token in tokens[:end] if not _NOISE.fullmatch(token)]
-    if not kept:
-        return None
-    brand = ["tesla"] if _TESLA_MODELS.fullmatch(kept[0]) else []
-    return ".".join([_VENDOR, *brand, *kept, *(t for t in tokens[end:] if t != "shared")])
+def may_be_class(quota_key: str) -> bool:
+    return not (quota_key in _RESOURCES or "/" in quota_key or quota_key.startswith("hugepages-"))
 
 
-def classes_of(cards: Iterable[Card]) -> list[ResourceClass]:
-    """One for each model, and one for each size of memory."""
-    distinct = set(cards)
-    models = sorted({card.model_class for card in distinct if card.model_class})
-    sizes = sorted({card.memory // GIB for card in distinct if card.memory} - {0})
-    return [class_named(name) for name in (*models, *map(_MEMORY_CLASS.format, sizes))]
+def moorage_resource(kind: str, plural: str) -> Resource:
+    return Resource("moorage.dev/v1alpha1", kind, plural)
+
+
+def _decode(manifest: Reader) -> ResourceClass:
+    name, spec = manifest.at("metadata", "name"), manifest.at("spec")
+    if not may_be_class(name.text()):
+        raise name.error("is the name of a resource; choose another")
+    check_common(spec)
+    share, pool, selector = read_size(spec.at("memoryShare")), spec.at("nodeLabels"), spec.at("selector")
+    if not share:
+        selector.required("say which devices belong to the class")
+    labels = ((LABEL_KEY.check(pool.where, k), v.name(LABEL_VALUE)) for k, v in pool.entries().items())
+    return ResourceClass(name.text(), read_selector(selector), share, tuple(sorted(labels)))
+
+
+RESOURCE_CLASSES = Kind(
+    resource=moorage_resource("ResourceClass", "resourceclasses"),
+    noun="resource class",
+    decode=_decode,
+    paths={
+        **COMMON_PATHS,
+        **{name: ("spec", name) for name in ("selector", "memoryShare", "nodeLabels")},
+    },
+)

@@ -1,30 +1,115 @@
-"""How many GPUs of each class there are, and how many are free."""
+"""The cluster's hardware at one moment, laid out so that all of it can be searched at once."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+import json
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
-from graphql_api.devices.classes import ResourceClass, classes_of
-from graphql_api.devices.model import Node
-from graphql_api.devices.placement import Usage, free_devices
+import numpy as np
+from numpy.typing import NDArray
+
+from graphql_api.base.quantities import NVIDIA_GPU
+from graphql_api.devices.classes import Classes, ResourceClass
+from graphql_api.devices.constraints import NodeTerms, meets_any, tolerates
+from graphql_api.devices.model import Demand, DeviceType, Gpus, Node
+from graphql_api.devices.model_names import is_mig_slice
+
+Mask = NDArray[np.bool_]
+Integers = NDArray[np.int64]
+
+_REMEMBERED = 1024
 
 
-@dataclass(frozen=True)
-class Stock:
-    resource_class: ResourceClass
-    total: int
-    free: int
+class Fleet:
+    """It never changes. Its arrays run parallel to `nodes`, `devices` or `types`."""
+
+    def __init__(
+        self,
+        nodes: Iterable[Node] = (),
+        classes: Classes | None = None,
+        tied_claims: Mapping[str, NodeTerms] | None = None,
+    ) -> None:
+        self.nodes = sorted(nodes, key=lambda node: node.name)
+        self.classes = classes or Classes()
+        self.devices = [device for node in self.nodes for device in node.devices]
+        numbers: dict[DeviceType, int] = {}
+        self.type_of = _integers(numbers.setdefault(d.type, len(numbers)) for d in self.devices)
+        self.types = list(numbers)
+        counts = _integers(len(node.devices) for node in self.nodes)
+        self.node_of = np.repeat(np.arange(len(self.nodes)), counts)
+        self.first_device: list[int] = [0, *np.cumsum(counts).tolist()]
+        self.in_service = np.array([not each.problem for each in self.devices], dtype=bool)
+        self.node_numbers = {node.name: number for number, node in enumerate(self.nodes)}
+        self.device_numbers = {device.id: number for number, device in enumerate(self.devices)}
+        self._tied_claims = tied_claims or {}
+        self._suitable: dict[str, Mask] = {}
+        self.needs = lru_cache(_REMEMBERED)(self._needs)
+        self.allocatable = lru_cache(_REMEMBERED)(self._allocatable)
+        self.without_devices = lru_cache(_REMEMBERED)(self._without_devices)
+
+    @property
+    def can_share(self) -> bool:
+        return any(each.sharing for each in self.types)
+
+    def node(self, name: str | None) -> Node | None:
+        return self.nodes[self.node_numbers[name]] if name in self.node_numbers else None
+
+    def acceptable_classes(self, gpus: Gpus | None) -> list[ResourceClass | None]:
+        """Best first. None stands for any card, or for no card at all."""
+        return [self.classes.named(name) for name in (gpus.classes if gpus else ())] or [None]
+
+    def tied_claims(self, demand: Demand) -> list[str]:
+        return [claim for claim in demand.claims if claim in self._tied_claims]
+
+    def suitable(self, demand: Demand) -> Mask:
+        """The nodes where the pod may run at all, however large it is."""
+        tied = self.tied_claims(demand)
+        key = json.dumps([demand.node_selector, demand.tolerations, tied], default=dict)
+        if key not in self._suitable:
+            if len(self._suitable) >= _REMEMBERED:
+                self._suitable.clear()
+            suits = [
+                node.takes_pods
+                and demand.node_selector.items() <= node.labels.items()
+                and all(tolerates(demand.tolerations, taint) for taint in node.taints)
+                and all(meets_any(node, self._tied_claims[claim]) for claim in tied)
+                for node in self.nodes
+            ]
+            self._suitable[key] = np.array(suits, dtype=bool)
+        return self._suitable[key]
+
+    def _needs(self, gpus: Gpus, wanted: ResourceClass | None) -> Integers:
+        """For each type: -1 if it will not do; else the bytes of a share, or 0 for a whole card."""
+        return _integers(_need(each, gpus, wanted) for each in self.types)
+
+    def _allocatable(self, resource: str) -> Integers:
+        return _integers(node.allocatable.get(resource, 0) for node in self.nodes)
+
+    def _without_devices(self, resource: str) -> Mask:
+        """The nodes on which that resource is only a number."""
+        lacking = [all(d.type.resource != resource for d in node.devices) for node in self.nodes]
+        return np.array(lacking, dtype=bool)
 
 
-def stock(nodes: Collection[Node], usage: Usage) -> list[Stock]:
-    """Cards on a node that takes no pods count towards the total only."""
-    cards = [device.card for node in nodes for device in node.devices]
-    free = [
-        device.card
-        for node in nodes
-        if node.ready and not node.cordoned
-        for device in free_devices(node, usage(node.name))
-    ]
-    return [
-        Stock(each, sum(map(each.matches, cards)), sum(map(each.matches, free)))
-        for each in classes_of(cards)
-    ]
+def share_wanted(gpus: Gpus, wanted: ResourceClass | None) -> int | None:
+    return gpus.memory or (wanted.share if wanted else None)
+
+
+def _need(type_: DeviceType, gpus: Gpus, wanted: ResourceClass | None) -> int:
+    # Whether slices go by a resource of their own is a node's set-up, which their class hides.
+    is_slice = gpus.resource == NVIDIA_GPU and type_.resource.startswith("nvidia.com/mig-")
+    if type_.resource != gpus.resource and not (is_slice and wanted and _names_slices(wanted)):
+        return -1
+    if (wanted and not wanted.matches(type_.card)) or (type_.is_slot and gpus.count > 1):
+        return -1
+    share = share_wanted(gpus, wanted)
+    return type_.share_for(share) or -1 if share else 0
+
+
+def _names_slices(wanted: ResourceClass) -> bool:
+    terms = wanted.selector.terms if wanted.selector else ()
+    values = (v for term in terms for each in term if each.operator == "In" for v in each.values)
+    return any(map(is_mig_slice, values if wanted.selector else [wanted.name]))
+
+
+def _integers(values: Iterable[int]) -> Integers:
+    return np.fromiter(values, dtype=np.int64)

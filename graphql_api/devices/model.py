@@ -1,28 +1,98 @@
-"""Nodes and their devices, as placement sees them."""
+"""Nodes and their devices, what a pod needs of them, and what it is given."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from graphql_api.base.documents import Document
-from graphql_api.base.quantities import Resources
+from graphql_api.base.quantities import MEMORY, Resources, format_quantity
+
+GPU = "gpu"
+PODS = "pods"
+
+Pairs = tuple[tuple[str, str], ...]
+
+
+class Via(StrEnum):
+    """How a pod gets a device. A device plugin alone cannot be told which one to give."""
+
+    PLUGIN = "PLUGIN"
+    DRA = "DRA"
+    HAMI = "HAMI"
 
 
 @dataclass(frozen=True)
 class Card:
-    """What is known of a device. `model` is spelt as its source spells it."""
+    """What like devices have in common. `model` is spelt as its source spells it."""
 
     model: str | None = None
     model_class: str | None = None
     memory: int | None = None
-    # The node label that names the model, by which a pod can insist on it.
-    model_label: str | None = None
+    # Such as gpu, infiniband or fpga.
+    kind: str = GPU
+    extras: Pairs = ()
+    # The node labels that say so, by which a pod can insist on it.
+    labels: Pairs = ()
+    # A pod that asks for it may get another of its node's cards, which differ.
+    is_uncertain: bool = False
+
+    def part(self, share: int | None) -> float:
+        return share / self.memory if share and self.memory else 1
+
+    @property
+    def properties(self) -> dict[str, str]:
+        memory = format_quantity(MEMORY, self.memory) if self.memory else None
+        known = {"kind": self.kind, "model": self.model, MEMORY: memory}
+        return {**dict(self.extras), **{name: value for name, value in known.items() if value}}
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """The sizes in which a card's memory is given out."""
+
+    least: int = 0
+    step: int = 1
+    most: int | None = None
+    choices: tuple[int, ...] = ()
+
+    def rounded_up(self, wanted: int) -> int | None:
+        if self.choices:
+            return min((each for each in self.choices if each >= wanted), default=None)
+        size = self.least - (self.least - max(wanted, self.least)) // self.step * self.step
+        return size if self.most is None or size <= self.most else None
+
+
+@dataclass(frozen=True)
+class DeviceType:
+    """Devices of one type are asked for, and charged, alike."""
+
+    resource: str
+    card: Card
+    via: Via = Via.PLUGIN
+    sharing: Sharing | None = None
+    # Two of them may be the same hardware, so a pod can have only one.
+    is_slot: bool = False
+    # For DRA: the DeviceClass that its driver installs, and CEL that selects any of this type.
+    device_class: str = ""
+    expression: str = ""
+
+    def share_for(self, wanted: int) -> int | None:
+        size = self.sharing.rounded_up(wanted) if self.sharing else None
+        return size if size and size <= (self.card.memory or 0) else None
 
 
 @dataclass(frozen=True)
 class Device:
     id: str
-    resource: str
-    card: Card
+    type: DeviceType
+    # What singles it out on its node: CEL for DRA, and a uuid for HAMi.
+    handle: str = ""
+    # How many pods can hold it at once. None is as many shares as its memory holds.
+    most_holders: int | None = 1
+    # Properties that are its own, such as its uuid. No class selects by them.
+    details: Pairs = ()
+    # Why nothing is placed on it.
+    problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,8 +112,14 @@ class Node:
     ready: bool = True
     cordoned: bool = False
 
+    @property
+    def takes_pods(self) -> bool:
+        return self.ready and not self.cordoned
+
     def card(self, resource: str) -> Card | None:
-        return next((each.card for each in self.devices if each.resource == resource), None)
+        """What a pod that holds `resource` by number alone is known to have."""
+        cards = {each.type.card for each in self.devices if each.type.resource == resource}
+        return cards.pop() if len(cards) == 1 else None
 
 
 @dataclass(frozen=True)
@@ -53,6 +129,8 @@ class Gpus:
     resource: str
     count: int
     classes: tuple[str, ...] = ()
+    # A share of each card, in bytes, in place of the whole.
+    memory: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,3 +141,38 @@ class Demand:
     gpus: Gpus | None = None
     node_selector: Mapping[str, str] = field(default_factory=dict)
     tolerations: tuple[Document, ...] = ()
+    # The catalogue's claims that it mounts, whose volumes may be tied to some nodes.
+    claims: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Spot:
+    """Without a node, the scheduler picks one, and `card` is what is certain of its pick."""
+
+    node: str | None = None
+    gpu_class: str | None = None
+    card: Card | None = None
+    device_ids: tuple[str, ...] = ()
+    via: Via = Via.PLUGIN
+    # What its devices are called on the node, if that is not what was asked for.
+    resource: str | None = None
+    # The bytes that it has of each card, if it does not have them whole.
+    share: int | None = None
+    # One for each device, if they are not all like `card`.
+    mixed_cards: tuple[Card, ...] = ()
+    handles: tuple[str, ...] = ()
+    device_class: str = ""
+    # A DRA claim on such a card names an amount, even to get all of it.
+    is_divisible: bool = False
+
+    def cards(self, count: int) -> tuple[Card, ...]:
+        return self.mixed_cards or ((self.card,) * count if self.card else ())
+
+
+def shared_memory_key(device_id: str) -> str:
+    """A node's use counts those who hold a device whole under its id, and shares under these."""
+    return f"{device_id} memory"
+
+
+def sharers_key(device_id: str) -> str:
+    return f"{device_id} sharers"

@@ -1,130 +1,149 @@
 """Chooses a node and devices for one pod. It checks what the scheduler will check."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
 
-from graphql_api.base.documents import Document
-from graphql_api.base.quantities import CPU, MEMORY, Resources
-from graphql_api.devices.classes import ResourceClass, class_named
-from graphql_api.devices.model import Card, Demand, Device, Node, Taint
+import numpy as np
 
-PODS = "pods"
+from graphql_api.base.quantities import CPU, Resources
+from graphql_api.devices.classes import ResourceClass
+from graphql_api.devices.fleet import Fleet, Integers, Mask, share_wanted
+from graphql_api.devices.history import History
+from graphql_api.devices.model import GPU, PODS, Demand, DeviceType, Gpus, Spot, Via
+from graphql_api.devices.occupancy import NodeUse, Occupancy
+from graphql_api.devices.packing import Options, Packing
 
-# What is taken on a node: its resources, and each held device under its id.
-Usage = Callable[[str], Resources]
-
-
-@dataclass(frozen=True)
-class Spot:
-    """Without a node, the scheduler picks one."""
-
-    node: str | None = None
-    gpu_class: str | None = None
-    card: Card | None = None
-    device_ids: tuple[str, ...] = ()
+# Beyond one try for each type, for the ways to combine a mixed node's cards.
+_MORE_TRIES = 32
 
 
 def node_requests(demand: Demand) -> Resources:
-    return {**demand.requests, PODS: 1}
+    """All but its devices."""
+    requests = {**demand.requests, PODS: 1}
+    return {k: v for k, v in requests.items() if v and not (demand.gpus and k == demand.gpus.resource)}
 
 
-def acceptable_classes(demand: Demand) -> Sequence[ResourceClass | None]:
-    """Best first. None stands for any card, or for no card at all."""
-    return [class_named(name) for name in (demand.gpus.classes if demand.gpus else ())] or [None]
+class Placer:
+    """Its answers depend only on the fleet, the history and the use. The rest is a cache."""
+
+    def __init__(self, fleet: Fleet, history: History | None = None) -> None:
+        self.fleet = fleet
+        self.history = history or History()
+        self._occupancy = Occupancy(fleet)
+        self._packing = Packing(fleet, self.history.digest)
+
+    def occupancy(self, use: NodeUse) -> Occupancy:
+        self._occupancy.follow(use)
+        return self._occupancy
+
+    def spots(self, demand: Demand, use: NodeUse, avoid: Collection[str] = ()) -> Iterator[Spot]:
+        """Best first. Each further one does without a type that was turned down, as by a quota."""
+        occupancy, fleet, gpus = self.occupancy(use), self.fleet, demand.gpus
+        if self._packing.digest is not self.history.digest:
+            self._packing = Packing(fleet, self.history.digest)
+        roomy = fleet.suitable(demand).copy()
+        roomy[[fleet.node_numbers[name] for name in avoid if name in fleet.node_numbers]] = False
+        for resource, amount in node_requests(demand).items():
+            roomy &= occupancy.left(resource) >= amount
+        if not roomy.any():
+            return
+        for wanted in fleet.acceptable_classes(gpus) if gpus else ():
+            yield from self._with_devices(demand, wanted, roomy)
+        if gpus and not (gpus.classes or gpus.memory):
+            # A device plugin that Moorage knows nothing about.
+            roomy &= fleet.without_devices(gpus.resource)
+            roomy &= occupancy.left(gpus.resource) >= gpus.count
+        elif gpus:
+            return
+        if len(nodes := np.flatnonzero(self._one_of_each_state(roomy))):
+            options = Options(nodes, None, np.zeros(len(nodes)), np.zeros(len(nodes)))
+            best = self._packing.best(occupancy, options, demand.requests.get(CPU, 0), 0)
+            yield Spot(fleet.nodes[nodes[best]].name)
+
+    def _with_devices(
+        self, demand: Demand, wanted: ResourceClass | None, roomy: Mask
+    ) -> Iterator[Spot]:
+        assert demand.gpus
+        needs = self.fleet.needs(demand.gpus, wanted)
+        ways: list[frozenset[int]] = [frozenset()]
+        for left_out in ways:
+            allowed = needs.copy()
+            allowed[list(left_out)] = -1
+            if (chosen := self._choose(demand, wanted, allowed, roomy)) is None:
+                continue
+            yield self._spot(demand.gpus, wanted, chosen, needs)
+            for type_ in sorted(set(self.fleet.type_of[chosen].tolist())):
+                if left_out | {type_} not in ways and len(ways) < len(needs) + _MORE_TRIES:
+                    ways.append(left_out | {type_})
+
+    def _choose(
+        self, demand: Demand, wanted: ResourceClass | None, needs: Integers, roomy: Mask
+    ) -> list[int] | None:
+        """The numbers of the best devices. They are of one type, if any node has enough such."""
+        fleet, occupancy, gpus = self.fleet, self._occupancy, demand.gpus
+        assert gpus
+        need = needs[fleet.type_of]
+        is_share = bool(share_wanted(gpus, wanted))
+        fits = (occupancy.room >= need if is_share else occupancy.is_free) & (need >= 0)
+        fits &= roomy[fleet.node_of]
+        if not fits.any():
+            return None
+        fits &= self._one_of_each_state(roomy)[fleet.node_of]
+        groups = self._groups(fits, gpus.count, may_mix=not is_share)
+        if not len(firsts := np.flatnonzero(occupancy.is_distinct & (groups >= 0))):
+            return None
+        types = fleet.type_of[firsts]
+        free = taken = np.array([each.card.kind == GPU for each in fleet.types], dtype=float)[types]
+        if is_share:
+            memory = np.array([each.card.memory or 1 for each in fleet.types], dtype=float)[types]
+            free, taken = free * occupancy.room[firsts] / memory, free * need[firsts] / memory
+        options = Options(fleet.node_of[firsts], types, free, taken)
+        cpu = demand.requests.get(CPU, 0)
+        first = int(firsts[self._packing.best(occupancy, options, cpu, gpus.count)])
+        others = [each for each in np.flatnonzero(groups == groups[first]).tolist() if each != first]
+        others.sort(key=lambda each: (fleet.type_of[each] != fleet.type_of[first], occupancy.room[each]))
+        return [first, *others[: gpus.count - 1]]
+
+    def _groups(self, fits: Mask, count: int, *, may_mix: bool) -> Integers:
+        """A number that devices share if one pod can have them together; -1 for too few."""
+        fleet, numbers = self.fleet, np.flatnonzero(fits)
+        groups = np.full(len(fits), -1)
+        if count == 1:
+            groups[numbers] = numbers
+            return groups
+        ways = [_way_of_asking(each) for each in fleet.types]
+        alike = [np.arange(len(ways)), np.array([ways.index(each) for each in ways])]
+        for family in alike[: 1 + may_mix]:
+            keys = fleet.node_of[numbers] * len(ways) + family[fleet.type_of[numbers]]
+            _, key_of, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+            if (enough := sizes[key_of] >= count).any():
+                groups[numbers[enough]] = keys[enough]
+                break
+        return groups
+
+    def _one_of_each_state(self, nodes: Mask) -> Mask:
+        numbers, result = np.flatnonzero(nodes), np.zeros(len(nodes), dtype=bool)
+        result[numbers[np.unique(self._occupancy.state[numbers], return_index=True)[1]]] = True
+        return result
+
+    def _spot(
+        self, gpus: Gpus, wanted: ResourceClass | None, chosen: list[int], needs: Integers
+    ) -> Spot:
+        devices = [self.fleet.devices[number] for number in chosen]
+        type_, cards = devices[0].type, tuple(each.type.card for each in devices)
+        return Spot(
+            node=self.fleet.nodes[self.fleet.node_of[chosen[0]]].name,
+            gpu_class=wanted.name if wanted else None,
+            card=type_.card,
+            device_ids=tuple(each.id for each in devices),
+            via=type_.via,
+            resource=None if type_.resource == gpus.resource else type_.resource,
+            share=int(needs[self.fleet.type_of[chosen[0]]]) or None,
+            mixed_cards=() if cards.count(type_.card) == len(cards) else cards,
+            handles=() if type_.via is Via.PLUGIN else tuple(each.handle for each in devices),
+            device_class=type_.device_class,
+            is_divisible=type_.sharing is not None,
+        )
 
 
-def spots(demand: Demand, nodes: Collection[Node], usage: Usage) -> Iterator[Spot]:
-    """The best free spot for each kind of card, best first.
-
-    Two spots with the same card are charged alike, so the worse one is of no use to a caller.
-    """
-    for wanted in acceptable_classes(demand):
-        free = [
-            node
-            for node in nodes
-            if suits(node, demand, wanted) and not short_resources(node, demand, usage(node.name))
-        ]
-        seen: set[Card | None] = set()
-        for node in sorted(free, key=lambda node: _tightness(node, usage(node.name))):
-            devices = _pick_devices(node, demand, wanted, usage(node.name))
-            card = devices[0].card if devices else None
-            if card not in seen:
-                seen.add(card)
-                ids = tuple(device.id for device in devices)
-                yield Spot(node.name, wanted.name if wanted else None, card, ids)
-
-
-def unpinned_spots(demand: Demand) -> Iterator[Spot]:
-    """For a cluster that grows on demand, where the nodes of today say nothing."""
-    for wanted in acceptable_classes(demand):
-        yield Spot(gpu_class=wanted.name, card=wanted.least_card) if wanted else Spot()
-
-
-def suits(node: Node, demand: Demand, wanted: ResourceClass | None) -> bool:
-    """Whether the pod may run there at all, however large it is."""
-    if not node.ready or node.cordoned:
-        return False
-    if any(node.labels.get(key) != value for key, value in demand.node_selector.items()):
-        return False
-    if not all(_is_tolerated(taint, demand.tolerations) for taint in node.taints):
-        return False
-    if demand.gpus is None or wanted is None:
-        return demand.gpus is None or node.allocatable.get(demand.gpus.resource, 0) > 0
-    card = node.card(demand.gpus.resource)
-    return card is not None and wanted.matches(card)
-
-
-def could_hold(node: Node, demand: Demand, wanted: ResourceClass | None) -> bool:
-    return suits(node, demand, wanted) and not short_resources(node, demand, {})
-
-
-def short_resources(node: Node, demand: Demand, used: Resources) -> list[str]:
-    return [
-        name
-        for name, amount in node_requests(demand).items()
-        if amount and used.get(name, 0) + amount > node.allocatable.get(name, 0)
-    ]
-
-
-def free_devices(node: Node, used: Resources) -> list[Device]:
-    """Pods that others made hold GPUs by number only, so those are taken from the end."""
-    free: list[Device] = []
-    for resource in dict.fromkeys(device.resource for device in node.devices):
-        unheld = [d for d in node.devices if d.resource == resource and not used.get(d.id)]
-        free += unheld[: max(0, node.allocatable[resource] - used.get(resource, 0))]
-    return free
-
-
-def _pick_devices(
-    node: Node, demand: Demand, wanted: ResourceClass | None, used: Resources
-) -> list[Device]:
-    if demand.gpus is None:
-        return []
-    usable = [
-        device
-        for device in free_devices(node, used)
-        if device.resource == demand.gpus.resource and (not wanted or wanted.matches(device.card))
-    ]
-    return usable[: demand.gpus.count]
-
-
-def _tightness(node: Node, used: Resources) -> tuple[int, int, int, int, str]:
-    """Best fit. The fewest free GPUs come first, which keeps whole nodes for large jobs and work
-    without GPUs off those that have them. Then the smallest cards, and the least CPU and memory.
-    """
-
-    def left(resource: str) -> int:
-        return node.allocatable.get(resource, 0) - used.get(resource, 0)
-
-    gpus = sum(map(left, {device.resource for device in node.devices}))
-    card_memory = (node.devices[0].card.memory or 0) if node.devices else 0
-    return (gpus, card_memory, left(CPU), left(MEMORY), node.name)
-
-
-def _is_tolerated(taint: Taint, tolerations: Iterable[Document]) -> bool:
-    return taint.effect == "PreferNoSchedule" or any(
-        each.get("effect", taint.effect) == taint.effect
-        and each.get("key", taint.key) == taint.key
-        and (each.get("operator") == "Exists" or each.get("value", "") == taint.value)
-        for each in tolerations
-    )
+def _way_of_asking(type_: DeviceType) -> tuple[object, ...]:
+    return (type_.resource, type_.via, type_.device_class, type_.sharing is None)

@@ -16,6 +16,8 @@ from graphql_api.devstack.state import write_private
 from graphql_api.devstack.toolchain import Toolchain
 
 _SERVICE_ADDRESSES = "127.96.0.0/16"
+# Alpha in 1.34. It lets claims take shares of one GPU's memory.
+_SHARED_DEVICES = "DRAConsumableCapacity=true"
 
 # The scheduler and the controllers have no peers, serve nothing, and need no throttling.
 _CLIENT_FLAGS = (
@@ -23,7 +25,7 @@ _CLIENT_FLAGS = (
     "--secure-port=0",
     "--kube-api-qps=500",
     "--kube-api-burst=1000",
-    "--feature-gates=WatchListClient=false",
+    f"--feature-gates=WatchListClient=false,{_SHARED_DEVICES}",
 )
 
 
@@ -124,7 +126,7 @@ class ControlPlane:
             # Endpoints may not hold a loopback address, so the API server cannot list its own.
             "--endpoint-reconciler-type=none",
             # Streamed lists need a newer etcd than conda-forge has.
-            "--feature-gates=WatchList=false",
+            f"--feature-gates=WatchList=false,{_SHARED_DEVICES}",
         )
 
     def _scheduler(self) -> Program:

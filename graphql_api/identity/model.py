@@ -1,5 +1,6 @@
 """Users and groups, read from Keycloak by PrimeHub's conventions."""
 
+from graphql_api.base.names import is_numeral
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,6 +22,7 @@ QUEUE = "moorage-queue"
 DEFAULT_DEADLINE = "job-default-active-deadline-seconds"
 USER_QUOTA = {CPU: "quota-cpu", MEMORY: "quota-memory", GPU_POOL: "quota-gpu"}
 GROUP_QUOTA = {resource: f"project-{attribute}" for resource, attribute in USER_QUOTA.items()}
+CLASS_QUOTAS = "moorage-class-quotas"
 SHARED_VOLUME = "enabled-shared-volume"
 SHARED_VOLUME_CAPACITY = "shared-volume-capacity"
 HOME_SYMLINK = "home-symlink"
@@ -98,6 +100,7 @@ class Group:
     queue: str | None = None
     user_quota: Resources = field(default_factory=dict)
     group_quota: Resources = field(default_factory=dict)
+    class_quotas: Resources = field(default_factory=dict)
     default_deadline: int | None = None
     problem: str | None = None
     attributes: Attributes = field(default_factory=Attributes)
@@ -144,6 +147,12 @@ def decode_group(group: Document) -> Group:
         }
         return {resource: limit for resource, limit in amounts.items() if limit is not None}
 
+    def class_quotas() -> Resources:
+        given = attributes.pairs(CLASS_QUOTAS)
+        if odd := [name for name, count in given.items() if not is_numeral(count, 9)]:
+            problems.append(f"attribute {CLASS_QUOTAS}: {odd[0]} needs a count, as in {odd[0]}=4")
+        return {name: int(count) for name, count in given.items() if name not in odd}
+
     return Group(
         id=group["id"],
         name=group["name"],
@@ -155,6 +164,7 @@ def decode_group(group: Document) -> Group:
         queue=text(QUEUE),
         user_quota=quota(USER_QUOTA),
         group_quota=quota(GROUP_QUOTA),
+        class_quotas=class_quotas(),
         default_deadline=amount(DEFAULT_DEADLINE, "seconds"),
         problem="; ".join(problems) or None,
         attributes=attributes,

@@ -1,5 +1,9 @@
 """All pods of the cluster, and the warnings about those that Moorage made."""
 
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS, decode_claim
+from graphql_api.pods.anti_affinity import closed_nodes
+from graphql_api.workloads.spec import WorkloadSpec
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
@@ -32,6 +36,8 @@ class PodCensus:
         # A failed mount shows nowhere on the pod itself.
         about_pods = {"fieldSelector": "type=Warning,involvedObject.kind=Pod"}
         self.warnings = Mirror(kube, EVENTS, _decode_warning, selectors=about_pods)
+        self.claims = Mirror(kube, DEVICE_CLAIMS, decode_claim, may_be_unserved=True)
+        self._repelling: dict[Key, Footprint] = {}
         self.own: dict[Key, Origin] = {}
         self._latest_warnings: dict[str, _Warning] = {}
         self.pods.listen(self._pod_changed)
@@ -43,6 +49,9 @@ class PodCensus:
     def footprint(self, key: Key) -> Footprint | None:
         pod = self.pods.items.get(key)
         return pod.footprint if pod else None
+
+    def closed_nodes(self, spec: WorkloadSpec, fleet: Fleet) -> set[str]:
+        return closed_nodes(spec, self._repelling.values(), fleet)
 
     def sighting(self, key: Key, origin: Origin) -> Sighting | None:
         pod = self.pods.items.get(key)
@@ -74,6 +83,10 @@ class PodCensus:
             self.own[key] = new.origin
         else:
             self.own.pop(key, None)
+        if new and new.footprint and new.footprint.repels:
+            self._repelling[key] = new.footprint
+        else:
+            self._repelling.pop(key, None)
 
     def _warning_changed(self, _key: Key, old: _Warning | None, new: _Warning | None) -> None:
         # The scheduler's complaints are on the pod while they hold, and would outlive that here.

@@ -1,5 +1,9 @@
 """The driver for workloads whose pods Moorage makes itself."""
 
+from graphql_api.backends.resources import is_managed, owned_by
+from graphql_api.devices.inventory import Inventory
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS
+from graphql_api.pods.devices import device_claim
 import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -30,13 +34,13 @@ class PodDriver:
         kube: Kube,
         census: PodCensus,
         supplier: Supplier,
-        nodes: Mirror[Node],
+        inventory: Inventory,
         board: Board,
     ) -> None:
         self._kube = kube
         self._census = census
         self._supplier = supplier
-        self._nodes = nodes
+        self._inventory = inventory
         self._board = board
         # How pods ended, by workload and name, where a later look would not tell.
         self._ends: dict[str, dict[str, Sighting]] = {}
@@ -61,8 +65,14 @@ class PodDriver:
         assert attempt
         supplies = await self._supplier.supply(workload, attempt)
         for pod in attempt.pods:
-            if pod.uid is None:
-                await self._create(pod_manifest(workload, attempt, pod, supplies, self._fleet()))
+            if pod.uid is not None:
+                continue
+            manifest = pod_manifest(workload, attempt, pod, supplies, self._inventory.fleet)
+            if device_class := supplies.device_classes.get(pod.placement.spot.device_class):
+                claim = device_claim(workload, attempt, pod, device_class)
+                await self._create_with_claim(manifest, claim)
+            else:
+                await self._create(manifest)
 
     async def stop(self, workload: Workload) -> None:
         for key, origin in _pods(workload):
@@ -77,6 +87,21 @@ class PodDriver:
                 return await self._kube.log(namespace, pod, tail=tail, limit_bytes=_LOG_BYTES)
         return None
 
+    async def _create_with_claim(self, manifest: Document, claim: Document) -> None:
+        """The claim comes first, since a pod that is on record is never started again."""
+        key = Key.of(claim)
+        try:
+            self._census.claims.absorb(await self._kube.create(DEVICE_CLAIMS, claim))
+        except Rejected as refusal:
+            if refusal.status != 409 or not is_managed(await self._kube.get(DEVICE_CLAIMS, *key)):
+                raise
+        await self._create(manifest)
+        # So that it goes with its pod even while Moorage is down. If this fails, the sweeper will do.
+        if pod := self._census.pods.items.get(key):
+            owner = owned_by(PODS, {"metadata": {"name": key.name, "uid": pod.uid}})
+            with contextlib.suppress(Rejected):
+                await self._kube.patch(DEVICE_CLAIMS, *key, {"metadata": {"ownerReferences": owner}})
+
     async def _create(self, manifest: Document) -> None:
         try:
             self._census.pods.absorb(await self._kube.create(PODS, manifest))
@@ -88,9 +113,6 @@ class PodDriver:
             found = refusal.status == 409 and await self._census.pods.refresh(*Key.of(manifest))
             if not (found and found.origin):
                 raise
-
-    def _fleet(self) -> Iterator[Card]:
-        return (node.devices[0].card for node in self._nodes.values() if node.devices)
 
     def _remember_end(self, key: Key, old: ObservedPod | None, new: ObservedPod | None) -> None:
         if not (old and old.origin and old.sighting):

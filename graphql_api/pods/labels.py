@@ -1,11 +1,30 @@
 """How Moorage marks the objects that it makes."""
 
+from graphql_api.backends.resources import MANAGED
+from graphql_api.base.names import LABEL_VALUE, escaped_as_jupyterhub
+from graphql_api.workloads.spec import WorkloadSpec
 from graphql_api.base.names import as_label
 
 WORKLOAD = "moorage.dev/workload"
 ATTEMPT = "moorage.dev/attempt"
 OWNER = "moorage.dev/owner"
 GROUP = "moorage.dev/group"
+_PRIMEHUB = ("primehub.io/user", "primehub.io/group")
+POD_LABELS = frozenset((*MANAGED, *_PRIMEHUB, WORKLOAD, ATTEMPT, OWNER, GROUP))
+
+
+def of_pod(spec: WorkloadSpec, workload_id: str, attempt: int) -> dict[str, str]:
+    """With PrimeHub's, its webhook counts this pod when it admits one of JupyterHub's."""
+    names = (f"escaped-{escaped_as_jupyterhub(each.name)}" for each in (spec.owner, spec.group))
+    primehub = dict(zip(_PRIMEHUB, names, strict=True))
+    return {
+        **MANAGED,
+        **(primehub if all(map(LABEL_VALUE.allows, primehub.values())) else {}),
+        WORKLOAD: workload_id,
+        ATTEMPT: str(attempt),
+        OWNER: of_id(spec.owner.id),
+        GROUP: of_id(spec.group.id),
+    }
 
 
 def of_id(keycloak_id: str) -> str:

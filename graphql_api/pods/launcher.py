@@ -1,5 +1,7 @@
 """Resolves a request for a job or a notebook into workloads' specs, and submits them."""
 
+from graphql_api.devices.classes import ResourceClass
+from graphql_api.pods.demand import GpuOptions, demand_of
 import asyncio
 import secrets
 from dataclasses import dataclass, replace
@@ -41,6 +43,8 @@ class Launcher:
         namespaces: Namespaces,
         homes: Homes | None,
         notebook_seconds: int,
+        classes: Store[ResourceClass],
+        gpu_options: GpuOptions,
     ) -> None:
         self.homes = homes
         self._submission = submission
@@ -48,6 +52,8 @@ class Launcher:
         self._namespaces = namespaces
         self._attacher = Attacher(catalog, homes)
         self._notebook_seconds = notebook_seconds
+        self._classes = classes
+        self._gpu_options = gpu_options
 
     async def launch(
         self, caller: Caller, request: LaunchRequest, key: str | None = None
@@ -69,13 +75,16 @@ class Launcher:
             caller, group, "instanceType", catalog.instance_types, request.instance_type
         )
         image, image_use = _granted(caller, group, "image", catalog.images, request.image)
-        demand = _demand(size, request)
+        demand = demand_of(size, request, self._classes, self._gpu_options)
         attached = await self._attacher.attach(caller, Setting(group, namespace, is_notebook))
+        claims = sorted({each.claim for each in attached.attachments if each.claim})
+        demand = replace(demand, claims=tuple(claims))
         command = request.command or (notebooks.COMMAND if is_notebook else None)
         template = Template(
             image=image.reference(for_gpu=size.gpus > 0, tag=request.image_tag),
             pull_secret=image.pull_secret or None,
             command=command,
+            runtime_class=self._gpu_options.runtime_class if size.gpus else None,
             default_variables=_default_variables(caller, group, request, has_shell=bool(command)),
             secret_variables=tuple(
                 self._secret_variable(group, each) for each in request.secret_env
@@ -189,26 +198,3 @@ def _granted(caller: Caller, group: Group, field: str, store: Store[T], name: st
     if definition.value is None:
         raise BadInput(field, f'the {noun} "{name}" is malformed: {definition.problem}')
     return definition.value, Use(noun, name, role, subject=store.subject(name))
-
-
-def _demand(size: InstanceType, request: LaunchRequest) -> Demand:
-    requests, tolerations, gpus = {**size.limits, **size.requests}, size.tolerations, None
-    if size.gpus:
-        gpus = Gpus(size.gpu_resource, size.gpus, _classes(size, request))
-        requests[gpus.resource] = gpus.count
-        # Clouds taint their GPU nodes with the resource's name, to keep other pods off.
-        tolerations += ({"key": gpus.resource, "operator": "Exists", "effect": "NoSchedule"},)
-    elif request.gpu_classes:
-        raise BadInput("gpuClasses", f'the instance type "{request.instance_type}" has no GPU')
-    return Demand(requests, gpus, size.node_selector, tolerations)
-
-
-def _classes(size: InstanceType, request: LaunchRequest) -> tuple[str, ...]:
-    for name in request.gpu_classes:
-        if DNS_NAME.check("gpuClasses", name) not in (size.gpu_classes or (name,)):
-            raise BadInput(
-                "gpuClasses",
-                f'the instance type "{request.instance_type}" does not allow {name}; '
-                f"choose from {', '.join(size.gpu_classes)}",
-            )
-    return tuple(dict.fromkeys(request.gpu_classes)) or size.gpu_classes

@@ -1,5 +1,8 @@
 """Builds the manifest of one pod. No I/O."""
 
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.model import Via
+from graphql_api.pods.devices import CLAIM, device_notes, with_devices
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
@@ -32,6 +35,8 @@ class Supplies:
 
     secrets: Mapping[str, str] = field(default_factory=dict)
     claims: Mapping[str, str] = field(default_factory=dict)
+    # The DeviceClass to name in place of each that a spot has.
+    device_classes: Mapping[str, str] = field(default_factory=dict)
 
 
 def is_reserved_variable(name: str) -> bool:
@@ -39,7 +44,7 @@ def is_reserved_variable(name: str) -> bool:
 
 
 def pod_manifest(
-    workload: Workload, attempt: Attempt, pod: PodRecord, supplies: Supplies, fleet: Iterable[Card]
+    workload: Workload, attempt: Attempt, pod: PodRecord, supplies: Supplies, fleet: Fleet
 ) -> Document:
     pod_set = workload.spec.pod_set(pod.placement.pod_set)
     template = Template.decode(pod_set.template)
@@ -47,6 +52,13 @@ def pod_manifest(
     files = lay_out(attachments, attempt.roles, supplies.claims)
     pull_secret = supplies.secrets.get(template.pull_secret or "")
     variables = _variables(workload, pod_set, pod, template, attachments)
+    gpus, spot = pod_set.demand.gpus, pod.placement.spot
+    has_claim = spot.via is Via.DRA
+    resources = {
+        "requests": format_resources(with_devices(pod_set.demand.requests, gpus, spot)),
+        "limits": format_resources(with_devices(pod_set.limits, gpus, spot)),
+        "claims": [{"name": CLAIM}] if has_claim else None,
+    }
     container = {
         "name": "main",
         "image": template.image,
@@ -54,10 +66,7 @@ def pod_manifest(
         "workingDir": HOME if template.command else None,
         "env": _env(variables, _secret_references(workload, template, supplies)),
         "ports": [{"containerPort": notebooks.PORT}] if template.notebook_token else None,
-        "resources": {
-            "requests": format_resources(pod_set.demand.requests),
-            "limits": format_resources(pod_set.limits),
-        },
+        "resources": _without_blanks(resources),
         "volumeMounts": files.mounts,
     }
     spec = {
@@ -67,7 +76,9 @@ def pod_manifest(
         "volumes": files.volumes,
         "restartPolicy": "Never",
         "activeDeadlineSeconds": workload.spec.deadline_seconds,
-        "affinity": node_affinity(pod.placement.spot, fleet),
+        "affinity": node_affinity(gpus, spot, fleet),
+        "resourceClaims": [{"name": CLAIM, "resourceClaimName": pod.name}] if has_claim else None,
+        "runtimeClassName": template.runtime_class,
         "nodeSelector": dict(pod_set.demand.node_selector),
         "tolerations": list(pod_set.demand.tolerations),
         "imagePullSecrets": [{"name": pull_secret}] if pull_secret else None,
@@ -80,6 +91,7 @@ def pod_manifest(
         },
     }
     metadata = _metadata(workload, attempt, pod)
+    metadata["annotations"] |= device_notes(gpus, spot, fleet)
     return {**PODS.header, "metadata": metadata, "spec": _without_blanks(spec)}
 
 
@@ -105,25 +117,17 @@ def _linker(template: Template, pod_set: PodSet, files: Files) -> list[Document]
 
 
 def _metadata(workload: Workload, attempt: Attempt, pod: PodRecord) -> Document:
-    spec, card = workload.spec, pod.placement.spot.card
+    spec = workload.spec
     # Names can be any text, so labels hold ids, and the names go in annotations.
     notes = {
         "moorage.dev/owner-name": spec.owner.name,
         "moorage.dev/group-name": spec.group.name,
         "moorage.dev/queue": attempt.queue,
-        "moorage.dev/gpu-model": card and card.model,
     }
     return {
         "name": pod.name,
         "namespace": spec.namespace,
-        "labels": {
-            **MANAGED,
-            **_primehub_labels(spec.owner.name, spec.group.name),
-            labels.WORKLOAD: workload.id,
-            labels.ATTEMPT: str(attempt.number),
-            labels.OWNER: labels.of_id(spec.owner.id),
-            labels.GROUP: labels.of_id(spec.group.id),
-        },
+        "labels": labels.of_pod(spec, workload.id, attempt.number),
         "annotations": {**_DO_NOT_EVICT, **_without_blanks(notes)},
     }
 
@@ -142,6 +146,8 @@ def _variables(
     variables["MOORAGE_WORKLOAD"] = workload.id
     variables["MOORAGE_REPLICA"] = str(pod.placement.index)
     variables["MOORAGE_REPLICAS"] = str(pod_set.count)
+    if share := pod.placement.spot.share:
+        variables["MOORAGE_GPU_MEMORY"] = str(share)
     gpus = pod_set.demand.gpus
     if gpus is None or not gpus.resource.startswith("nvidia.com/"):
         variables |= _NO_GPU
@@ -164,13 +170,6 @@ def _secret_references(workload: Workload, template: Template, supplies: Supplie
 def _env(variables: Mapping[str, str], references: Document) -> list[Document]:
     plain = ({"name": n, "value": literal(v)} for n, v in variables.items() if n not in references)
     return [*plain, *({"name": n, "valueFrom": {"secretKeyRef": r}} for n, r in references.items())]
-
-
-def _primehub_labels(username: str, group_name: str) -> dict[str, str]:
-    """With them, PrimeHub's webhook counts this pod when it admits one of JupyterHub's."""
-    names = {"primehub.io/user": username, "primehub.io/group": group_name}
-    marks = {key: f"escaped-{escaped_as_jupyterhub(name)}" for key, name in names.items()}
-    return marks if all(map(LABEL_VALUE.allows, marks.values())) else {}
 
 
 def _shell(script: str) -> list[str]:

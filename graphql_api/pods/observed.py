@@ -1,5 +1,7 @@
 """The little that Moorage keeps of each pod in the cluster."""
 
+from graphql_api.devices.sources.hami import hami_holds
+from graphql_api.pods.anti_affinity import repelling_terms
 import json
 import re
 from collections.abc import Mapping
@@ -47,21 +49,25 @@ def decode_pod(pod: Document) -> ObservedPod:
     phase = PodPhase((dig(pod, "status", "phase") or "Pending").upper())
     footprint = None
     if phase not in ENDED_POD_PHASES:
+        # The scheduler keeps a node for the pod that it has made room for there.
+        node = pod["spec"].get("nodeName") or dig(pod, "status", "nominatedNodeName")
         footprint = Footprint(
             requests=effective(pod, "requests"),
             limits=effective(pod, "limits"),
-            node=pod["spec"].get("nodeName"),
+            node=node,
+            holds=tuple(hami_holds(node, pod["metadata"].get("annotations") or {})) if node else (),
+            repels=repelling_terms(pod),
             is_terminating="deletionTimestamp" in pod["metadata"],
             user=marks.get(labels.OWNER) or _unescaped(marks.get("primehub.io/user")),
             group=marks.get(labels.GROUP) or _unescaped(marks.get("primehub.io/group")),
             **_usage(pod),
         )
     uid = pod["metadata"]["uid"]
-    origin = _origin(pod["metadata"]["name"], marks)
+    origin = origin_of(pod["metadata"]["name"], marks)
     return ObservedPod(uid, footprint, origin, _sighting(pod, phase) if origin else None)
 
 
-def _origin(name: str, marks: Mapping[str, str]) -> Origin | None:
+def origin_of(name: str, marks: Mapping[str, str]) -> Origin | None:
     """The name comes first, since anybody who can edit a pod can take its labels off."""
     if named := _OWN_NAME.fullmatch(name):
         return Origin(named["workload"], int(named["attempt"]))

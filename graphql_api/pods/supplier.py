@@ -1,5 +1,7 @@
 """Gives a namespace what a workload's pods will need there."""
 
+from graphql_api.devices.sources.dra import DEVICE_CLASSES
+from graphql_api.pods.devices import open_device_class
 import asyncio
 
 from graphql_api.backends.kube import KUBERNETES, Kube
@@ -56,7 +58,13 @@ class Supplier:
                     claims[each.claim] = await self._claim_in(namespace, each.claim)
             if template.notebook_token:
                 await self._expose(workload, template.notebook_token)
-        return Supplies(secrets, claims)
+        named = {pod.placement.spot.device_class for pod in attempt.pods} - {""}
+        return Supplies(secrets, claims, {name: await self._device_class(name) for name in named})
+
+    async def _device_class(self, name: str) -> str:
+        found = await self._kube.get(DEVICE_CLASSES, None, name)
+        found = found or await self._ensure(DEVICE_CLASSES, open_device_class())
+        return str(found["metadata"]["name"])
 
     async def _expose(self, workload: Workload, token: str) -> None:
         service = _own(await self._ensure(SERVICES, self._notebooks.service(workload)))

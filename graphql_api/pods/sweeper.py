@@ -1,5 +1,7 @@
 """Deletes what ended work has left behind, and reports the pods that SQL does not know."""
 
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS
+from graphql_api.pods.observed import origin_of
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -39,6 +41,7 @@ class Sweeper:
 
     async def sweep(self) -> None:
         await self._sweep_pods()
+        await self._sweep_claims()
         # A notebook's Service has the workload's id for its name.
         for key, uid in list(self.services.items.items()) if self._leadership.epoch else ():
             workload = (
@@ -64,6 +67,20 @@ class Sweeper:
             is_ours = key.name.startswith(f"{origin.workload_id}-{origin.attempt}-")
             if self._leadership.epoch and is_ours and origin in self._closed:
                 await self._delete_if_due(key, self._closed[origin])
+
+    async def _sweep_claims(self) -> None:
+        """An ended pod is kept for a while, but its claim would count against a ResourceQuota."""
+        spent = {
+            key: (origin, claim.uid)
+            for key, claim in self._census.claims.items.items()
+            if (origin := origin_of(key.name, {})) and not self._is_open(origin)
+            if not (claim.is_deleted or self._census.footprint(key))
+        }
+        if spent and self._leadership.epoch and self._census.pods.freshness.fresh:
+            ends = await self._stored.attempt_ends({at.workload_id for at, _ in spent.values()})
+            for key, (origin, uid) in spent.items():
+                if ends.get((origin.workload_id, origin.attempt)):
+                    await self._kube.delete(DEVICE_CLAIMS, *key, uid)
 
     def findings(self) -> Iterator[str]:
         for key in self._unknown:

@@ -54,6 +54,7 @@ class Template:
     # A Secret of the catalogue's namespace.
     pull_secret: str | None = None
     command: str | None = None
+    runtime_class: str | None = None
     # They yield to the attachments' variables, and those to the launch's own.
     default_variables: Mapping[str, str] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)

@@ -1,5 +1,6 @@
 """The limits that work is admitted against: a user's, a group's and the tree's."""
 
+from dataclasses import field
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -16,6 +17,9 @@ class Level(Enum):
     TREE = auto()
     # The part of a tree node's use that can never be reclaimed.
     GUARANTEE = auto()
+    # What a ResourceQuota counts: requests and objects, or limits.
+    NAMESPACE = auto()
+    NAMESPACE_LIMITS = auto()
     NODE = auto()
 
 
@@ -37,11 +41,15 @@ class Account:
     scope: Scope
     name: str
     max: Resources
+    # For a limit that Kubernetes keeps: the use that it reports, and whether it counts other pods
+    # than the ledger does.
+    reported: Resources = field(default_factory=dict)
+    is_scoped: bool = False
 
 
 def people_accounts(user_id: str, username: str, group: Group) -> Iterator[Account]:
     yield Account(Scope.of_user(user_id, group.id), username, group.user_quota)
-    yield Account(Scope(Level.GROUP, group.id), group.name, group.group_quota)
+    yield Account(Scope(Level.GROUP, group.id), group.name, {**group.class_quotas, **group.group_quota})
 
 
 def tree_accounts(tree: QuotaTree, leaf: str, *, evictable: bool) -> Iterator[Account]:

@@ -1,5 +1,6 @@
 """Runs admission on the leader: read the state, decide, and commit the decisions at once."""
 
+from graphql_api.workloads.sites import Sites
 import asyncio
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -15,7 +16,7 @@ from graphql_api.devices.model import Node
 from graphql_api.identity.directory import Directory
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads import store
-from graphql_api.workloads.admit import Site, admit, refusal
+from graphql_api.workloads.admit import admit, refusal
 from graphql_api.workloads.applicant import Applicant, applicant_for
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
@@ -38,22 +39,20 @@ class Admission:
         bookkeeper: Bookkeeper,
         directory: Directory,
         trees: Trees,
-        nodes: Mirror[Node],
+        sites: Sites,
         leadership: Leadership,
         catch_up: CatchUp,
         sources: Sequence[Freshness],
-        pins_nodes: bool,
     ) -> None:
         """Nothing is admitted while any of `sources` is stale."""
         self._board = board
         self._bookkeeper = bookkeeper
         self._directory = directory
         self._trees = trees
-        self._nodes = nodes
+        self._sites = sites
         self._leadership = leadership
         self._catch_up = catch_up
         self._sources = sources
-        self._pins_nodes = pins_nodes
         self._has_skipped = False
         self._listeners: list[Callable[[Workload], None]] = []
         for signal in (leadership.changed, *(source.changed for source in sources)):
@@ -73,9 +72,10 @@ class Admission:
     def applicant(self, spec: WorkloadSpec, status: Status | None = None) -> Applicant:
         return applicant_for(spec, status or Status(), self._directory, self._trees.current)
 
+    def refusal(self, applicant: Applicant) -> Decision | None:
+        return refusal(applicant, self._sites.current(), is_new=True)
+
     async def preview(self, spec: WorkloadSpec) -> Decision:
-        if refused := refusal(self.applicant(spec), self._trees.current):
-            return refused
         await self._board.sync()
         waiting = [self.applicant(each.spec, each.status) for each in self._board.waiting()]
         return self._admit([*waiting, self.applicant(spec)], utc_now())[-1]
@@ -119,8 +119,7 @@ class Admission:
             await self._board.sync()
 
     def _admit(self, applicants: Sequence[Applicant], now: datetime) -> list[Decision]:
-        site = Site(self._trees.current, list(self._nodes.values()), self._pins_nodes)
-        return admit(self._bookkeeper.ledger(), applicants, site, now)
+        return admit(self._bookkeeper.ledger(), applicants, self._sites.current(), now)
 
     def _seconds_until_due(self, last_pass: datetime) -> float:
         if self._has_skipped:

@@ -5,24 +5,11 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from graphql_api.base.quantities import total
-from graphql_api.devices.model import Node
-from graphql_api.devices.placement import Spot, spots, unpinned_spots
-from graphql_api.quota.tree import QuotaTree
-from graphql_api.workloads.applicant import Applicant, holding_of
+from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.decision import Decision, Obstacle, ObstacleKind, Placement, Verdict
-from graphql_api.workloads.ledger import Charges, Ledger, Trial
-from graphql_api.workloads.obstacles import capacity_obstacles, quota_obstacles
-from graphql_api.workloads.spec import PodSet
-
-
-@dataclass(frozen=True)
-class Site:
-    """Without `pins_nodes`, only quota is checked, and the scheduler picks the node."""
-
-    tree: QuotaTree | None
-    nodes: Collection[Node]
-    pins_nodes: bool = True
+from graphql_api.workloads.fitting import cannot_share, fit, never_fits
+from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.site import Site
 
 
 def admit(
@@ -32,25 +19,26 @@ def admit(
 
     Work that does not fit is passed over, so it blocks nobody.
     """
-    trial = ledger.trial()
     decisions: dict[int, Decision] = {}
     positions: Counter[str | None] = Counter()
-    for index in _serving_order(waiting):
-        decision = _decide(trial, index, waiting[index], site, now)
-        if decision.verdict is Verdict.WAIT:
-            positions[waiting[index].leaf] += 1
-            decision = replace(decision, position=positions[waiting[index].leaf])
-        decisions[index] = decision
+    with ledger.trial():
+        for index in _serving_order(waiting):
+            decision = _decide(ledger, index, waiting[index], site, now)
+            if decision.verdict is Verdict.WAIT:
+                positions[waiting[index].leaf] += 1
+                decision = replace(decision, position=positions[waiting[index].leaf])
+            decisions[index] = decision
     return [decisions[index] for index in range(len(waiting))]
 
 
-def refusal(applicant: Applicant, tree: QuotaTree | None) -> Decision | None:
-    """A refusal if it could not start even on an idle cluster with every kind of node."""
+def refusal(applicant: Applicant, site: Site, *, is_new: bool = False) -> Decision | None:
+    """A refusal if it could not start even on an idle cluster with every kind of node.
+
+    Only new work is refused for want of sharing: a driver that restarts must not empty the queue.
+    """
     if cause := applicant.lost_right or applicant.unaccountable:
         return Decision(Verdict.REFUSE, f"It cannot start: {cause}.")
-    idle, anywhere = Ledger(), Site(tree, (), pins_nodes=False)
-    obstacles = _over_quota(idle, applicant, tree)
-    obstacles = obstacles or _place(idle.trial(), 0, applicant, anywhere)[1]
+    obstacles = never_fits(applicant, site.tariff) or (is_new and cannot_share(applicant, site))
     return _because(Verdict.REFUSE, "It can never start", obstacles) if obstacles else None
 
 
@@ -70,16 +58,15 @@ def _decide(ledger: Ledger, key: int, applicant: Applicant, site: Site, now: dat
     if applicant.unaccountable:
         # It was accepted, so this is a slip that an administrator can still mend.
         return Decision(Verdict.WAIT, f"It is waiting: {applicant.unaccountable}.")
-    if refused := refusal(applicant, site.tree):
+    if refused := refusal(applicant, site):
         return refused
-    obstacles = _backing_off(applicant, now) or _over_quota(ledger, applicant, site.tree)
-    if not obstacles:
-        trial = ledger.trial()
-        placements, obstacles = _place(trial, key, applicant, site, _avoided(applicant, site))
-        if not obstacles:
-            trial.keep()
-            return Decision(Verdict.ADMIT, _where(placements), placements=tuple(placements))
-    return _because(Verdict.WAIT, "It is waiting", obstacles)
+    if obstacles := _backing_off(applicant, now):
+        return _because(Verdict.WAIT, "It is waiting", obstacles)
+    found = fit(ledger, applicant, site)
+    if found.charges is None:
+        return _because(Verdict.WAIT, "It is waiting", found.obstacles)
+    ledger.put(key, found.charges)
+    return Decision(Verdict.ADMIT, _where(found.placements), placements=found.placements)
 
 
 def _backing_off(applicant: Applicant, now: datetime) -> list[Obstacle]:
@@ -91,59 +78,6 @@ def _backing_off(applicant: Applicant, now: datetime) -> list[Obstacle]:
         f"so the next is not before {status.not_before:%H:%M:%S} UTC"
     )
     return [Obstacle(ObstacleKind.BACKOFF, applicant.leaf or applicant.spec.group.name, message)]
-
-
-def _over_quota(ledger: Ledger, applicant: Applicant, tree: QuotaTree | None) -> list[Obstacle]:
-    """The limits that all its pods together would pass, whichever cards they get."""
-    spec = applicant.spec
-    one = holding_of(spec, spec.pod_sets[0], applicant.leaf, Spot())
-    whole = replace(one, requests=spec.requests, limits=spec.limits)
-    return list(quota_obstacles(applicant.accounts, ledger, whole.charges(tree), whole.limits))
-
-
-def _avoided(applicant: Applicant, site: Site) -> Collection[str]:
-    """The nodes that have failed this work, unless it could never start without them."""
-    failed = applicant.status.failed_nodes
-    needs_them = failed and _place(Ledger().trial(), 0, applicant, site, failed)[1]
-    return () if needs_them else failed
-
-
-def _place(
-    trial: Trial, key: int, applicant: Applicant, site: Site, avoid: Collection[str] = ()
-) -> tuple[list[Placement], list[Obstacle]]:
-    """A spot for every pod, entered in `trial`; or else the obstacles of the first without one."""
-    placements = []
-    for pod_set, index in applicant.spec.pods():
-        obstacles: list[Obstacle] = []
-        for spot in _candidates(trial, pod_set, site, avoid):
-            charges = holding_of(applicant.spec, pod_set, applicant.leaf, spot).charges(site.tree)
-            if not (over := _over_with(trial, applicant, pod_set, charges)):
-                trial.put((key, pod_set.name, index), charges)
-                placements.append(Placement(pod_set.name, index, spot))
-                break
-            obstacles += over
-        else:
-            return [], obstacles or list(
-                capacity_obstacles(pod_set.demand, pod_set.count, site.nodes, trial.base)
-            )
-    return placements, []
-
-
-def _candidates(
-    trial: Trial, pod_set: PodSet, site: Site, avoid: Collection[str]
-) -> Iterator[Spot]:
-    if not site.pins_nodes:
-        return unpinned_spots(pod_set.demand)
-    nodes = [node for node in site.nodes if node.name not in avoid] if avoid else site.nodes
-    return spots(pod_set.demand, nodes, trial.used_on)
-
-
-def _over_with(
-    trial: Trial, applicant: Applicant, pod_set: PodSet, charges: Charges
-) -> list[Obstacle]:
-    """The gang's earlier pods count as requested, not as used: they hold nothing yet."""
-    so_far = {scope: total((trial.added(scope), amounts)) for scope, amounts in charges.items()}
-    return list(quota_obstacles(applicant.accounts, trial.base, so_far, pod_set.limits))
 
 
 def _because(verdict: Verdict, opening: str, obstacles: Iterable[Obstacle]) -> Decision:

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from graphql_api.devices.placement import Spot
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group
 from graphql_api.quota.accounts import Account, people_accounts, tree_accounts
 from graphql_api.quota.tree import QuotaTree
-from graphql_api.workloads.ledger import Holding
 from graphql_api.workloads.model import Status
 from graphql_api.workloads.spec import PodSet, WorkloadSpec, membership_role
 
@@ -23,21 +21,6 @@ class Applicant:
     lost_right: str | None = None
     # Why no limits can be worked out for it.
     unaccountable: str | None = None
-
-
-def holding_of(spec: WorkloadSpec, pod_set: PodSet, leaf: str | None, spot: Spot) -> Holding:
-    return Holding(
-        requests=pod_set.demand.requests,
-        limits=pod_set.limits,
-        user_id=spec.owner.id,
-        group_id=spec.group.id,
-        leaf=leaf,
-        evictable=spec.evictable,
-        gpu_resource=pod_set.demand.gpus.resource if pod_set.demand.gpus else None,
-        node=spot.node,
-        card=spot.card,
-        device_ids=spot.device_ids,
-    )
 
 
 def leaf_of(tree: QuotaTree | None, group: Group, namespace: str) -> str | None:

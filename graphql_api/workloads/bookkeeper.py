@@ -1,18 +1,24 @@
-"""Keeps the ledger equal to the open attempts and to the pods that the cluster has."""
+"""Keeps the ledger equal to the open attempts, and to the pods and claims that the cluster has."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from graphql_api.backends.mirror import Key, Mirror
+from graphql_api.base.documents import Document
 from graphql_api.base.quantities import Resources, is_gpu
 from graphql_api.base.signals import Signal
-from graphql_api.devices.model import Node
+from graphql_api.devices.inventory import Inventory
+from graphql_api.devices.model import Spot, Via
+from graphql_api.devices.sources.dra import DeviceClaim
 from graphql_api.identity.directory import Directory
+from graphql_api.quota.namespace_quotas import NamespaceQuotas
 from graphql_api.quota.trees import Trees
-from graphql_api.workloads.applicant import holding_of, leaf_of
+from graphql_api.workloads.applicant import leaf_of
 from graphql_api.workloads.board import Board
-from graphql_api.workloads.ledger import Holding, Ledger
+from graphql_api.workloads.holding import Hold, Holding, Tariff
+from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import PodRecord, Workload
 
 
@@ -28,14 +34,27 @@ class Footprint:
     group: str | None = None
     kind: str | None = None
     instance_type: str | None = None
+    # The cards that HAMi has given it.
+    holds: tuple[Hold, ...] = ()
+    # Those of its anti-affinity terms that could be about Moorage's pods.
+    repels: tuple[Document, ...] = ()
 
 
 class Census(Protocol):
-    """The cluster's pods, whoever made them."""
+    """The cluster's pods and claims on devices, whoever made them."""
+
+    claims: Mirror[DeviceClaim]
 
     def keys(self) -> Iterable[Key]: ...
 
     def footprint(self, key: Key) -> Footprint | None: ...
+
+
+class Entry(NamedTuple):
+    """What a line of the ledger is for."""
+
+    key: Key
+    is_claim: bool = False
 
 
 class Bookkeeper:
@@ -49,121 +68,205 @@ class Bookkeeper:
         *,
         board: Board,
         census: Census,
-        nodes: Mirror[Node],
+        inventory: Inventory,
         trees: Trees,
         directory: Directory,
+        namespace_quotas: NamespaceQuotas,
     ) -> None:
         self.changed = Signal()
         self._census = census
-        self._nodes = nodes
+        self._inventory = inventory
         self._trees = trees
         self._directory = directory
+        self._namespace_quotas = namespace_quotas
         self._ledger = Ledger()
+        self._tariff = Tariff()
+        self._holdings: dict[Entry, Holding] = {}
         self._reserved: dict[Key, tuple[Workload, PodRecord]] = {}
         self._keys_by_workload: dict[str, list[Key]] = {}
-        self._outdated: set[Key] = set()
-        self._all_outdated = True
-        # The pods whose charges depend on who and what the directory knows.
-        self._attributed: set[Key] = set()
+        self._outdated: set[Entry] = set()
+        self._is_tariff_outdated = True
+        # The entries that depend on the directory or the fleet, and the claims of each pod.
+        self._looked_up: set[Entry] = set()
+        self._claims_by_pod: dict[Key, set[Key]] = {}
         board.listen(self._workload_changed)
-        nodes.listen(self._all_changed)
-        trees.changed.listen(self._all_changed)
-        directory.changed.listen(self._directory_changed)
+        census.claims.listen(self._claim_changed)
+        namespace_quotas.mirror.listen(self._tariff_changed)
+        for signal in (inventory.changed, trees.changed, directory.changed):
+            signal.listen(self._surroundings_changed)
 
     def pod_changed(self, key: Key) -> None:
-        self._outdated.add(key)
+        self._outdate(key)
         self.changed.fire()
 
-    def ledger(self) -> Ledger:
-        if self._all_outdated:
-            self._ledger, self._all_outdated = Ledger(), False
-            self._outdated |= {*self._census.keys(), *self._reserved}
-        while self._outdated:
-            key = self._outdated.pop()
-            self._attributed.discard(key)
-            holding = self._by_attempt(key) or self._as_observed(key)
-            self._ledger.put(
-                key, self._with_card(holding).charges(self._trees.current) if holding else {}
+    def tariff(self) -> Tariff:
+        if self._is_tariff_outdated:
+            self._is_tariff_outdated = False
+            tariff = Tariff.of(
+                self._trees.current,
+                self._inventory.fleet.classes,
+                self._directory.groups.values(),
+                self._namespace_quotas.by_namespace(),
             )
+            if tariff != self._tariff:
+                self._tariff = tariff
+                self._outdated.update(self._holdings)
+        return self._tariff
+
+    def ledger(self) -> Ledger:
+        tariff = self.tariff()
+        while self._outdated:
+            entry = self._outdated.pop()
+            self._looked_up.discard(entry)
+            if holding := self._of_claim(entry) if entry.is_claim else self._of_pod(entry):
+                self._holdings[entry] = holding
+            else:
+                self._holdings.pop(entry, None)
+            self._ledger.put(entry, holding.charges(tariff) if holding else {})
         return self._ledger
 
-    def holdings(self) -> Iterator[Holding]:
-        for key in {*self._census.keys(), *self._reserved}:
-            if holding := self._by_attempt(key) or self._as_observed(key):
-                yield self._with_card(holding)
-
-    def pods_of(self, group_id: str) -> Iterator[tuple[Key, Holding, Workload | Footprint]]:
-        """Each pod that is charged to the group, with what it is known by."""
+    def holdings(self) -> Iterator[tuple[Key, Holding, Workload | Footprint | None]]:
+        """Each with its pod, and what that is known by. A claim without a pod has its own key."""
         self.ledger()
-        for key in sorted(self._reserved.keys() | self._attributed):
-            source = (
-                self._reserved[key][0] if key in self._reserved else self._census.footprint(key)
-            )
-            holding = self._by_attempt(key) or self._as_observed(key)
-            if holding and source and holding.group_id == group_id:
-                yield key, holding, source
+        for entry, holding in self._holdings.items():
+            key = (self._pod_of(entry.key) if entry.is_claim else None) or entry.key
+            source = self._reserved[key][0] if key in self._reserved else self._census.footprint(key)
+            yield key, holding, source
+
+    def _outdate(self, pod: Key) -> None:
+        self._outdated.add(Entry(pod))
+        self._outdated.update(Entry(key, is_claim=True) for key in self._claims_by_pod.get(pod, ()))
 
     def _workload_changed(self, workload: Workload) -> None:
         for key in self._keys_by_workload.pop(workload.id, ()):
             del self._reserved[key]
-            self._outdated.add(key)
+            self._outdate(key)
         for pod in workload.open_attempt.pods if workload.open_attempt else ():
             if pod.holds_quota:
                 key = Key(workload.spec.namespace, pod.name)
                 self._reserved[key] = (workload, pod)
                 self._keys_by_workload.setdefault(workload.id, []).append(key)
-                self._outdated.add(key)
+                self._outdate(key)
         self.changed.fire()
 
-    def _all_changed(self, *_change: object) -> None:
-        self._all_outdated = True
+    def _claim_changed(self, key: Key, old: DeviceClaim | None, new: DeviceClaim | None) -> None:
+        # Moorage's own claim has its pod's name.
+        for pod in {key, *(Key(key.namespace, name) for name in old.pods)} if old else ():
+            self._claims_by_pod[pod].discard(key)
+            if not self._claims_by_pod[pod]:
+                del self._claims_by_pod[pod]
+        for pod in {key, *(Key(key.namespace, name) for name in new.pods)} if new else ():
+            self._claims_by_pod.setdefault(pod, set()).add(key)
+        self._outdated |= {Entry(key), Entry(key, is_claim=True)}
         self.changed.fire()
 
-    def _directory_changed(self) -> None:
-        self._outdated |= self._attributed
+    def _tariff_changed(self, *_change: object) -> None:
+        self._is_tariff_outdated = True
         self.changed.fire()
 
-    def _by_attempt(self, key: Key) -> Holding | None:
-        if key not in self._reserved:
+    def _surroundings_changed(self) -> None:
+        self._outdated |= self._looked_up
+        self._tariff_changed()
+
+    def _of_pod(self, entry: Entry) -> Holding | None:
+        key, seen = entry.key, self._census.footprint(entry.key)
+        holds = seen.holds if seen else ()
+        if key in self._reserved:
+            holding = self._by_attempt(entry)
+            claim = self._census.claims.items.get(key) if holding.spot.via is Via.DRA else None
+            holds = claim.holds if claim else holds
+        elif seen:
+            holding = self._as_observed(entry, seen)
+        else:
             return None
-        workload, pod = self._reserved[key]
+        if holds or (holding.gpu_resource and not holding.holds):
+            self._looked_up.add(entry)
+            return self._with_devices(holding, holds)
+        return holding
+
+    def _by_attempt(self, entry: Entry) -> Holding:
+        workload, pod = self._reserved[entry.key]
         spec, tree, leaf = workload.spec, self._trees.current, workload.status.queue
         # A tree that arrives or is reshaped must not lose sight of running work.
         if tree is None or not tree.is_leaf(leaf):
-            self._attributed.add(key)
+            self._looked_up.add(entry)
             leaf = self._leaf(spec.group.id, spec.namespace)
-        holding = holding_of(spec, spec.pod_set(pod.placement.pod_set), leaf, pod.placement.spot)
+        holding = Holding.of(spec, spec.pod_set(pod.placement.pod_set), leaf, pod.placement.spot)
         return replace(holding, node=pod.node or holding.node)
 
-    def _as_observed(self, key: Key) -> Holding | None:
-        pod = self._census.footprint(key)
-        if pod is None:
-            return None
-        holding = Holding(requests=pod.requests, limits=pod.limits, node=pod.node)
-        node = self._nodes.get(None, pod.node) if pod.node else None
+    def _as_observed(self, entry: Entry, pod: Footprint) -> Holding:
+        holding = Holding(
+            requests=pod.requests,
+            limits=pod.limits,
+            node=pod.node,
+            gpu_resource=self._device_resource(pod),
+        )
+        if pod.group or pod.is_terminating or any("/" in name for name in pod.requests):
+            self._looked_up.add(entry)
+        node = self._inventory.nodes.get(None, pod.node) if pod.node else None
         if pod.is_terminating and pod.node and not (node and node.ready):
             return holding  # Only its node could end it, so it may stay for ever.
-        if pod.group:
-            self._attributed.add(key)
-        directory = self._directory
+        directory, namespace = self._directory, entry.key.namespace or ""
         group = directory.find_group(pod.group or "")
         user = directory.users.get(pod.user or "") or directory.find_user(pod.user or "")
         return replace(
             holding,
+            namespace=namespace,
             user_id=user.id if user else None,
             group_id=group.id if group else None,
-            leaf=self._leaf(group.id if group else "", key.namespace or ""),
+            leaf=self._leaf(group.id if group else "", namespace),
         )
+
+    def _of_claim(self, entry: Entry) -> Holding | None:
+        claim, fleet = self._census.claims.items.get(entry.key), self._inventory.fleet
+        if claim is None or not claim.holds:
+            return None
+        if entry.key in self._reserved and self._reserved[entry.key][1].placement.spot.via is Via.DRA:
+            return None  # It is booked with its pod.
+        self._looked_up.add(entry)
+        numbers = [fleet.device_numbers[id_] for id_, _ in claim.holds if id_ in fleet.device_numbers]
+        if not numbers:
+            return None
+        types = [fleet.devices[number].type for number in numbers]
+        amounts = Counter(each.resource for each in types)
+        holding = Holding(
+            requests=amounts,
+            limits=amounts,
+            pods=0,
+            node=fleet.nodes[fleet.node_of[numbers[0]]].name,
+            spot=Spot(via=Via.DRA),
+            cards=tuple(each.card for each in types),
+            holds=claim.holds,
+        )
+        pod = self._pod_of(entry.key)
+        if pod is None or (seen := self._census.footprint(pod)) is None:
+            return holding
+        owner = self._as_observed(entry._replace(key=pod, is_claim=False), seen)
+        return replace(holding, user_id=owner.user_id, group_id=owner.group_id, leaf=owner.leaf)
+
+    def _pod_of(self, claim_key: Key) -> Key | None:
+        claim = self._census.claims.items.get(claim_key)
+        keys = (Key(claim_key.namespace, name) for name in (claim.pods if claim else ()))
+        return next((key for key in keys if self._census.footprint(key)), None)
 
     def _leaf(self, group_id: str, namespace: str) -> str | None:
         tree, group = self._trees.current, self._directory.groups.get(group_id)
         by_namespace = tree.leaves_by_namespace.get(namespace) if tree else None
         return (leaf_of(tree, group, namespace) if group else None) or by_namespace
 
-    def _with_card(self, holding: Holding) -> Holding:
-        """Where the scheduler picked the node, only the node can tell which card the pod got."""
-        node = self._nodes.get(None, holding.node) if holding.node else None
-        resource = next(filter(is_gpu, holding.requests), None)
-        if node is None or resource is None or holding.device_ids:
-            return holding
-        return replace(holding, card=node.card(resource) or holding.card)
+    def _device_resource(self, pod: Footprint) -> str | None:
+        asked = [name for name, amount in pod.requests.items() if amount and "/" in name]
+        node = self._inventory.fleet.node(pod.node) if asked else None
+        offered = (name for name in asked if node and node.card(name))
+        return next(filter(is_gpu, asked), None) or next(offered, None)
+
+    def _with_devices(self, holding: Holding, holds: tuple[Hold, ...]) -> Holding:
+        """Where others picked the node or the devices, only the fleet can tell which cards."""
+        fleet = self._inventory.fleet
+        known = [fleet.devices[fleet.device_numbers[i]] for i, _ in holds if i in fleet.device_numbers]
+        if known:
+            spot = replace(holding.spot, via=known[0].type.via)
+            return replace(holding, spot=spot, holds=holds, cards=tuple(d.type.card for d in known))
+        node = fleet.node(holding.node)
+        card = node.card(holding.spot.resource or holding.gpu_resource or "") if node else None
+        return replace(holding, cards=(card,) * holding.device_count) if card else holding

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from graphql_api.base.quantities import format_quantity
-from graphql_api.devices.placement import Spot
+from graphql_api.devices.model import Spot
 
 
 class Verdict(StrEnum):
@@ -17,6 +17,7 @@ class ObstacleKind(StrEnum):
     USER_QUOTA = "USER_QUOTA"
     GROUP_QUOTA = "GROUP_QUOTA"
     TREE_QUOTA = "TREE_QUOTA"
+    NAMESPACE_QUOTA = "NAMESPACE_QUOTA"
     CAPACITY = "CAPACITY"
     QUEUE_ORDER = "QUEUE_ORDER"
     RECLAIMING = "RECLAIMING"

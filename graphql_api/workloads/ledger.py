@@ -1,83 +1,76 @@
 """What is in use, added up by scope and kept current one pod at a time."""
 
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+import contextlib
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
 
-from graphql_api.base.quantities import Resources, is_gpu, total
-from graphql_api.devices.classes import class_named
-from graphql_api.devices.model import Card
-from graphql_api.devices.placement import PODS
-from graphql_api.quota.accounts import Level, Scope, as_people_count
-from graphql_api.quota.tree import QuotaTree
+from graphql_api.base.quantities import Resources
+from graphql_api.quota.accounts import Level, Scope
 
 Charges = Mapping[Scope, Resources]
 
 _NOTHING: Resources = {}
 
 
-@dataclass(frozen=True, kw_only=True)
-class Holding:
-    """What one pod holds, and on whose behalf."""
+@dataclass
+class Trial:
+    is_kept: bool = False
+    # What each key held before the trial first changed it.
+    before: dict[Hashable, Charges] = field(default_factory=dict)
 
-    requests: Resources
-    limits: Resources
-    user_id: str | None = None
-    group_id: str | None = None
-    leaf: str | None = None
-    evictable: bool = True
-    # What its instance type calls its GPUs, which may be of a make that Moorage does not know.
-    gpu_resource: str | None = None
-    node: str | None = None
-    card: Card | None = None
-    device_ids: tuple[str, ...] = ()
-
-    def charges(self, tree: QuotaTree | None) -> Charges:
-        charges: dict[Scope, Resources] = {}
-        if self.group_id:
-            charges[Scope(Level.GROUP, self.group_id)] = counted = as_people_count(
-                self.limits, self.gpu_resource
-            )
-            if self.user_id:
-                charges[Scope.of_user(self.user_id, self.group_id)] = counted
-        if tree and self.leaf:
-            path = list(tree.path_from(self.leaf))
-            named = {name for node in path for name in (*node.guarantee, *node.max)}
-            requests = {**self.requests, **self._by_class(named)}
-            charges |= {Scope(Level.TREE, node.id): requests for node in path}
-            if not self.evictable:
-                charges[Scope(Level.GUARANTEE, self.leaf)] = requests
-        if self.node:
-            devices = dict.fromkeys(self.device_ids, 1)
-            charges[Scope(Level.NODE, self.node)] = {**self.requests, PODS: 1, **devices}
-        return charges
-
-    def _by_class(self, names: Iterable[str]) -> Resources:
-        """A card counts against every class that it matches, however it was asked for."""
-        card = self.card
-        count = sum(amount for name, amount in self.requests.items() if is_gpu(name))
-        return {name: count for name in names if card and count and class_named(name).matches(card)}
+    def keep(self) -> None:
+        self.is_kept = True
 
 
 class Ledger:
     def __init__(self) -> None:
         self._entries: dict[Hashable, Charges] = {}
         self._used: dict[Scope, dict[str, int]] = {}
+        self._trials: list[Trial] = []
+        self._changed_nodes: set[str] = set()
+        self._reader: object = None
 
     def used(self, scope: Scope) -> Resources:
+        """It changes with the ledger, so copy what must last."""
         return self._used.get(scope, _NOTHING)
 
     def used_on(self, node: str) -> Resources:
         return self.used(Scope(Level.NODE, node))
 
+    def entry(self, key: Hashable) -> Charges:
+        return self._entries.get(key, {})
+
     def put(self, key: Hashable, charges: Charges) -> None:
         """Replace what is entered under `key`. Empty charges remove it."""
-        self._book(self._entries.pop(key, {}), -1)
-        self._book(charges, +1)
+        if self._trials:
+            self._trials[-1].before.setdefault(key, self.entry(key))
+        self._replace(key, charges)
+
+    @contextlib.contextmanager
+    def trial(self) -> Iterator[Trial]:
+        """All that is put inside it is taken back at its end, unless it is kept. Never await in it."""
+        self._trials.append(trial := Trial())
+        try:
+            yield trial
+        finally:
+            self._trials.pop()
+            for key, charges in trial.before.items():
+                if not trial.is_kept:
+                    self._replace(key, charges)
+                elif self._trials:
+                    self._trials[-1].before.setdefault(key, charges)
+
+    def take_changed_nodes(self, reader: object) -> set[str] | None:
+        changed, self._changed_nodes = self._changed_nodes, set()
+        is_same_reader, self._reader = reader is self._reader, reader
+        return changed if is_same_reader else None
+
+    def _replace(self, key: Hashable, charges: Charges) -> None:
+        if charges != (old := self._entries.pop(key, {})):
+            self._book(old, -1)
+            self._book(charges, +1)
         if charges:
             self._entries[key] = charges
-
-    def trial(self) -> "Trial":
-        return Trial(self)
 
     def _book(self, charges: Charges, sign: int) -> None:
         for scope, amounts in charges.items():
@@ -88,22 +81,5 @@ class Ledger:
                     del used[name]
             if not used:
                 del self._used[scope]
-
-
-class Trial(Ledger):
-    """Charges on top of a ledger, which stays as it is unless `keep` is called."""
-
-    def __init__(self, base: Ledger) -> None:
-        super().__init__()
-        self.base = base
-
-    def used(self, scope: Scope) -> Resources:
-        below = self.base.used(scope)
-        return total((below, self._used[scope])) if scope in self._used else below
-
-    def added(self, scope: Scope) -> Resources:
-        return super().used(scope)
-
-    def keep(self) -> None:
-        for key, charges in self._entries.items():
-            self.base.put(key, charges)
+            if scope.level is Level.NODE:
+                self._changed_nodes.add(scope.id)

@@ -1,12 +1,20 @@
 """Who holds and awaits what, by tree node, by group and by class of GPU."""
 
+from itertools import zip_longest
+from graphql_api.backends.mirror import Key
+from graphql_api.base.paging import check_page_size
+from graphql_api.devices.classes import ResourceClass
+from graphql_api.devices.model import GPU, Card
+from graphql_api.devices.occupancy import Occupancy
+from graphql_api.workloads.sites import Sites
+from graphql_api.workloads.device_list import DevicePage, device_after, device_cursor, device_uses, matching_devices
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from graphql_api.backends.mirror import Mirror
 from graphql_api.base.quantities import Resources, total
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
-from graphql_api.devices.fleet import Stock, stock
+from graphql_api.devices.stock import Stock, stock, stock_of
 from graphql_api.devices.model import Node
 from graphql_api.identity.model import GPU_POOL
 from graphql_api.quota.accounts import Level, Scope, as_people_count
@@ -38,7 +46,7 @@ class Overview:
     board: Board
     bookkeeper: Bookkeeper
     trees: Trees
-    nodes: Mirror[Node]
+    sites: Sites
 
     async def current_tree_use(self) -> list[NodeUse]:
         await self.board.sync()
@@ -60,19 +68,38 @@ class Overview:
             uses.append(NodeUse(node, total([zeros, used]), total([zeros, *asked[node.id]])))
         return uses
 
-    async def gpu_stock(self) -> list[Stock]:
+    async def stock(self) -> list[Stock]:
         await self.board.sync()
-        return stock(list(self.nodes.values()), self.bookkeeper.ledger().used_on)
+        return stock(self._occupancy())
+
+    def stock_of(self, resource_class: ResourceClass) -> Stock:
+        return stock_of(resource_class, self._occupancy())
+
+    async def devices(
+        self, class_name: str | None, node: str | None, first: int, after: str | None
+    ) -> DevicePage:
+        check_page_size(first)
+        await self.board.sync()
+        occupancy = self._occupancy()
+        numbers = matching_devices(occupancy.fleet, class_name, node)
+        later = numbers[numbers >= device_after(occupancy.fleet, after)] if after else numbers
+        shown = later[:first].tolist()
+        uses = device_uses(shown, occupancy, self.bookkeeper.holdings())
+        rows = [(device_cursor(occupancy.fleet, n), use) for n, use in zip(shown, uses, strict=True)]
+        return DevicePage(rows, len(numbers), len(later) > first)
 
     def gpus_by_model(self) -> Counter[str | None]:
-        return Counter(d.card.model_class for node in self.nodes.values() for d in node.devices)
+        cards = (each.type.card for each in self.sites.current().hardware.fleet.devices)
+        return Counter(card.model_class for card in cards if card.kind == GPU)
 
     def gpus_held(self) -> dict[tuple[str | None, str | None], float]:
-        """By leaf and model."""
+        """By leaf and model. A share counts as its part of the card."""
         held: dict[tuple[str | None, str | None], float] = defaultdict(float)
-        for each in self.bookkeeper.holdings():
-            if count := as_people_count(each.limits, each.gpu_resource)[GPU_POOL]:
-                held[each.leaf, each.card.model_class if each.card else None] += count
+        for _key, each, _source in self.bookkeeper.holdings():
+            shares = [share for _id, share in each.holds]
+            for card, share in zip_longest(each.cards or [Card()] * each.device_count, shares):
+                if card and card.kind == GPU:
+                    held[each.leaf, card.model_class] += card.part(share)
         return held
 
     async def group_use(self, group_id: str) -> Resources:
@@ -81,17 +108,23 @@ class Overview:
 
     async def group_pods(self, group_id: str) -> list[PodUse]:
         await self.board.sync()
-        return [
-            PodUse(
-                name=key.name,
-                kind=source.spec.kind.lower() if isinstance(source, Workload) else source.kind,
-                instance_type=(
-                    source.spec.name_of(INSTANCE_TYPES.noun)
-                    if isinstance(source, Workload)
-                    else source.instance_type
-                ),
-                user_id=holding.user_id,
-                limits=as_people_count(holding.limits, holding.gpu_resource),
-            )
-            for key, holding, source in self.bookkeeper.pods_of(group_id)
-        ]
+        pods: dict[Key, PodUse] = {}
+        for key, holding, source in self.bookkeeper.holdings():
+            if source and holding.group_id == group_id:
+                limits = as_people_count(holding.limits, holding.gpu_resource)
+                pods[key] = PodUse(
+                    name=key.name,
+                    kind=source.spec.kind.lower() if isinstance(source, Workload) else source.kind,
+                    instance_type=(
+                        source.spec.name_of(INSTANCE_TYPES.noun)
+                        if isinstance(source, Workload)
+                        else source.instance_type
+                    ),
+                    user_id=holding.user_id,
+                    # A pod's claims are entered apart from it.
+                    limits=total([limits, pods[key].limits]) if key in pods else limits,
+                )
+        return [pods[key] for key in sorted(pods)]
+
+    def _occupancy(self) -> Occupancy:
+        return self.sites.current().hardware.placer.occupancy(self.bookkeeper.ledger())

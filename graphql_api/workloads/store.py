@@ -120,7 +120,8 @@ class WorkloadStore:
         )
 
     async def _where(self, condition: sa.ColumnElement[bool]) -> list[Workload]:
-        rows = await self._database.rows(WITH_LATEST_ATTEMPT.where(condition))
+        query = WITH_LATEST_ATTEMPT.where(condition).order_by(workloads.c.serial)
+        rows = await self._database.rows(query)
         return list(map(tables.decode, rows))
 
 

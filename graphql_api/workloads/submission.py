@@ -16,7 +16,6 @@ from graphql_api.identity.caller import Caller
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads import store
 from graphql_api.workloads.admission import Admission
-from graphql_api.workloads.admit import refusal
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.decision import Decision
 from graphql_api.workloads.model import Phase, Status, Workload
@@ -50,14 +49,12 @@ class Submission:
         stored: WorkloadStore,
         board: Board,
         admission: Admission,
-        trees: Trees,
         most_waiting: int,
     ) -> None:
         self._database = database
         self._stored = stored
         self._board = board
         self._admission = admission
-        self._trees = trees
         self._most_waiting = most_waiting
 
     async def submit(
@@ -98,9 +95,11 @@ class Submission:
     async def preview(self, order: Order) -> Decision:
         await self._admission.require_fresh()
         spec, *_ = await order.resolve()
-        with contextlib.suppress(NeverFits):
-            self._check(spec)
-        return await self._admission.preview(spec)
+        applicant = self._admission.applicant(spec)
+        refused = self._admission.refusal(applicant)
+        if refused and applicant.lost_right:
+            raise Forbidden(refused.summary)
+        return refused or await self._admission.preview(spec)
 
     async def _repeated(self, caller: Caller, key: IdempotencyKey | None) -> list[Workload]:
         first = await self._stored.repeated(caller.user.id, key) if key else None
@@ -115,7 +114,7 @@ class Submission:
     def _check(self, spec: WorkloadSpec) -> str | None:
         """Raise unless it could start some day. Returns its queue."""
         applicant = self._admission.applicant(spec)
-        if refused := refusal(applicant, self._trees.current):
+        if refused := self._admission.refusal(applicant):
             if applicant.lost_right:
                 raise Forbidden(refused.summary)
             raise NeverFits(refused.summary, [each.as_text() for each in refused.obstacles])

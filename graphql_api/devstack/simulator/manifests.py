@@ -1,5 +1,9 @@
 """Manifests of simulated nodes."""
 
+from collections.abc import Sequence
+from graphql_api.backends.resources import owned_by
+from graphql_api.base.names import digest
+from graphql_api.devices.sources.dra import DEVICE_CLASSES, NVIDIA_DRIVER, SLICES
 from collections.abc import Mapping
 
 from graphql_api.backends.resources import NODES
@@ -35,4 +39,38 @@ def simulated_node(
         **NODES.header,
         "metadata": {"name": name, "labels": {**discovered, **(labels or {})}},
         "status": {"capacity": capacity},
+    }
+
+
+def gpu_slice(node: Document, cards: Sequence[tuple[str, int]], *, shareable: bool = False) -> Document:
+    """What NVIDIA's DRA driver would publish for a Node that exists: a model and MiB for each card."""
+    name = node["metadata"]["name"]
+    devices = [
+        {
+            "name": f"gpu-{index}",
+            "attributes": {
+                "type": {"string": "gpu"},
+                "uuid": {"string": f"GPU-{digest(name, str(index))}"},
+                "productName": {"string": product},
+            },
+            "capacity": {MEMORY: {"value": f"{mib}Mi"}},
+            "allowMultipleAllocations": shareable,
+        }
+        for index, (product, mib) in enumerate(cards)
+    ]
+    pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
+    return {
+        **SLICES.header,
+        "metadata": {"name": f"{name}-gpus", "ownerReferences": owned_by(NODES, node)},
+        "spec": {"driver": NVIDIA_DRIVER, "nodeName": name, "pool": pool, "devices": devices},
+    }
+
+
+def gpu_device_class() -> Document:
+    """The one that NVIDIA's DRA driver installs."""
+    expression = f'device.driver == "{NVIDIA_DRIVER}"'
+    return {
+        **DEVICE_CLASSES.header,
+        "metadata": {"name": NVIDIA_DRIVER},
+        "spec": {"selectors": [{"cel": {"expression": expression}}]},
     }

@@ -109,3 +109,49 @@ spec:
             status:
               type: object
               x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: resourceclasses.moorage.dev
+spec:
+  group: moorage.dev
+  scope: Cluster
+  names:
+    kind: ResourceClass
+    plural: resourceclasses
+    singular: resourceclass
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: extendedresources.moorage.dev
+spec:
+  group: moorage.dev
+  scope: Cluster
+  names:
+    kind: ExtendedResource
+    plural: extendedresources
+    singular: extendedresource
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true

@@ -1,0 +1,107 @@
+"""Joins every source of nodes, devices and classes into the current fleet."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from graphql_api.backends.kube import Kube
+from graphql_api.backends.mirror import Mirror
+from graphql_api.backends.resources import NODES, VOLUMES
+from graphql_api.base.signals import Signal
+from graphql_api.definitions.store import Store
+from graphql_api.devices.classes import RESOURCE_CLASSES, Classes
+from graphql_api.devices.constraints import decode_volume
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.model import Device, Node
+from graphql_api.devices.nodes import decode_node
+from graphql_api.devices.sources.described import EXTENDED_RESOURCES, Description, described
+from graphql_api.devices.sources.dra import SLICES, current_devices, decode_slice
+from graphql_api.devices.sources.label_table import BUILT_IN_RULES, LabelRule
+
+
+class Inventory:
+    def __init__(self, kube: Kube, catalog_namespace: str, rules: Sequence[LabelRule]) -> None:
+        """`rules` come before the built-in ones."""
+        self.changed = Signal()
+        self.nodes = Mirror(kube, NODES, partial(decode_node, table=(*rules, *BUILT_IN_RULES)))
+        self.classes = Store(RESOURCE_CLASSES, kube, None)
+        self.descriptions = Store(EXTENDED_RESOURCES, kube, None)
+        self._slices = Mirror(kube, SLICES, decode_slice, may_be_unserved=True)
+        self._volumes = Mirror(kube, VOLUMES, decode_volume)
+        self._catalog_namespace = catalog_namespace
+        self._fleet: Fleet | None = None
+        for mirror in self.mirrors:
+            mirror.listen(self._source_changed)
+
+    @property
+    def stores(self) -> tuple[Store[Any], ...]:
+        return (self.classes, self.descriptions)
+
+    @property
+    def mirrors(self) -> tuple[Mirror[Any], ...]:
+        return (self.nodes, self._slices, self._volumes, *(each.mirror for each in self.stores))
+
+    @property
+    def fleet(self) -> Fleet:
+        if self._fleet is None:
+            sliced, said = current_devices(self._slices.values()), self._descriptions_by_node()
+            self._fleet = Fleet(
+                (joined(n, sliced.get(n.name, ()), said[n.name]) for n in self.nodes.values()),
+                Classes.of(self.classes.all()),
+                {
+                    volume.claim: volume.terms
+                    for volume in self._volumes.values()
+                    if volume and volume.namespace == self._catalog_namespace
+                },
+            )
+        return self._fleet
+
+    async def reread(self, subjects: Collection[str]) -> None:
+        await asyncio.gather(*(store.reread(subjects) for store in self.stores))
+
+    def findings(self) -> Iterator[str]:
+        for store in self.stores:
+            for each in store.all():
+                if each.problem:
+                    yield f'The {store.kind.noun} "{each.name}" is malformed: {each.problem}.'
+        for name, descriptions in self._descriptions_by_node().items():
+            node = self.fleet.node(name)
+            for said in descriptions:
+                if not (node and any(map(said.is_about, node.devices))):
+                    yield (
+                        f'The extended resource "{said.name}" is about no device: the node {name} '
+                        f"offers no {said.resource} {said.device}".rstrip()
+                        + "."
+                    )
+        for name, devices in current_devices(self._slices.values()).items():
+            node, resources = self.nodes.get(None, name), {d.type.resource for d in devices}
+            for resource in sorted(resources):
+                if node and node.allocatable.get(resource):
+                    yield (
+                        f"The node {name} offers {resource} through DRA and a device plugin, so "
+                        "a card can be given out twice. Moorage uses DRA; switch the other off."
+                    )
+
+    def _descriptions_by_node(self) -> dict[str, list[Description]]:
+        by_node = defaultdict(list)
+        for each in self.descriptions.all():
+            if each.value:
+                by_node[each.value.node].append(each.value)
+        return by_node
+
+    def _source_changed(self, *_change: object) -> None:
+        self._fleet = None
+        self.changed.fire()
+
+
+def joined(node: Node, sliced: Sequence[Device], descriptions: Sequence[Description]) -> Node:
+    """One resource goes one way on each node, or its cards would be booked twice."""
+    if not (sliced or descriptions):
+        return node
+    by_dra = {device.type.resource for device in sliced}
+    others = (device for device in node.devices if device.type.resource not in by_dra)
+    node = replace(node, devices=(*sliced, *others))
+    return replace(node, devices=described(node, descriptions))

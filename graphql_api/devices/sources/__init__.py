@@ -1,0 +1,1 @@
+"""Where devices are learnt of. Each module reads one source."""

@@ -1,0 +1,166 @@
+"""Devices from the ResourceSlices of Dynamic Resource Allocation, and claims' holds on them."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from graphql_api.backends.resources import Resource
+from graphql_api.base.documents import Document, dig
+from graphql_api.base.quantities import MEMORY, NVIDIA_GPU, parse_quantity
+from graphql_api.devices.model import GPU, Card, Device, DeviceType, Sharing, Via
+from graphql_api.devices.model_names import model_class, vendor_of
+from graphql_api.devices.selectors import OWN_PROPERTIES
+
+_API = "resource.k8s.io/v1"
+SLICES = Resource(_API, "ResourceSlice", "resourceslices")
+DEVICE_CLAIMS = Resource(_API, "ResourceClaim", "resourceclaims")
+DEVICE_CLASSES = Resource(_API, "DeviceClass", "deviceclasses")
+
+NVIDIA_DRIVER = "gpu.nvidia.com"
+_MIG_CLASS = "mig.nvidia.com"
+# So that an instance type, and a quota, mean the same with DRA as with a device plugin.
+_GPU_RESOURCES = {
+    NVIDIA_DRIVER: NVIDIA_GPU,
+    "gpu.amd.com": "amd.com/gpu",
+    "gpu.intel.com": "gpu.intel.com/i915",
+}
+_MODEL_ATTRIBUTES = ("productName", "model")
+
+
+@dataclass(frozen=True)
+class Slice:
+    pool: tuple[str, str]
+    generation: int
+    # Each with its node's name.
+    devices: tuple[tuple[str, Device], ...]
+
+
+@dataclass(frozen=True)
+class DeviceClaim:
+    uid: str
+    # Each allocated device's id, with the bytes that it has of it, or None for all of it.
+    holds: tuple[tuple[str, int | None], ...]
+    pods: tuple[str, ...]
+    is_deleted: bool
+
+
+def decode_slice(manifest: Document) -> Slice:
+    """Devices that belong to no one node are left out."""
+    spec = manifest["spec"]
+    driver, pool = spec["driver"], spec["pool"]["name"]
+    devices = tuple(
+        (node, _device(driver, pool, listed))
+        for listed in spec.get("devices") or ()
+        if (node := spec.get("nodeName") or listed.get("nodeName"))
+    )
+    return Slice((driver, pool), spec["pool"].get("generation", 0), devices)
+
+
+def current_devices(slices: Iterable[Slice]) -> dict[str, list[Device]]:
+    """By node. While a driver replaces a pool, only its newest generation counts."""
+    ordered = sorted(slices, key=lambda each: each.generation)
+    newest = {each.pool: each.generation for each in ordered}
+    by_node: dict[str, dict[str, Device]] = {}
+    for each in ordered:
+        for node, device in each.devices if each.generation == newest[each.pool] else ():
+            by_node.setdefault(node, {})[device.id] = device
+    return {node: [found[id_] for id_ in sorted(found)] for node, found in by_node.items()}
+
+
+def decode_claim(claim: Document) -> DeviceClaim:
+    holds = tuple(
+        (f"{each['driver']}/{each['pool']}/{each['device']}", _size(each.get("consumedCapacity")))
+        for each in dig(claim, "status", "allocation", "devices", "results") or ()
+        if not each.get("adminAccess")  # It only watches the device.
+    )
+    users = dig(claim, "status", "reservedFor") or ()
+    pods = tuple(each["name"] for each in users if each["resource"] == "pods")
+    return DeviceClaim(claim["metadata"]["uid"], holds, pods, "deletionTimestamp" in claim["metadata"])
+
+
+def _device(driver: str, pool: str, listed: Document) -> Device:
+    typed = listed.get("attributes") or {}
+    texts = {_short(name): _as_text(*each.values()) for name, each in typed.items()}
+    capacities = {_short(name): each for name, each in (listed.get("capacity") or {}).items()}
+    memory = capacities.pop(MEMORY, {})
+    texts |= {name: each["value"] for name, each in capacities.items()}
+    resource, model, kind = _identity(driver, texts)
+    details = {name: texts.pop(name) for name in sorted(OWN_PROPERTIES & texts.keys())}
+    vendor = vendor_of(driver)
+    texts |= {"driver": driver, "vendor": vendor, "resourceName": resource}
+    size = _amount(memory.get("value"))
+    card = Card(model, model_class(model or "", vendor), size, kind, tuple(sorted(texts.items())))
+    sharing = _sharing(memory) if listed.get("allowMultipleAllocations") and size else None
+    device_class = _MIG_CLASS if resource.startswith("nvidia.com/mig-") else driver
+    of_type = {name: each for name, each in typed.items() if _short(name) not in details}
+    expression = _expression(driver, of_type, size if MEMORY in listed.get("capacity", ()) else None)
+    own = {name: each for name, each in typed.items() if _short(name) in details}
+    is_tainted = any(each["effect"] != "None" for each in listed.get("taints") or ())
+    return Device(
+        id=f"{driver}/{pool}/{listed['name']}",
+        type=DeviceType(resource, card, Via.DRA, sharing, False, device_class, expression),
+        handle=" && ".join([expression, *_equalities(driver, own)]),
+        most_holders=None if sharing else 1,
+        details=tuple(details.items()),
+        problem="its driver has tainted it" if is_tainted else None,
+    )
+
+
+def _identity(driver: str, texts: dict[str, str]) -> tuple[str, str | None, str]:
+    """Its resource, model and kind. A MIG slice has its parent's product name."""
+    model = next((texts[name] for name in _MODEL_ATTRIBUTES if name in texts), None)
+    if driver == NVIDIA_DRIVER and texts.get("type") == "mig":
+        profile = texts.get("profile", "")
+        return f"nvidia.com/mig-{profile}", model and f"{model} MIG {profile}", GPU
+    if driver in _GPU_RESOURCES and texts.get("type") != "vfio":
+        return _GPU_RESOURCES[driver], model, GPU
+    return f"{driver}/device", model, texts.get("kind", "other")
+
+
+def _expression(driver: str, attributes: Document, memory: int | None) -> str:
+    """Each access is guarded: one device that lacks a key would fail the whole pod."""
+    tests = [f"device.driver == {_literal(driver)}", *_equalities(driver, attributes)]
+    if memory:
+        capacity = f"device.capacity[{_literal(driver)}]"
+        tests.append(f'"memory" in {capacity}')
+        tests.append(f'{capacity}.memory.compareTo(quantity("{memory}")) == 0')
+    return " && ".join(tests)
+
+
+def _equalities(driver: str, attributes: Document) -> Iterator[str]:
+    """Versions are left out, since they change under a running driver."""
+    for qualified, typed in sorted(attributes.items()):
+        if "version" not in typed:
+            domain, _, name = qualified.rpartition("/")
+            within, key = f"device.attributes[{_literal(domain or driver)}]", _literal(name)
+            yield f"{key} in {within} && {within}[{key}] == {_literal(*typed.values())}"
+
+
+def _sharing(capacity: Document) -> Sharing:
+    policy = capacity.get("requestPolicy") or {}
+    bounds = {name: _amount(text) for name, text in (policy.get("validRange") or {}).items()}
+    choices = tuple(filter(None, map(_amount, policy.get("validValues") or ())))
+    return Sharing(bounds.get("min") or 0, bounds.get("step") or 1, bounds.get("max"), choices)
+
+
+def _size(capacities: Document | None) -> int | None:
+    return next((_amount(v) for name, v in (capacities or {}).items() if _short(name) == MEMORY), None)
+
+
+def _amount(text: str | None) -> int | None:
+    try:
+        return parse_quantity(MEMORY, text) or None
+    except ValueError:
+        return None
+
+
+def _short(qualified: str) -> str:
+    return qualified.rpartition("/")[2]
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _literal(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,58 @@
+"""From an instance type and a request to what each pod needs of a node."""
+
+from dataclasses import dataclass
+
+from graphql_api.base.documents import Document
+from graphql_api.base.errors import BadInput
+from graphql_api.base.names import DNS_NAME
+from graphql_api.catalog.instance_types import InstanceType
+from graphql_api.definitions.store import Store
+from graphql_api.devices.classes import ResourceClass
+from graphql_api.devices.model import Demand, Gpus
+from graphql_api.pods.request import LaunchRequest
+
+_MOST_CLASSES = 32
+
+
+@dataclass(frozen=True)
+class GpuOptions:
+    """What the site gives every pod that has GPUs."""
+
+    tolerations: tuple[Document, ...] = ()
+    runtime_class: str | None = None
+
+
+def demand_of(
+    size: InstanceType, request: LaunchRequest, classes: Store[ResourceClass], options: GpuOptions
+) -> Demand:
+    requests = {**size.limits, **size.requests}
+    if not size.gpus:
+        if request.gpu_classes:
+            raise BadInput("gpuClasses", f'the instance type "{request.instance_type}" has no GPU')
+        return Demand(requests, None, size.node_selector, size.tolerations)
+    names = _classes(size, request)
+    for declared in filter(None, map(classes.get, names)):
+        if declared.problem and len(names) == 1:
+            problem = f'the resource class "{declared.name}" is malformed: {declared.problem}'
+            raise BadInput("gpuClasses", problem)
+    # Clouds taint their GPU nodes with the resource's name, to keep other pods off.
+    usual = {"key": size.gpu_resource, "operator": "Exists", "effect": "NoSchedule"}
+    return Demand(
+        {**requests, size.gpu_resource: size.gpus},
+        Gpus(size.gpu_resource, size.gpus, names, size.gpu_memory),
+        size.node_selector,
+        (*size.tolerations, usual, *options.tolerations),
+    )
+
+
+def _classes(size: InstanceType, request: LaunchRequest) -> tuple[str, ...]:
+    if len(request.gpu_classes) > _MOST_CLASSES:
+        raise BadInput("gpuClasses", f"name at most {_MOST_CLASSES}")
+    for name in request.gpu_classes:
+        if DNS_NAME.check("gpuClasses", name) not in (size.gpu_classes or (name,)):
+            raise BadInput(
+                "gpuClasses",
+                f'the instance type "{request.instance_type}" does not allow {name}; '
+                f"choose from {', '.join(size.gpu_classes)}",
+            )
+    return tuple(dict.fromkeys(request.gpu_classes)) or size.gpu_classes

@@ -1,0 +1,132 @@
+"""Whether one workload fits its quotas and the nodes, and where. No I/O."""
+
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from graphql_api.base.quantities import total
+from graphql_api.devices.classes import may_be_class
+from graphql_api.devices.fleet import share_wanted
+from graphql_api.devices.model import Demand, Spot
+from graphql_api.devices.placement import Placer
+from graphql_api.devices.unpinned import ideal_spots, unpinned_spots
+from graphql_api.quota.accounts import Account, Level
+from graphql_api.quota.namespace_quotas import namespace_accounts
+from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.capacity import capacity_obstacles, no_sharing
+from graphql_api.workloads.decision import Obstacle, Placement
+from graphql_api.workloads.holding import Holding, Tariff
+from graphql_api.workloads.ledger import Charges, Ledger
+from graphql_api.workloads.obstacles import quota_obstacles
+from graphql_api.workloads.site import Site
+from graphql_api.workloads.spec import PodSet
+
+_Candidates = Callable[[Demand], Iterable[Spot]]
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Either a place for every pod with what they are charged together, or obstacles."""
+
+    placements: tuple[Placement, ...] = ()
+    charges: Charges | None = None
+    obstacles: tuple[Obstacle, ...] = ()
+    # The pods that found no spot at all, if that is what failed.
+    homeless: PodSet | None = None
+
+
+def fit(ledger: Ledger, applicant: Applicant, site: Site) -> Fit:
+    """The ledger is left as it is."""
+    if over := over_quota(ledger, applicant, site.tariff):
+        return Fit(obstacles=over)
+    spec = applicant.spec
+    quotas = site.namespace_quotas.get(spec.namespace, ())
+    has_deadline = spec.deadline_seconds is not None
+    accounts = (*applicant.accounts, *namespace_accounts(quotas, has_deadline=has_deadline))
+    avoid = {*_failed_nodes(applicant, site), *site.closed_nodes(spec)}
+    candidates = _candidates(applicant, site, site.hardware.placer, ledger, avoid)
+    found = _place(ledger, applicant, accounts, site.tariff, candidates)
+    if found.homeless is None:
+        return found
+    occupancy = site.hardware.placer.occupancy(ledger)
+    return replace(found, obstacles=tuple(capacity_obstacles(found.homeless, occupancy)))
+
+
+def never_fits(applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]:
+    """What would stop it even on an idle cluster with every kind of node."""
+    idle = Ledger()
+    if over := over_quota(idle, applicant, tariff):
+        return over
+    if not any(each.demand.gpus and each.demand.gpus.classes for each in applicant.spec.pod_sets):
+        return ()
+    return _place(
+        idle, applicant, applicant.accounts, tariff, lambda need: ideal_spots(need, tariff.classes)
+    ).obstacles
+
+
+def cannot_share(applicant: Applicant, site: Site) -> tuple[Obstacle, ...]:
+    fleet = site.hardware.fleet
+    for gpus in (each.demand.gpus for each in applicant.spec.pod_sets if each.demand.gpus):
+        shares = [share_wanted(gpus, each) for each in fleet.acceptable_classes(gpus)]
+        if all(shares) and not fleet.can_share:
+            return (no_sharing(shares[0] or 0),)
+    return ()
+
+
+def fits_when_idle(applicant: Applicant, site: Site, avoid: Collection[str] = ()) -> bool:
+    placer, idle = site.hardware.idle
+    candidates = _candidates(applicant, site, placer, idle, avoid)
+    return _place(idle, applicant, applicant.accounts, site.tariff, candidates).charges is not None
+
+
+def whole_charges(applicant: Applicant, tariff: Tariff) -> Charges:
+    """What all its pods together are charged, whichever cards they get."""
+    spec = applicant.spec
+    one = Holding.of(spec, spec.pod_sets[0], applicant.leaf, Spot())
+    return replace(one, requests=spec.requests, limits=spec.limits, namespace=None).charges(tariff)
+
+
+def over_quota(ledger: Ledger, applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]:
+    charges = whole_charges(applicant, tariff)
+    return tuple(quota_obstacles(applicant.accounts, ledger, charges, applicant.spec.limits))
+
+
+def _failed_nodes(applicant: Applicant, site: Site) -> Collection[str]:
+    """Those that have failed this work, unless it could never start without them."""
+    failed = applicant.status.failed_nodes
+    return failed if failed and fits_when_idle(applicant, site, failed) else ()
+
+
+def _candidates(
+    applicant: Applicant, site: Site, placer: Placer, ledger: Ledger, avoid: Collection[str]
+) -> _Candidates:
+    if site.pins_nodes:
+        return lambda demand: placer.spots(demand, ledger, avoid)
+    by_type = any(may_be_class(name) for each in applicant.accounts for name in each.max)
+    return lambda demand: unpinned_spots(demand, placer.fleet, by_type=by_type)
+
+
+def _place(
+    ledger: Ledger,
+    applicant: Applicant,
+    accounts: Sequence[Account],
+    tariff: Tariff,
+    candidates: _Candidates,
+) -> Fit:
+    """A gang's earlier pods take room on nodes, but count as requested in quotas, not as used."""
+    placements: list[Placement] = []
+    so_far: Charges = {}
+    with ledger.trial():
+        for pod_set, index in applicant.spec.pods():
+            obstacles: list[Obstacle] = []
+            for spot in candidates(pod_set.demand):
+                own = Holding.of(applicant.spec, pod_set, applicant.leaf, spot).charges(tariff)
+                together = {scope: total((so_far.get(scope, {}), own[scope])) for scope in own}
+                if not (over := [*quota_obstacles(accounts, ledger, together, pod_set.limits)]):
+                    break
+                obstacles += over
+            else:
+                return Fit(obstacles=tuple(obstacles), homeless=None if obstacles else pod_set)
+            placements.append(Placement(pod_set.name, index, spot))
+            so_far = {**so_far, **together}
+            ledger.put((pod_set.name, index), {scope: own[scope] for scope in own if scope.level is Level.NODE})
+    return Fit(tuple(placements), so_far)

@@ -1,0 +1,152 @@
+"""What a pod holds, and what that is charged to each account."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Self
+
+from graphql_api.base.quantities import Resources
+from graphql_api.devices.classes import Classes, may_be_class
+from graphql_api.devices.model import PODS, Card, Spot, Via, shared_memory_key, sharers_key
+from graphql_api.identity.model import Group
+from graphql_api.quota.accounts import Level, Scope, as_people_count
+from graphql_api.quota.namespace_quotas import claim_charges
+from graphql_api.quota.tree import QuotaTree
+from graphql_api.workloads.ledger import Charges
+from graphql_api.workloads.spec import PodSet, WorkloadSpec
+
+# A device's id, with the bytes that are held of it, or None for all of it.
+Hold = tuple[str, int | None]
+
+
+@dataclass(frozen=True)
+class Tariff:
+    """All that charges depend on, apart from what is held."""
+
+    tree: QuotaTree | None = None
+    classes: Classes = field(default_factory=Classes)
+    # The classes that some quota names, and the namespaces that have a ResourceQuota.
+    counted: frozenset[str] = frozenset()
+    namespaces: frozenset[str] = frozenset()
+    _matched: dict[Card, list[str]] = field(default_factory=dict, compare=False)
+
+    @classmethod
+    def of(
+        cls,
+        tree: QuotaTree | None,
+        classes: Classes | None = None,
+        groups: Iterable[Group] = (),
+        namespaces: Iterable[str] = (),
+    ) -> Self:
+        nodes = tree.nodes.values() if tree else ()
+        names = {name for node in nodes for name in (*node.guarantee, *node.min, *node.max)}
+        names.update(name for group in groups for name in group.class_quotas)
+        counted = frozenset(filter(may_be_class, names))
+        return cls(tree, classes or Classes(), counted, frozenset(namespaces))
+
+    def classes_of(self, card: Card) -> list[str]:
+        if card not in self._matched:
+            self._matched[card] = [n for n in self.counted if self.classes.named(n).matches(card)]
+        return self._matched[card]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Holding:
+    """What one pod, or one claim on devices, holds, and on whose behalf."""
+
+    requests: Resources
+    limits: Resources
+    pods: int = 1
+    namespace: str | None = None
+    user_id: str | None = None
+    group_id: str | None = None
+    leaf: str | None = None
+    evictable: bool = True
+    node: str | None = None
+    # What its devices were asked for as, which may be a make that Moorage does not know.
+    gpu_resource: str | None = None
+    spot: Spot = field(default_factory=Spot)
+    cards: tuple[Card, ...] = ()
+    holds: tuple[Hold, ...] = ()
+
+    @classmethod
+    def of(cls, spec: WorkloadSpec, pod_set: PodSet, leaf: str | None, spot: Spot) -> Self:
+        gpus = pod_set.demand.gpus
+        return cls(
+            requests=pod_set.demand.requests,
+            limits=pod_set.limits,
+            namespace=spec.namespace,
+            user_id=spec.owner.id,
+            group_id=spec.group.id,
+            leaf=leaf,
+            evictable=spec.evictable,
+            node=spot.node,
+            gpu_resource=gpus.resource if gpus else None,
+            spot=spot,
+            cards=spot.cards(gpus.count if gpus else 0),
+            holds=tuple((device_id, spot.share) for device_id in spot.device_ids),
+        )
+
+    @property
+    def device_count(self) -> int:
+        return self.requests.get(self.gpu_resource or "", 0)
+
+    def charges(self, tariff: Tariff) -> Charges:
+        charges: dict[Scope, Resources] = {}
+        by_class = self._by_class(tariff)
+        if self.group_id:
+            counted = as_people_count(self.limits, self.gpu_resource)
+            charges[Scope(Level.GROUP, self.group_id)] = {**counted, **by_class}
+            if self.user_id:
+                charges[Scope.of_user(self.user_id, self.group_id)] = counted
+        if tariff.tree and self.leaf:
+            requests = {**self.requests, **self._under_its_own_name(), **by_class}
+            for node in tariff.tree.path_from(self.leaf):
+                charges[Scope(Level.TREE, node.id)] = requests
+            if not self.evictable:
+                charges[Scope(Level.GUARANTEE, self.leaf)] = requests
+        if self.namespace in tariff.namespaces:
+            assert self.namespace
+            charges[Scope(Level.NAMESPACE, self.namespace)] = self._as_kubernetes_counts()
+            charges[Scope(Level.NAMESPACE_LIMITS, self.namespace)] = self.limits
+        if self.node:
+            charges[Scope(Level.NODE, self.node)] = self._on_node()
+        return charges
+
+    def _by_class(self, tariff: Tariff) -> Resources:
+        """A card counts against every class that it matches, however it was asked for."""
+        counts = Counter(name for card in self.cards for name in tariff.classes_of(card))
+        if self.spot.gpu_class in tariff.counted:
+            assert self.spot.gpu_class
+            counts[self.spot.gpu_class] = self.device_count
+        return counts
+
+    def _under_its_own_name(self) -> Resources:
+        return {self.spot.resource: self.device_count} if self.spot.resource else {}
+
+    def _without_devices(self) -> dict[str, int]:
+        requests = {**self.requests, PODS: self.pods}
+        requests.pop(self.gpu_resource or "", None)
+        return requests
+
+    def _by_number(self) -> Resources:
+        name = self.spot.resource or self.gpu_resource
+        return {name: self.device_count} if name else {}
+
+    def _as_kubernetes_counts(self) -> Resources:
+        if self.spot.via is Via.DRA:
+            return self._without_devices() | claim_charges(self.spot.device_class, self.device_count)
+        return {**self._without_devices(), **self._by_number()}
+
+    def _on_node(self) -> Resources:
+        """A device plugin's devices count by number too, since the kubelet may swap them."""
+        amounts = Counter(self._without_devices() if self.pods else ())
+        if self.spot.via is Via.PLUGIN:
+            amounts.update(self._by_number())
+        for device_id, share in self.holds:
+            amounts.update(
+                {shared_memory_key(device_id): share, sharers_key(device_id): 1}
+                if share
+                else [device_id]
+            )
+        return amounts

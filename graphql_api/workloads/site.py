@@ -1,0 +1,37 @@
+"""All that admission decides by, apart from what is in use and who is waiting."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.history import History
+from graphql_api.devices.placement import Placer
+from graphql_api.quota.namespace_quotas import NamespaceQuota
+from graphql_api.workloads.holding import Tariff
+from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.spec import WorkloadSpec
+
+
+class Hardware:
+    """It lasts as long as its fleet, so that its placers can keep what they have worked out."""
+
+    def __init__(self, fleet: Fleet, history: History | None = None) -> None:
+        self.fleet = fleet
+        self.placer = Placer(fleet, history)
+
+    @cached_property
+    def idle(self) -> tuple[Placer, Ledger]:
+        """For asking what would fit if nothing were running."""
+        return Placer(self.fleet), Ledger()
+
+
+@dataclass(frozen=True)
+class Site:
+    tariff: Tariff
+    hardware: Hardware
+    # Without it, only quota is checked, and the scheduler picks the node.
+    pins_nodes: bool = True
+    namespace_quotas: Mapping[str, Sequence[NamespaceQuota]] = field(default_factory=dict)
+    # The nodes that other pods' anti-affinity closes to such work.
+    closed_nodes: Callable[[WorkloadSpec], Collection[str]] = lambda _spec: ()
