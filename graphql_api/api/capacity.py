@@ -3,7 +3,6 @@
 from typing import Self
 
 import strawberry
-from strawberry.scalars import JSON
 
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info

@@ -1,12 +1,11 @@
 """Admission's decisions in the schema."""
 
-from graphql_api.base.quantities import MEMORY, format_quantity
 from datetime import datetime
 from typing import Any, Self
 
 import strawberry
 
-from graphql_api.api.fields import Quantity, about
+from graphql_api.api.fields import Quantity, about, size_in_bytes
 from graphql_api.workloads import decision as domain
 
 strawberry.enum(
@@ -19,8 +18,8 @@ strawberry.enum(domain.ObstacleKind, description="What is in the way. Values may
 class Obstacle:
     kind: domain.ObstacleKind = about("Which limit it is.")
     scope: str = about(
-        "Whose limit it is: a username, a group's name, a tree node's id, a ResourceQuota, or a resource class. " ""
-        "For CAPACITY without a class, it is 'cluster'."
+        "Whose limit it is: a username, a group's name, a tree node's id, a ResourceQuota, or a "
+        "resource class. For CAPACITY without a class, it is 'cluster'."
     )
     message: str = about("The same in words.")
     resource: str | None = about("The resource, or the resource class, that is short.")
@@ -57,7 +56,7 @@ class Placement:
             model=spot.card.model if spot.card else None,
             device_ids=[*map(strawberry.ID, spot.device_ids)],
             resource_class=spot.gpu_class,
-            gpu_memory=Quantity(format_quantity(MEMORY, spot.share)) if spot.share else None,
+            gpu_memory=size_in_bytes(spot.share),
         )
 
 

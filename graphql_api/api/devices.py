@@ -7,10 +7,9 @@ from strawberry.scalars import JSON
 
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
-from graphql_api.api.fields import Quantity, about, given, optional, root
+from graphql_api.api.fields import Quantity, about, given, optional, root, size_in_bytes
 from graphql_api.api.paging import PageInfo
 from graphql_api.base.documents import dig
-from graphql_api.base.quantities import MEMORY, format_quantity
 from graphql_api.definitions.grants import GrantEdit
 from graphql_api.definitions.kind import Definition
 from graphql_api.devices import classes
@@ -27,10 +26,6 @@ _ABOUT = {
     "memoryShare": "With it, work in this class gets that much of a card, and not all of it.",
     "nodeLabels": "The labels of a node pool that has such devices, for when it has no nodes.",
 }
-
-
-def _size(amount: int | None) -> Quantity | None:
-    return None if amount is None else Quantity(format_quantity(MEMORY, amount))
 
 
 @strawberry.type(description="A name for a kind of device.")
@@ -58,7 +53,7 @@ class ResourceClass:
             description=stored.description if stored else None,
             automatic=stored is None,
             selector=JSON(written if stored else value.implied_selector),
-            memory_share=_size(value.share),
+            memory_share=size_in_bytes(value.share),
             node_labels=JSON(dict(value.pool_labels)) if value.pool_labels else None,
             problem=stored.problem if stored else None,
             total=stock.total,
@@ -87,7 +82,7 @@ class DeviceHolder:
             pod=holder.pod.name if is_open else None,
             user=user.username if user and is_open else None,
             group=group.name if group and is_open else None,
-            memory=_size(holder.memory),
+            memory=size_in_bytes(holder.memory),
         )
 
 
@@ -100,7 +95,9 @@ class ExtendedResource:
     properties: JSON = about("Texts by name. Includes `model` and `memory` where they are known.")
     free: bool = about("Whether a pod could have it now, without sharing its memory.")
     shareable: bool = about("Whether `gpuMemory` can take a part of it.")
-    memory_free: Quantity | None = about("What could be had of its memory. Null if that is unknown.")
+    memory_free: Quantity | None = about(
+        "What could be had of its memory. Null if that is unknown."
+    )
     uncertain: bool = about(
         "Whether its node's cards differ and cannot be told apart. It then belongs to no class."
     )
@@ -118,7 +115,7 @@ class ExtendedResource:
             properties=JSON({**type_.card.properties, **dict(device.details)}),
             free=use.is_free,
             shareable=type_.sharing is not None,
-            memory_free=_size(use.memory_free),
+            memory_free=size_in_bytes(use.memory_free),
             uncertain=type_.card.is_uncertain,
             problem=device.problem or (None if use.node.takes_pods else "its node takes no pods"),
             holders=[DeviceHolder.of(each, caller) for each in use.holders],
@@ -166,7 +163,7 @@ def _written(info: Info, stored: Definition[classes.ResourceClass]) -> ResourceC
 class Query:
     @root(Access.READ)
     async def resource_classes(self, info: Info) -> list[ResourceClass]:
-        """A class for each model in the cluster and each size of GPU memory, then those declared."""
+        """One for each model in the cluster and each size of GPU memory, and those declared."""
         services = info.context.services
         return [
             ResourceClass.of(each, services.inventory.classes.get(each.resource_class.name))
@@ -200,11 +197,15 @@ class Query:
 @strawberry.type
 class Mutation:
     @root(Access.ADMIN)
-    async def create_resource_class(self, info: Info, data: ResourceClassCreateInput) -> ResourceClass:
+    async def create_resource_class(
+        self, info: Info, data: ResourceClassCreateInput
+    ) -> ResourceClass:
         """It takes the place of an automatic class of the same name."""
         services, actor = info.context.services, info.context.caller.actor
         store, fields = services.inventory.classes, given(data, without=["name"])
-        return _written(info, await services.editor.create(actor, store, data.name, fields, GrantEdit()))
+        return _written(
+            info, await services.editor.create(actor, store, data.name, fields, GrantEdit())
+        )
 
     @root(Access.ADMIN)
     async def update_resource_class(
@@ -213,7 +214,9 @@ class Mutation:
         """Waiting work and all quotas follow it at once. Running work stays where it is."""
         services, actor = info.context.services, info.context.caller.actor
         store = services.inventory.classes
-        return _written(info, await services.editor.update(actor, store, where.id, given(data), GrantEdit()))
+        return _written(
+            info, await services.editor.update(actor, store, where.id, given(data), GrantEdit())
+        )
 
     @root(Access.ADMIN)
     async def delete_resource_class(
@@ -221,4 +224,6 @@ class Mutation:
     ) -> ResourceClass:
         """Work that names only this class then waits, until a class of that name is back."""
         services, actor = info.context.services, info.context.caller.actor
-        return _written(info, await services.editor.delete(actor, services.inventory.classes, where.id))
+        return _written(
+            info, await services.editor.delete(actor, services.inventory.classes, where.id)
+        )

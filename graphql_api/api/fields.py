@@ -10,6 +10,7 @@ from strawberry.extensions import FieldExtension
 from strawberry.utils.str_converters import to_camel_case
 
 from graphql_api.api.access import Access, Guard
+from graphql_api.base.quantities import MEMORY, format_quantity
 
 Quantity = NewType("Quantity", str)
 Resources = NewType("Resources", object)
@@ -24,6 +25,10 @@ SCALARS = {
         description="An object that maps resources, or resource classes, to quantities.",
     ),
 }
+
+
+def size_in_bytes(amount: int | None) -> Quantity | None:
+    return None if amount is None else Quantity(format_quantity(MEMORY, amount))
 
 
 def about(description: str, **options: Any) -> Any:

@@ -1,6 +1,5 @@
 """Puts the schema together."""
 
-from graphql_api.api import devices
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
@@ -15,6 +14,7 @@ from graphql_api.api import (
     audit,
     automation,
     capacity,
+    devices,
     health,
     launch,
     tokens,

@@ -1,8 +1,5 @@
 """Puts together all that takes a workload from submission to its last pod."""
 
-from graphql_api.pods.demand import GpuOptions
-from graphql_api.quota.namespace_quotas import NamespaceQuotas
-from graphql_api.workloads.sites import Sites
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -13,14 +10,15 @@ from graphql_api.app.retention import Retention
 from graphql_api.app.settings import PlacementMode, Settings
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.mirror import Mirror
-from graphql_api.backends.resources import NODES
 from graphql_api.catalog.volumes import Homes
 from graphql_api.pods.census import PodCensus
+from graphql_api.pods.demand import GpuOptions
 from graphql_api.pods.driver import PodDriver
 from graphql_api.pods.launcher import Launcher
 from graphql_api.pods.notebooks import Notebooks
 from graphql_api.pods.supplier import Supplier
 from graphql_api.pods.sweeper import Sweeper
+from graphql_api.quota.namespace_quotas import NamespaceQuotas
 from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
@@ -28,6 +26,7 @@ from graphql_api.workloads.follower import Follower
 from graphql_api.workloads.mounts import Mounts
 from graphql_api.workloads.overview import Overview
 from graphql_api.workloads.service import Workloads
+from graphql_api.workloads.sites import Sites
 from graphql_api.workloads.store import WorkloadStore
 from graphql_api.workloads.submission import Submission
 from graphql_api.workloads.transitions import Patience
@@ -50,7 +49,9 @@ class Launching:
             ingress_namespace=settings.ingress_namespace,
         )
         supplier = Supplier(kube, management.catalog, self.notebooks)
-        driver = PodDriver(kube=kube, census=census, supplier=supplier, inventory=inventory, board=board)
+        driver = PodDriver(
+            kube=kube, census=census, supplier=supplier, inventory=inventory, board=board
+        )
         bookkeeper = Bookkeeper(
             board=board,
             census=census,
@@ -67,7 +68,13 @@ class Launching:
             closed_nodes=census.closed_nodes,
             pins_nodes=settings.placement is PlacementMode.NODE,
         )
-        decided_by = (*inventory.mirrors, census.pods, census.claims, namespace_quotas.mirror, trees.store.mirror)
+        decided_by = (
+            *inventory.mirrors,
+            census.pods,
+            census.claims,
+            namespace_quotas.mirror,
+            trees.store.mirror,
+        )
         self.admission = Admission(
             board=board,
             bookkeeper=bookkeeper,

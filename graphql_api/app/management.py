@@ -1,6 +1,5 @@
 """Puts together people, definitions, and the changes to them."""
 
-from graphql_api.devices.inventory import Inventory
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -19,6 +18,7 @@ from graphql_api.changes.model import Step
 from graphql_api.changes.object_steps import OBJECT_STEPS
 from graphql_api.changes.runner import Changes
 from graphql_api.definitions.role_keeper import RoleKeeper
+from graphql_api.devices.inventory import Inventory
 from graphql_api.identity.access_tokens import AccessTokens
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.group_steps import GROUP_STEPS
@@ -69,7 +69,12 @@ class Management:
         )
         # A write that timed out must have landed or died before another replica judges it.
         self.journal = Journal(stores.database, lease_seconds=settings.request_seconds + 2)
-        rereaders = (self._reread_realm, self.catalog.reread, self.trees.store.reread, self.inventory.reread)
+        rereaders = (
+            self._reread_realm,
+            self.catalog.reread,
+            self.trees.store.reread,
+            self.inventory.reread,
+        )
         self.catch_up = CatchUp(self.journal, rereaders, stores.database.version)
         self.changes = Changes(
             journal=self.journal,

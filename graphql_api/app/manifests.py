@@ -13,7 +13,11 @@ class Manifests:
     def __init__(self, management: Management, editor: Editor, groups: Groups) -> None:
         directory, changes, stores = management.directory, management.changes, management.stores
         site = Site(
-            stores=(management.trees.store, *management.catalog.stores),
+            stores=(
+                management.trees.store,
+                *management.inventory.stores,
+                *management.catalog.stores,
+            ),
             catalog=management.catalog,
             trees=management.trees,
             directory=directory,

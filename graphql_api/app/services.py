@@ -1,6 +1,5 @@
 """What the API is given to work with."""
 
-from graphql_api.devices.inventory import Inventory
 from dataclasses import dataclass
 
 from graphql_api.app.health import Health
@@ -11,6 +10,7 @@ from graphql_api.catalog.volumes import GroupBelongings
 from graphql_api.changes.audit import AuditLog
 from graphql_api.changes.catch_up import CatchUp
 from graphql_api.definitions.editor import Editor
+from graphql_api.devices.inventory import Inventory
 from graphql_api.identity.api_tokens import ApiTokens
 from graphql_api.identity.authentication import Authentication
 from graphql_api.identity.bots import Bots

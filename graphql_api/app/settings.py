@@ -1,10 +1,5 @@
 """Everything that a site can set. Each is an environment variable that starts with MOORAGE_."""
 
-from graphql_api.base.documents import Document
-from graphql_api.base.names import DNS_NAME
-from graphql_api.catalog.instance_types import decode_toleration
-from graphql_api.definitions.reader import Reader
-from graphql_api.devices.sources.label_table import LabelRule
 import difflib
 import os
 from enum import StrEnum
@@ -15,8 +10,12 @@ import sqlalchemy as sa
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
+from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput
-from graphql_api.base.names import DNS_LABEL
+from graphql_api.base.names import DNS_LABEL, DNS_NAME
+from graphql_api.catalog.instance_types import decode_toleration
+from graphql_api.definitions.reader import Reader
+from graphql_api.devices.sources.label_table import LabelRule
 
 _PREFIX = "MOORAGE_"
 _NAMESPACE = f"^{DNS_LABEL.pattern}$"

@@ -9,6 +9,8 @@ from fractions import Fraction
 CPU = "cpu"
 MEMORY = "memory"
 NVIDIA_GPU = "nvidia.com/gpu"
+# What an obstacle calls a share of a card.
+GPU_MEMORY = "gpuMemory"
 MIB = 2**20
 GIB = 2**30
 
@@ -48,6 +50,12 @@ def parse_quantity(resource: str, value: object, *, g_is_gib: bool = False) -> i
     if exact.denominator != 1 and "/" in resource:
         raise ValueError(f"{value!r} is not a whole number, and {resource} cannot be split")
     return math.ceil(exact)
+
+
+def parse_size(text: object) -> int:
+    """Bytes, as Kubernetes writes them or as people do: "10GiB" and "10 GiB" too."""
+    tidy = re.sub(r"(?<=[0-9.]) ?([KMGTPE]i|[kMGTPE])B?$", r"\1", str(text).strip())
+    return parse_quantity(MEMORY, tidy)
 
 
 def parse_resources(quantities: Mapping[str, object] | None) -> dict[str, int]:
@@ -100,5 +108,12 @@ def is_gpu(resource: str) -> bool:
     return _GPU.fullmatch(resource) is not None
 
 
+def may_be_class(quota_key: str) -> bool:
+    """Quotas have the names of resource classes beside those of resources."""
+    return not (quota_key in (CPU, "gpu", "pods") or "/" in quota_key or _is_bytes(quota_key))
+
+
 def _is_bytes(resource: str) -> bool:
-    return resource in (MEMORY, "storage", "ephemeral-storage") or resource.startswith("hugepages-")
+    return resource in (MEMORY, GPU_MEMORY, "storage", "ephemeral-storage") or resource.startswith(
+        "hugepages-"
+    )

@@ -31,6 +31,8 @@ class InstanceType:
     gpus: int
     gpu_resource: str
     gpu_classes: tuple[str, ...]
+    # A share of each card, in bytes.
+    gpu_memory: int | None
     node_selector: Mapping[str, str]
     tolerations: tuple[Document, ...]
 
@@ -50,6 +52,8 @@ def _decode(manifest: Reader) -> InstanceType:
                 raise request.error("is above its limit; lower it, or raise the limit")
             requests[resource] = amount
     gpus, gpu_resource = _decode_gpus(spec)
+    if (share := spec.at("gpuMemory").device_memory()) and not gpus:
+        gpus, gpu_resource = 1, gpu_resource or NVIDIA_GPU
     classes = (
         each.required("name a class").name(DNS_NAME) for each in spec.at("gpuClasses").items()
     )
@@ -59,8 +63,9 @@ def _decode(manifest: Reader) -> InstanceType:
         gpus=gpus,
         gpu_resource=gpu_resource,
         gpu_classes=tuple(dict.fromkeys(classes)),
+        gpu_memory=share,
         node_selector=_decode_selector(spec.at("nodeSelector")),
-        tolerations=tuple(map(_decode_toleration, spec.at("tolerations").items())),
+        tolerations=tuple(map(decode_toleration, spec.at("tolerations").items())),
     )
 
 
@@ -79,7 +84,7 @@ def _decode_selector(selector: Reader) -> dict[str, str]:
     return {key: value.name(LABEL_VALUE) for key, value in selector.entries(LABEL_KEY).items()}
 
 
-def _decode_toleration(given: Reader) -> Document:
+def decode_toleration(given: Reader) -> Document:
     operator = given.at("operator").choice(("Equal", "Exists"), default="Equal")
     key, value = given.at("key"), given.at("value")
     if operator == "Equal":
@@ -157,6 +162,7 @@ INSTANCE_TYPES = Kind(
         _GPU_COUNT: Leaf.QUANTITY,
         _OLD_GPU_COUNT: Leaf.QUANTITY,
         "gpuClasses": [Leaf.TEXT],
+        "gpuMemory": Leaf.QUANTITY,
         "nodeSelector": TEXTS,
         "tolerations": [
             {**texts("key", "operator", "value", "effect"), "tolerationSeconds": Leaf.QUANTITY}
@@ -176,6 +182,7 @@ INSTANCE_TYPES = Kind(
         _GPU_NAME: ("spec", _GPU_NAME),
         _OLD_GPU_COUNT: ("spec", _OLD_GPU_COUNT),
         "gpuClasses": ("spec", "gpuClasses"),
+        "gpuMemory": ("spec", "gpuMemory"),
         "nodeSelector": ("spec", "nodeSelector"),
         "tolerations": ("spec", "tolerations"),
     },

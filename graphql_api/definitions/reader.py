@@ -7,7 +7,7 @@ from typing import Any
 from graphql_api.base.documents import Path, dig
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import NameRule, check_text, shortened
-from graphql_api.base.quantities import parse_quantity
+from graphql_api.base.quantities import MIB, parse_quantity, parse_size
 
 _LONGEST_TEXT = 10_000
 
@@ -84,6 +84,17 @@ class Reader:
             raise self.error("is in thousandths of a byte; for mebibytes, write Mi")
         sized = replace(self, value=f"{written}Gi") if written[-1:].isdigit() else self
         return sized.quantity("storage", g_is_gib=True)
+
+    def device_memory(self) -> int | None:
+        if not self.is_set:
+            return None
+        try:
+            size = parse_size(self.value)
+        except ValueError:
+            size = 0
+        if size < MIB:
+            raise self._wrong_type("a size of 1Mi or more, with its unit, such as 10Gi or 10GiB")
+        return size
 
     def absolute_path(self, default: str = "") -> str:
         path = self.text() or default

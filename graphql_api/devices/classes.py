@@ -10,16 +10,15 @@ from dataclasses import dataclass, field
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document
 from graphql_api.base.names import LABEL_KEY, LABEL_VALUE
-from graphql_api.base.quantities import CPU, GIB, MEMORY, format_quantity
+from graphql_api.base.quantities import GIB, MEMORY, format_quantity, may_be_class
 from graphql_api.definitions.kind import COMMON_PATHS, Definition, Kind, check_common
 from graphql_api.definitions.reader import Reader
-from graphql_api.devices.model import GPU, PODS, Card, Pairs
-from graphql_api.devices.selectors import MODEL, Selector, read_selector, read_size
+from graphql_api.definitions.shape import TEXTS, Leaf, texts
+from graphql_api.devices.model import GPU, Card, Pairs
+from graphql_api.devices.selectors import MODEL, Selector, read_selector
 
 _MEMORY_CLASS = "gpu.min-memory.{}gi"
 _MEMORY_PATTERN = re.compile(r"gpu\.min-memory\.([1-9][0-9]{0,5})gi")
-# Quotas have these beside the names of classes.
-_RESOURCES = (CPU, MEMORY, GPU, PODS, "storage", "ephemeral-storage")
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,9 @@ class Classes:
     @staticmethod
     def of(definitions: Iterable[Definition[ResourceClass]]) -> "Classes":
         """A malformed one matches nothing."""
-        return Classes({d.name: d.value or ResourceClass(d.name, Selector(())) for d in definitions})
+        return Classes(
+            {d.name: d.value or ResourceClass(d.name, Selector(())) for d in definitions}
+        )
 
     def named(self, name: str) -> ResourceClass:
         return self.declared.get(name) or ResourceClass(name)
@@ -86,10 +87,6 @@ class Classes:
         return [self.named(name) for name in dict.fromkeys(names)]
 
 
-def may_be_class(quota_key: str) -> bool:
-    return not (quota_key in _RESOURCES or "/" in quota_key or quota_key.startswith("hugepages-"))
-
-
 def moorage_resource(kind: str, plural: str) -> Resource:
     return Resource("moorage.dev/v1alpha1", kind, plural)
 
@@ -99,16 +96,26 @@ def _decode(manifest: Reader) -> ResourceClass:
     if not may_be_class(name.text()):
         raise name.error("is the name of a resource; choose another")
     check_common(spec)
-    share, pool, selector = read_size(spec.at("memoryShare")), spec.at("nodeLabels"), spec.at("selector")
+    share, pool, selector = (
+        spec.at("memoryShare").device_memory(),
+        spec.at("nodeLabels"),
+        spec.at("selector"),
+    )
     if not share:
         selector.required("say which devices belong to the class")
-    labels = ((LABEL_KEY.check(pool.where, k), v.name(LABEL_VALUE)) for k, v in pool.entries().items())
+    labels = ((key, value.name(LABEL_VALUE)) for key, value in pool.entries(LABEL_KEY).items())
     return ResourceClass(name.text(), read_selector(selector), share, tuple(sorted(labels)))
 
 
 RESOURCE_CLASSES = Kind(
     resource=moorage_resource("ResourceClass", "resourceclasses"),
     noun="resource class",
+    spec={
+        **texts(*COMMON_PATHS),
+        "selector": Leaf.ANY,
+        "memoryShare": Leaf.QUANTITY,
+        "nodeLabels": TEXTS,
+    },
     decode=_decode,
     paths={
         **COMMON_PATHS,

@@ -53,7 +53,9 @@ class Occupancy:
             self._read(number, use.used_on(self.fleet.nodes[number].name))
         if numbers:
             types = len(self.fleet.types)
-            self.free_by_type = np.bincount(self.fleet.type_of, self._free_fraction, types)
+            self.free_by_type = np.bincount(self.fleet.type_of, self._free_fraction, types).astype(
+                float
+            )
 
     def left(self, resource: str) -> Integers:
         if resource not in self._left:
@@ -74,7 +76,9 @@ class Occupancy:
             1.0 if each.is_free else each.room / (device.type.card.memory or 1)
             for device, each in zip(node.devices, found, strict=True)
         ]
-        of_gpus = [f for d, f in zip(node.devices, fractions, strict=True) if d.type.card.kind == GPU]
+        of_gpus = [
+            f for d, f in zip(node.devices, fractions, strict=True) if d.type.card.kind == GPU
+        ]
         parts = sorted((each for each in of_gpus if 0 < each < 1), reverse=True)
         self.is_free[span] = [each.is_free for each in found]
         self.room[span] = [each.room for each in found]

@@ -93,14 +93,16 @@ class Packing:
         kept = _offer((options.free - options.taken)[:, None], sizes)
         reach, places = reach + count * (kept[0] - lost[0]), places + count * (kept[1] - lost[1])
         after = self._usable(reach, places, sizes, cores - cpu)
-        return before - after - count * options.taken * self._weights.sum()
+        growth: Floats = before - after - count * options.taken * self._weights.sum()
+        return growth
 
     def _usable(self, reach: Floats, places: Floats, sizes: Floats, cores: Integers) -> Floats:
         """The mean of what a request could touch, and what copies of it could fill."""
         each = self._share_of
         copies = np.floor(np.minimum(places[:, each] / self._counts, cores / self._cpus))
         filled = copies * self._counts * sizes[:, each]
-        return np.where(copies > 0, reach[:, each] + filled, 0) @ self._weights / 2
+        usable: Floats = np.where(copies > 0, reach[:, each] + filled, 0) @ self._weights / 2
+        return usable
 
     def _pressure(self, occupancy: Occupancy) -> Floats:
         """For each type, from 0 to 1: how far those who can use little else will exhaust it."""

@@ -19,7 +19,9 @@ _MORE_TRIES = 32
 def node_requests(demand: Demand) -> Resources:
     """All but its devices."""
     requests = {**demand.requests, PODS: 1}
-    return {k: v for k, v in requests.items() if v and not (demand.gpus and k == demand.gpus.resource)}
+    return {
+        k: v for k, v in requests.items() if v and not (demand.gpus and k == demand.gpus.resource)
+    }
 
 
 class Placer:
@@ -99,8 +101,12 @@ class Placer:
         options = Options(fleet.node_of[firsts], types, free, taken)
         cpu = demand.requests.get(CPU, 0)
         first = int(firsts[self._packing.best(occupancy, options, cpu, gpus.count)])
-        others = [each for each in np.flatnonzero(groups == groups[first]).tolist() if each != first]
-        others.sort(key=lambda each: (fleet.type_of[each] != fleet.type_of[first], occupancy.room[each]))
+        others = [
+            each for each in np.flatnonzero(groups == groups[first]).tolist() if each != first
+        ]
+        others.sort(
+            key=lambda each: (fleet.type_of[each] != fleet.type_of[first], occupancy.room[each])
+        )
         return [first, *others[: gpus.count - 1]]
 
     def _groups(self, fits: Mask, count: int, *, may_mix: bool) -> Integers:

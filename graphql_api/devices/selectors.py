@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from graphql_api.base.quantities import MEMORY, MIB, parse_quantity
+from graphql_api.base.quantities import MEMORY, parse_size
 from graphql_api.definitions.reader import Reader
 from graphql_api.devices.model import GPU, Card
 from graphql_api.devices.model_names import names_model
@@ -13,7 +13,17 @@ from graphql_api.devices.model_names import names_model
 MODEL = "model"
 # Each is one device's own, and classes are of like devices.
 OWN_PROPERTIES = frozenset(
-    ("uuid", "parentUUID", "index", "minor", "numa", "numaNode", "pciBusID", "pcieBusID", "pcieRoot")
+    (
+        "uuid",
+        "parentUUID",
+        "index",
+        "minor",
+        "numa",
+        "numaNode",
+        "pciBusID",
+        "pcieBusID",
+        "pcieRoot",
+    )
 )
 
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
@@ -67,12 +77,6 @@ class Selector:
         )
 
 
-def parse_size(text: object) -> int:
-    """As Kubernetes writes it, or as people do: "10GiB" and "10 GiB" too. Raises ValueError."""
-    tidy = re.sub(r"(?<=[0-9.]) ?([KMGTPE]i|[kMGTPE])B?$", r"\1", str(text).strip())
-    return parse_quantity(MEMORY, tidy)
-
-
 def magnitude(key: str, text: str) -> tuple[Decimal, ...] | None:
     """What orders values of that key: a version's parts, or one number."""
     if _VERSION_KEY.search(key):
@@ -84,19 +88,6 @@ def magnitude(key: str, text: str) -> tuple[Decimal, ...] | None:
         return (Decimal(parse_size(text)),)
     except ValueError:
         return None
-
-
-def read_size(given: Reader) -> int | None:
-    """An amount of a device's memory."""
-    if not given.is_set:
-        return None
-    try:
-        size = parse_size(given.value)
-    except ValueError:
-        size = 0
-    if size < MIB:
-        raise given.error("must be a size of 1Mi or more, with its unit, such as 10Gi or 10GiB")
-    return size
 
 
 def read_selector(given: Reader) -> Selector:
@@ -115,11 +106,11 @@ def read_value(given: Reader) -> str:
 
 
 def _read_term(term: Reader) -> Iterator[Requirement]:
-    for key in sorted(term.entries().keys() - {"matchLabels", "matchExpressions"}):
-        raise term.at(key).error("is not known; a selector has matchLabels and matchExpressions")
+    _only(term, "matchLabels", "matchExpressions")
     for key, value in term.at("matchLabels").entries().items():
         yield _requirement(value, key, "In", [value])
     for each in term.at("matchExpressions").items():
+        _only(each, "key", "operator", "values")
         key_field = each.at("key").required("name a property, such as model or memory")
         operator = each.at("operator").required(f"use one of {', '.join(_OPERATORS)}")
         values = each.at("values").items()
@@ -130,12 +121,18 @@ def _read_term(term: Reader) -> Iterator[Requirement]:
         yield _requirement(key_field, key_field.text(), operator.text(), values)
 
 
+def _only(given: Reader, *known: str) -> None:
+    """A misspelt condition would otherwise widen the class."""
+    for key in sorted(given.entries().keys() - known):
+        raise given.at(key).error(f"is not known; use one of {', '.join(known)}")
+
+
 def _requirement(where: Reader, key: str, operator: str, values: list[Reader]) -> Requirement:
     if key in OWN_PROPERTIES:
         raise where.error(f"{key} is one device's own; label it with an ExtendedResource instead")
     for value in values:
         if key == MEMORY:
-            read_size(value)
+            value.required("give a size").device_memory()
         elif operator in ("Gt", "Lt") and magnitude(key, read_value(value)) is None:
             raise value.error("must be a number, a quantity or a version, to be compared")
         elif key == MODEL and not names_model(read_value(value), read_value(value)):

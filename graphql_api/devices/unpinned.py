@@ -38,7 +38,9 @@ def unpinned_spots(demand: Demand, fleet: Fleet, *, by_type: bool) -> Iterator[S
 def _of_any_type(
     spot: Spot, gpus: Gpus, wanted: ResourceClass | None, types: list[DeviceType]
 ) -> Iterator[Spot]:
-    by_number = [each for each in types if each.via is not Via.DRA and each.resource == gpus.resource]
+    by_number = [
+        each for each in types if each.via is not Via.DRA and each.resource == gpus.resource
+    ]
     if by_number or (wanted and wanted.pool_labels):
         yield spot
     elif types:

@@ -34,7 +34,9 @@ def _vacancy(device: Device, used: Resources, unnamed: Counter[str]) -> Vacancy:
         return _TAKEN
     holders, resource = used.get(device.id, 0), device.type.resource
     if device.type.sharing is None:
-        places = max(0, (device.most_holders or 1) - holders) if device.type.is_slot else not holders
+        places = (
+            max(0, (device.most_holders or 1) - holders) if device.type.is_slot else not holders
+        )
         taken = min(places, max(0, unnamed[resource]))
         unnamed[resource] -= taken
         return Vacancy(places > taken, 0)

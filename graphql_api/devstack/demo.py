@@ -9,13 +9,13 @@ from importlib.resources import files
 from pathlib import Path
 
 from graphql_api.backends.kube import Kube
-from graphql_api.backends.resources import NODES
+from graphql_api.backends.resources import NODES, Resource
 from graphql_api.base.clock import utc_now
 from graphql_api.base.documents import Document
-from graphql_api.base.errors import Rejected
 from graphql_api.client.api import ApiError, Client, http_client, sign_in
+from graphql_api.devices.sources.dra import DEVICE_CLASSES, SLICES
 from graphql_api.devstack.local_realm import ADMIN_USER
-from graphql_api.devstack.simulator.manifests import simulated_node
+from graphql_api.devstack.simulator.manifests import gpu_device_class, gpu_slice, simulated_node
 from graphql_api.install.realm import CLI_CLIENT
 
 _TOKEN_LIFETIME = timedelta(days=30)
@@ -27,6 +27,8 @@ _FLEET = {
     "t4": ("Tesla-T4", 4, 15360),
     "a100": ("NVIDIA-A100-SXM4-40GB", 4, 40960),
 }
+# One node offers these through DRA, and can share them.
+_MIXED_CARDS = (("Tesla K80", 11441), ("Tesla V100-PCIE-32GB", 32768))
 _HINTS = [
     "Try next: open the playground, sign in, and run the tab LaunchJob.",
     "Then see its pod with: $LOCAL_BIN/kubectl get pods --all-namespaces -o wide",
@@ -76,7 +78,7 @@ async def _load(admin: Client, kubeconfig: Path, password: str) -> None:
     teams = [namespace for node in tree["nodes"] for namespace in node["namespaces"]]
     groups = [await _add_team(admin, team, me, password) for team in teams]
     for each in applied["objects"]:
-        if (kind := each["kind"]) != "ElasticQuotaTree":
+        if (kind := each["kind"]) not in ("ElasticQuotaTree", "ResourceClass"):
             await admin.field(
                 f"mutation($id: ID!, $data: {kind}UpdateInput!)"
                 f" {{ update{kind}(where: {{id: $id}}, data: $data) {{ id }} }}",
@@ -113,11 +115,15 @@ async def _add_nodes(kubeconfig: Path) -> None:
     async with contextlib.aclosing(await Kube.connect(kubeconfig)) as kube:
         for name, (product, gpus, mib) in _FLEET.items():
             node = simulated_node(f"{name}-1", gpu_product=product, gpus=gpus, gpu_memory_mib=mib)
-            try:
-                await kube.create(NODES, node)
-            except Rejected as refusal:
-                if refusal.status != 409:
-                    raise
+            await _create(kube, NODES, node)
+        await _create(kube, DEVICE_CLASSES, gpu_device_class())
+        mixed = await _create(kube, NODES, simulated_node("mixed-1"))
+        await _create(kube, SLICES, gpu_slice(mixed, _MIXED_CARDS, shareable=True))
+
+
+async def _create(kube: Kube, resource: Resource, manifest: Document) -> Document:
+    found = await kube.get(resource, None, manifest["metadata"]["name"])
+    return found or await kube.create(resource, manifest)
 
 
 async def _until_nodes_take_pods(kubeconfig: Path) -> None:

@@ -1,4 +1,4 @@
-# The demonstration: a small research institute with 20 GPUs.
+# The demonstration: a small research institute with 22 GPUs.
 ---
 apiVersion: scheduling.sigs.k8s.io/v1beta1
 kind: ElasticQuotaTree
@@ -7,8 +7,8 @@ metadata:
 spec:
   root:
     name: root
-    min: {cpu: 120, memory: 480Gi, nvidia.com/gpu: 20}
-    max: {cpu: 120, memory: 480Gi, nvidia.com/gpu: 20}
+    min: {cpu: 120, memory: 480Gi, nvidia.com/gpu: 22}
+    max: {cpu: 120, memory: 480Gi, nvidia.com/gpu: 22}
     children:
       - name: research
         min: {cpu: 88, memory: 352Gi, nvidia.com/gpu: 14}
@@ -56,6 +56,24 @@ spec:
   limits.memory: 16G
   limits.nvidia.com/gpu: 1
   gpuClasses: [nvidia.a100, nvidia.tesla.t4]
+---
+apiVersion: moorage.dev/v1alpha1
+kind: ResourceClass
+metadata: {name: large-memory}
+spec:
+  selector:
+    matchExpressions:
+      - {key: memory, operator: Gt, values: [20GiB]}
+---
+apiVersion: primehub.io/v1alpha1
+kind: InstanceType
+metadata: {name: gpu-share}
+spec:
+  displayName: 8 GiB of a large GPU
+  limits.cpu: 2
+  limits.memory: 8G
+  gpuMemory: 8Gi
+  gpuClasses: [large-memory]
 ---
 apiVersion: primehub.io/v1alpha1
 kind: Image

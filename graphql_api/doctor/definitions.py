@@ -12,11 +12,12 @@ from graphql_api.doctor.finding import Finding
 
 async def definitions(site: Management) -> AsyncIterator[Finding]:
     keeper = site.role_keeper
-    for store in (*site.catalog.stores, site.trees.store):
+    for store in (*site.catalog.stores, *site.inventory.stores, site.trees.store):
         noun = store.kind.noun
         for each in store.all():
             if each.problem:
-                edit = f"kubectl -n {store.namespace} edit {store.kind.resource.plural} {each.name}"
+                where = f"-n {store.namespace} " if store.namespace else ""
+                edit = f"kubectl {where}edit {store.kind.resource.plural} {each.name}"
                 yield Finding(f'The {noun} "{each.name}" is malformed: {each.problem}.', edit)
             for needed in await _missing(site, store, each):
                 yield Finding(

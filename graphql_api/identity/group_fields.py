@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphql_api.base.errors import BadInput
-from graphql_api.base.names import DNS_LABEL, VARIABLE, check_text
+from graphql_api.base.names import DNS_LABEL, DNS_NAME, VARIABLE, check_text, is_numeral
 from graphql_api.base.quantities import (
     CPU,
     MEMORY,
     NVIDIA_GPU,
     format_gibibytes,
     format_number,
+    may_be_class,
     parse_quantity,
 )
 from graphql_api.identity import model
@@ -92,6 +93,24 @@ def _variables(field: str, value: object) -> list[str]:
     return [check_text(field, f"{name}={text}", LONGEST_VALUE) for name, text in pairs.items()]
 
 
+def _class_counts(field: str, value: object) -> list[str]:
+    if not isinstance(value, dict):
+        raise BadInput(field, 'must be an object such as {"nvidia.tesla.k80": 5}')
+    for name, count in value.items():
+        if not may_be_class(DNS_NAME.check(field, name)):
+            raise BadInput(field, f"{name} is a resource, and not a class; use its own quota")
+        if not is_numeral(str(count), 9):
+            raise BadInput(field, f"{name} needs a whole number of devices, 0 or more")
+    return [
+        check_text(field, f"{name}={int(n)}", LONGEST_VALUE) for name, n in sorted(value.items())
+    ]
+
+
+def _counts_by_class(attributes: model.Attributes, name: str) -> dict[str, int] | None:
+    pairs = attributes.pairs(name).items()
+    return {key: int(count) for key, count in pairs if is_numeral(count, 9)} or None
+
+
 def _number(resource: str, of: Callable[[int], float]) -> Callable[[model.Attributes, str], Any]:
     def read(attributes: model.Attributes, name: str) -> float | None:
         amount = attributes.amount(name, resource)
@@ -111,6 +130,7 @@ LABEL = Form(_namespace, model.Attributes.text)
 FLAG = Form(_flag, model.Attributes.flag)
 USERNAMES = Form(_usernames, lambda attributes, name: ",".join(attributes.get(name, ())))
 VARIABLES = Form(_variables, _pairs)
+CLASS_COUNTS = Form(_class_counts, _counts_by_class)
 CORES = Form(_amount(CPU), _number(CPU, lambda millicores: millicores / 1000))
 COUNT = Form(_amount("count"), _number(NVIDIA_GPU, int))
 GIBIBYTES = Form(gibibytes, _number(MEMORY, lambda size: float(format_gibibytes(size))))
@@ -133,6 +153,7 @@ FIELDS = {
     "jobDefaultActiveDeadlineSeconds": _Field(model.DEFAULT_DEADLINE, COUNT, admin_only=False),
     "namespace": _Field(model.NAMESPACE, LABEL),
     "queue": _Field(model.QUEUE, TEXT),
+    "classQuotas": _Field(model.CLASS_QUOTAS, CLASS_COUNTS),
     "quotaCpu": _Field(model.USER_QUOTA[CPU], CORES),
     "quotaMemory": _Field(model.USER_QUOTA[MEMORY], GIBIBYTES),
     "quotaGpu": _Field(model.USER_QUOTA[model.GPU_POOL], COUNT),

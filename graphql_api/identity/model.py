@@ -1,13 +1,19 @@
 """Users and groups, read from Keycloak by PrimeHub's conventions."""
 
-from graphql_api.base.names import is_numeral
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from graphql_api.base.documents import Document, dig
-from graphql_api.base.names import digest
-from graphql_api.base.quantities import CPU, MEMORY, NVIDIA_GPU, Resources, parse_quantity
+from graphql_api.base.names import digest, is_numeral
+from graphql_api.base.quantities import (
+    CPU,
+    MEMORY,
+    NVIDIA_GPU,
+    Resources,
+    may_be_class,
+    parse_quantity,
+)
 
 ADMIN_CLIENT = "realm-management"
 ADMIN_ROLE = "realm-admin"
@@ -149,7 +155,11 @@ def decode_group(group: Document) -> Group:
 
     def class_quotas() -> Resources:
         given = attributes.pairs(CLASS_QUOTAS)
-        if odd := [name for name, count in given.items() if not is_numeral(count, 9)]:
+        if odd := [
+            name
+            for name, count in given.items()
+            if not (may_be_class(name) and is_numeral(count, 9))
+        ]:
             problems.append(f"attribute {CLASS_QUOTAS}: {odd[0]} needs a count, as in {odd[0]}=4")
         return {name: int(count) for name, count in given.items() if name not in odd}
 

@@ -31,7 +31,9 @@ def node_affinity(gpus: Gpus | None, spot: Spot, fleet: Fleet) -> Document | Non
 
 def _of_type(gpus: Gpus, spot: Spot, fleet: Fleet) -> list[Document]:
     """Nodes like those that will do today, and those that a pool which is empty would add."""
-    will_do = {node.name: device.type.card for node, device in acceptable_devices(gpus, spot, fleet)}
+    will_do = {
+        node.name: device.type.card for node, device in acceptable_devices(gpus, spot, fleet)
+    }
     wanted = fleet.classes.named(spot.gpu_class) if spot.gpu_class else None
     terms: list[Document] = [{}]
     if wanted or spot.card:

@@ -9,7 +9,12 @@ from graphql_api.pods import labels
 from graphql_api.workloads.bookkeeper import Footprint
 from graphql_api.workloads.spec import WorkloadSpec
 
-_REQUIRED = ("spec", "affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
+_REQUIRED = (
+    "spec",
+    "affinity",
+    "podAntiAffinity",
+    "requiredDuringSchedulingIgnoredDuringExecution",
+)
 
 
 def repelling_terms(pod: Document) -> tuple[Document, ...]:
@@ -17,7 +22,9 @@ def repelling_terms(pod: Document) -> tuple[Document, ...]:
     terms = (term for term in dig(pod, *_REQUIRED) or () if _may_be_ours(term.get("labelSelector")))
     own = [pod["metadata"].get("namespace")]
     return tuple(
-        term if term.get("namespaces") or "namespaceSelector" in term else {**term, "namespaces": own}
+        term
+        if term.get("namespaces") or "namespaceSelector" in term
+        else {**term, "namespaces": own}
         for term in terms
     )
 
@@ -36,7 +43,9 @@ def _topology_keys(terms: Iterable[Document], spec: WorkloadSpec) -> Iterator[st
     """Of a namespace's labels, only its name is known here."""
     marks = labels.of_pod(spec, "", 0)
     for term in terms:
-        by_label = selects(term.get("namespaceSelector"), {"kubernetes.io/metadata.name": spec.namespace})
+        by_label = selects(
+            term.get("namespaceSelector"), {"kubernetes.io/metadata.name": spec.namespace}
+        )
         is_covered = by_label or spec.namespace in (term.get("namespaces") or ())
         if is_covered and selects(term["labelSelector"], marks):
             yield term["topologyKey"]

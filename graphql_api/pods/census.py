@@ -1,9 +1,5 @@
 """All pods of the cluster, and the warnings about those that Moorage made."""
 
-from graphql_api.devices.fleet import Fleet
-from graphql_api.devices.sources.dra import DEVICE_CLAIMS, decode_claim
-from graphql_api.pods.anti_affinity import closed_nodes
-from graphql_api.workloads.spec import WorkloadSpec
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
@@ -12,10 +8,14 @@ from graphql_api.backends.mirror import Key, Mirror
 from graphql_api.backends.resources import EVENTS, PODS
 from graphql_api.base.documents import Document
 from graphql_api.base.names import shortened
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS, decode_claim
+from graphql_api.pods.anti_affinity import closed_nodes
 from graphql_api.pods.observed import ROUTINE_REASONS, ObservedPod, Origin, decode_pod
 from graphql_api.workloads.bookkeeper import Footprint
 from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.model import PodPhase
+from graphql_api.workloads.spec import WorkloadSpec
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Asks Kubernetes for the devices of a spot: by number, by a DRA claim, or through HAMi."""
 
-from itertools import zip_longest
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from graphql_api.backends.resources import MANAGED
 from graphql_api.base.documents import Document
@@ -61,19 +61,22 @@ def acceptable_devices(gpus: Gpus, spot: Spot, fleet: Fleet) -> Iterator[tuple[N
         yield from ((node, d) for d in node.devices if d.type in will_do and not d.problem)
 
 
-def device_claim(workload: Workload, attempt: Attempt, pod: PodRecord, device_class: str) -> Document:
+def device_claim(
+    workload: Workload, attempt: Attempt, pod: PodRecord, device_class: str
+) -> Document:
     """It has its pod's name."""
     spot, gpus = pod.placement.spot, workload.spec.pod_set(pod.placement.pod_set).demand.gpus
     assert gpus
     # One request for each: a single one for two shares could get both from one card.
     expressions = spot.handles * (gpus.count // len(spot.handles))
     requests = []
-    for index, (expression, card) in enumerate(
-        zip_longest(expressions, spot.cards(gpus.count))
-    ):
-        wanted = {"deviceClassName": device_class, "selectors": [{"cel": {"expression": expression}}]}
+    for index, (expression, card) in enumerate(zip_longest(expressions, spot.cards(gpus.count))):
+        wanted: Document = {
+            "deviceClassName": device_class,
+            "selectors": [{"cel": {"expression": expression}}],
+        }
         if spot.is_divisible:
-            amount = format_quantity(MEMORY, spot.share or card.memory)
+            amount = format_quantity(MEMORY, spot.share or card.memory or 0)
             wanted["capacity"] = {"requests": {MEMORY: amount}}
         requests.append({"name": f"device-{index}", "exactly": wanted})
     marks = {**MANAGED, labels.WORKLOAD: workload.id, labels.ATTEMPT: str(attempt.number)}

@@ -1,21 +1,19 @@
 """The driver for workloads whose pods Moorage makes itself."""
 
-from graphql_api.backends.resources import is_managed, owned_by
-from graphql_api.devices.inventory import Inventory
-from graphql_api.devices.sources.dra import DEVICE_CLAIMS
-from graphql_api.pods.devices import device_claim
 import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from graphql_api.backends.kube import KUBERNETES, Kube
-from graphql_api.backends.mirror import Key, Mirror
-from graphql_api.backends.resources import PODS
+from graphql_api.backends.mirror import Key
+from graphql_api.backends.resources import PODS, is_managed, owned_by
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import Rejected, Unavailable
-from graphql_api.devices.model import Card, Node
+from graphql_api.devices.inventory import Inventory
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 from graphql_api.pods.census import PodCensus
+from graphql_api.pods.devices import device_claim
 from graphql_api.pods.manifest import pod_manifest
 from graphql_api.pods.observed import ObservedPod, Origin
 from graphql_api.pods.supplier import Supplier
@@ -96,11 +94,13 @@ class PodDriver:
             if refusal.status != 409 or not is_managed(await self._kube.get(DEVICE_CLAIMS, *key)):
                 raise
         await self._create(manifest)
-        # So that it goes with its pod even while Moorage is down. If this fails, the sweeper will do.
+        # So that it goes with its pod even while Moorage is down. The sweeper covers a failure.
         if pod := self._census.pods.items.get(key):
             owner = owned_by(PODS, {"metadata": {"name": key.name, "uid": pod.uid}})
             with contextlib.suppress(Rejected):
-                await self._kube.patch(DEVICE_CLAIMS, *key, {"metadata": {"ownerReferences": owner}})
+                await self._kube.patch(
+                    DEVICE_CLAIMS, *key, {"metadata": {"ownerReferences": owner}}
+                )
 
     async def _create(self, manifest: Document) -> None:
         try:

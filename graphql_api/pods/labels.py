@@ -1,9 +1,8 @@
 """How Moorage marks the objects that it makes."""
 
 from graphql_api.backends.resources import MANAGED
-from graphql_api.base.names import LABEL_VALUE, escaped_as_jupyterhub
+from graphql_api.base.names import LABEL_VALUE, as_label, escaped_as_jupyterhub
 from graphql_api.workloads.spec import WorkloadSpec
-from graphql_api.base.names import as_label
 
 WORKLOAD = "moorage.dev/workload"
 ATTEMPT = "moorage.dev/attempt"

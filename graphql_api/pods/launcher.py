@@ -1,7 +1,5 @@
 """Resolves a request for a job or a notebook into workloads' specs, and submits them."""
 
-from graphql_api.devices.classes import ResourceClass
-from graphql_api.pods.demand import GpuOptions, demand_of
 import asyncio
 import secrets
 from dataclasses import dataclass, replace
@@ -10,11 +8,10 @@ from typing import TypeVar
 from graphql_api.base.errors import BadInput, Forbidden, NotFound
 from graphql_api.base.names import DNS_NAME, VARIABLE
 from graphql_api.catalog.catalog import Catalog
-from graphql_api.catalog.instance_types import InstanceType
 from graphql_api.catalog.secrets import group_secret_id
 from graphql_api.catalog.volumes import Homes
 from graphql_api.definitions.store import Store
-from graphql_api.devices.model import Demand, Gpus
+from graphql_api.devices.classes import ResourceClass
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.group_fields import LONGEST_DEADLINE, mlflow_variables
 from graphql_api.identity.model import Group
@@ -22,6 +19,7 @@ from graphql_api.identity.namespaces import Namespaces
 from graphql_api.identity.system import site_timezone
 from graphql_api.pods import notebooks
 from graphql_api.pods.attachments import Attacher, Setting
+from graphql_api.pods.demand import GpuOptions, demand_of
 from graphql_api.pods.request import LaunchRequest
 from graphql_api.pods.template import HOME, SecretVariable, Template
 from graphql_api.workloads.decision import Decision

@@ -1,18 +1,17 @@
 """Builds the manifest of one pod. No I/O."""
 
-from graphql_api.devices.fleet import Fleet
-from graphql_api.devices.model import Via
-from graphql_api.pods.devices import CLAIM, device_notes, with_devices
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from graphql_api.backends.resources import MANAGED, PODS
+from graphql_api.backends.resources import PODS
 from graphql_api.base.documents import Document
-from graphql_api.base.names import LABEL_VALUE, escaped_as_jupyterhub, literal
+from graphql_api.base.names import literal
 from graphql_api.base.quantities import CPU, MEMORY, format_resources
-from graphql_api.devices.model import Card
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.model import Via
 from graphql_api.pods import labels, notebooks
 from graphql_api.pods.affinity import node_affinity
+from graphql_api.pods.devices import CLAIM, device_notes, with_devices
 from graphql_api.pods.files import Files, lay_out
 from graphql_api.pods.template import HOME, Attachment, Template
 from graphql_api.workloads.model import Attempt, PodRecord, Workload

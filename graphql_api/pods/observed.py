@@ -1,7 +1,5 @@
 """The little that Moorage keeps of each pod in the cluster."""
 
-from graphql_api.devices.sources.hami import hami_holds
-from graphql_api.pods.anti_affinity import repelling_terms
 import json
 import re
 from collections.abc import Mapping
@@ -10,7 +8,9 @@ from dataclasses import dataclass
 from graphql_api.base.clock import parse_time
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.names import ID_ALPHABET, shortened
+from graphql_api.devices.sources.hami import hami_holds
 from graphql_api.pods import labels
+from graphql_api.pods.anti_affinity import repelling_terms
 from graphql_api.pods.footprint import effective
 from graphql_api.workloads.bookkeeper import Footprint
 from graphql_api.workloads.driver import PREEMPTED, Sighting

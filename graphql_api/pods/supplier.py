@@ -1,7 +1,5 @@
 """Gives a namespace what a workload's pods will need there."""
 
-from graphql_api.devices.sources.dra import DEVICE_CLASSES
-from graphql_api.pods.devices import open_device_class
 import asyncio
 
 from graphql_api.backends.kube import KUBERNETES, Kube
@@ -23,8 +21,10 @@ from graphql_api.base.names import digest
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.secret_editor import sync_copy
 from graphql_api.catalog.secrets import COPIED_TO, copy_name
+from graphql_api.devices.sources.dra import DEVICE_CLASSES
 from graphql_api.identity.namespaces import namespace_manifest
 from graphql_api.pods import labels
+from graphql_api.pods.devices import open_device_class
 from graphql_api.pods.manifest import Supplies
 from graphql_api.pods.notebooks import Notebooks
 from graphql_api.pods.template import Template

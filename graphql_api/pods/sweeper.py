@@ -1,7 +1,5 @@
 """Deletes what ended work has left behind, and reports the pods that SQL does not know."""
 
-from graphql_api.devices.sources.dra import DEVICE_CLAIMS
-from graphql_api.pods.observed import origin_of
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 
@@ -10,9 +8,10 @@ from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Key, Mirror
 from graphql_api.backends.resources import PODS, SERVICES
 from graphql_api.base.clock import utc_now
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 from graphql_api.pods import labels
 from graphql_api.pods.census import PodCensus
-from graphql_api.pods.observed import Origin
+from graphql_api.pods.observed import Origin, origin_of
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.store import WorkloadStore
 

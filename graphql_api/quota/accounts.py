@@ -1,8 +1,7 @@
 """The limits that work is admitted against: a user's, a group's and the tree's."""
 
-from dataclasses import field
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -49,7 +48,9 @@ class Account:
 
 def people_accounts(user_id: str, username: str, group: Group) -> Iterator[Account]:
     yield Account(Scope.of_user(user_id, group.id), username, group.user_quota)
-    yield Account(Scope(Level.GROUP, group.id), group.name, {**group.class_quotas, **group.group_quota})
+    yield Account(
+        Scope(Level.GROUP, group.id), group.name, {**group.class_quotas, **group.group_quota}
+    )
 
 
 def tree_accounts(tree: QuotaTree, leaf: str, *, evictable: bool) -> Iterator[Account]:

@@ -79,6 +79,8 @@ class NamespaceQuotas:
         return self.mirror.memo.get("by namespace", group)
 
 
-def namespace_accounts(quotas: Sequence[NamespaceQuota], *, has_deadline: bool) -> Iterator[Account]:
+def namespace_accounts(
+    quotas: Sequence[NamespaceQuota], *, has_deadline: bool
+) -> Iterator[Account]:
     for quota in quotas:
         yield from quota.accounts if quota.covers(has_deadline=has_deadline) else ()

@@ -1,6 +1,5 @@
 """Runs admission on the leader: read the state, decide, and commit the decisions at once."""
 
-from graphql_api.workloads.sites import Sites
 import asyncio
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -8,11 +7,9 @@ from itertools import product
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.freshness import Freshness
-from graphql_api.backends.mirror import Mirror
 from graphql_api.base.clock import utc_now
 from graphql_api.base.signals import wait_for
 from graphql_api.changes.catch_up import CatchUp
-from graphql_api.devices.model import Node
 from graphql_api.identity.directory import Directory
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads import store
@@ -22,6 +19,7 @@ from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.decision import Decision
 from graphql_api.workloads.model import Status, Workload
+from graphql_api.workloads.sites import Sites
 from graphql_api.workloads.spec import WorkloadSpec
 from graphql_api.workloads.transitions import after_decision
 

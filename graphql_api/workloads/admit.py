@@ -1,8 +1,8 @@
 """Decides which waiting workloads start, and where. No I/O, and no clock."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from graphql_api.workloads.applicant import Applicant

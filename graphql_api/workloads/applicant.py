@@ -7,7 +7,7 @@ from graphql_api.identity.model import Group
 from graphql_api.quota.accounts import Account, people_accounts, tree_accounts
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.workloads.model import Status
-from graphql_api.workloads.spec import PodSet, WorkloadSpec, membership_role
+from graphql_api.workloads.spec import WorkloadSpec, membership_role
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -130,7 +130,9 @@ class Bookkeeper:
         self.ledger()
         for entry, holding in self._holdings.items():
             key = (self._pod_of(entry.key) if entry.is_claim else None) or entry.key
-            source = self._reserved[key][0] if key in self._reserved else self._census.footprint(key)
+            source = (
+                self._reserved[key][0] if key in self._reserved else self._census.footprint(key)
+            )
             yield key, holding, source
 
     def _outdate(self, pod: Key) -> None:
@@ -221,10 +223,15 @@ class Bookkeeper:
         claim, fleet = self._census.claims.items.get(entry.key), self._inventory.fleet
         if claim is None or not claim.holds:
             return None
-        if entry.key in self._reserved and self._reserved[entry.key][1].placement.spot.via is Via.DRA:
+        if (
+            entry.key in self._reserved
+            and self._reserved[entry.key][1].placement.spot.via is Via.DRA
+        ):
             return None  # It is booked with its pod.
         self._looked_up.add(entry)
-        numbers = [fleet.device_numbers[id_] for id_, _ in claim.holds if id_ in fleet.device_numbers]
+        numbers = [
+            fleet.device_numbers[id_] for id_, _ in claim.holds if id_ in fleet.device_numbers
+        ]
         if not numbers:
             return None
         types = [fleet.devices[number].type for number in numbers]
@@ -263,7 +270,9 @@ class Bookkeeper:
     def _with_devices(self, holding: Holding, holds: tuple[Hold, ...]) -> Holding:
         """Where others picked the node or the devices, only the fleet can tell which cards."""
         fleet = self._inventory.fleet
-        known = [fleet.devices[fleet.device_numbers[i]] for i, _ in holds if i in fleet.device_numbers]
+        known = [
+            fleet.devices[fleet.device_numbers[i]] for i, _ in holds if i in fleet.device_numbers
+        ]
         if known:
             spot = replace(holding.spot, via=known[0].type.via)
             return replace(holding, spot=spot, holds=holds, cards=tuple(d.type.card for d in known))

@@ -63,7 +63,9 @@ def _devices(gpus: Gpus, wanted: ResourceClass | None, occupancy: Occupancy) -> 
     need = fleet.needs(gpus, wanted)[fleet.type_of]
     usable = (need >= 0) & fleet.in_service
     free = usable & (occupancy.room >= need if is_share else occupancy.is_free)
-    most, left = (np.bincount(fleet.node_of[each], minlength=len(fleet.nodes)) for each in (usable, free))
+    most, left = (
+        np.bincount(fleet.node_of[each], minlength=len(fleet.nodes)) for each in (usable, free)
+    )
     if not (wanted or is_share):
         by_number = fleet.without_devices(gpus.resource)
         most = most + by_number * fleet.allocatable(gpus.resource)

@@ -1,16 +1,17 @@
 """Each device, with who holds it."""
 
 from bisect import bisect_left
-import numpy as np
-from graphql_api.base.errors import BadInput
-from graphql_api.base.names import is_numeral
-from graphql_api.devices.fleet import Fleet, Integers
-from itertools import islice
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
 
 from graphql_api.backends.mirror import Key
+from graphql_api.base.errors import BadInput
+from graphql_api.base.names import is_numeral
+from graphql_api.devices.fleet import Fleet, Integers
 from graphql_api.devices.model import Device, Node
 from graphql_api.devices.occupancy import Occupancy
 from graphql_api.workloads.bookkeeper import Footprint
@@ -99,7 +100,7 @@ def _holders(
                 (device.id, None)
                 for device in reversed(node.devices)
                 if device.type.resource == holding.gpu_resource and not device.problem
-                if (device.most_holders or 1) > 1 and not device.type.sharing
+                if ((device.most_holders or 1) > 1 and not device.type.sharing)
                 or not (found[device.id] or occupancy.is_free[fleet.device_numbers[device.id]])
             )
             holds = tuple(islice(taken, holding.device_count))

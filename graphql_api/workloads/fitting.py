@@ -1,10 +1,9 @@
 """Whether one workload fits its quotas and the nodes, and where. No I/O."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from graphql_api.base.quantities import total
-from graphql_api.devices.classes import may_be_class
+from graphql_api.base.quantities import may_be_class, total
 from graphql_api.devices.fleet import share_wanted
 from graphql_api.devices.model import Demand, Spot
 from graphql_api.devices.placement import Placer
@@ -128,5 +127,8 @@ def _place(
                 return Fit(obstacles=tuple(obstacles), homeless=None if obstacles else pod_set)
             placements.append(Placement(pod_set.name, index, spot))
             so_far = {**so_far, **together}
-            ledger.put((pod_set.name, index), {scope: own[scope] for scope in own if scope.level is Level.NODE})
+            ledger.put(
+                (pod_set.name, index),
+                {scope: own[scope] for scope in own if scope.level is Level.NODE},
+            )
     return Fit(tuple(placements), so_far)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-from graphql_api.base.quantities import Resources
-from graphql_api.devices.classes import Classes, may_be_class
+from graphql_api.base.quantities import Resources, may_be_class
+from graphql_api.devices.classes import Classes
 from graphql_api.devices.model import PODS, Card, Spot, Via, shared_memory_key, sharers_key
 from graphql_api.identity.model import Group
 from graphql_api.quota.accounts import Level, Scope, as_people_count
@@ -135,7 +135,9 @@ class Holding:
 
     def _as_kubernetes_counts(self) -> Resources:
         if self.spot.via is Via.DRA:
-            return self._without_devices() | claim_charges(self.spot.device_class, self.device_count)
+            return self._without_devices() | claim_charges(
+                self.spot.device_class, self.device_count
+            )
         return {**self._without_devices(), **self._by_number()}
 
     def _on_node(self) -> Resources:

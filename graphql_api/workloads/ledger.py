@@ -48,7 +48,7 @@ class Ledger:
 
     @contextlib.contextmanager
     def trial(self) -> Iterator[Trial]:
-        """All that is put inside it is taken back at its end, unless it is kept. Never await in it."""
+        """What is put inside it is taken back at its end, unless kept. Never await in it."""
         self._trials.append(trial := Trial())
         try:
             yield trial

@@ -31,7 +31,9 @@ def quota_obstacles(
                 continue
             booked = 0 if account.is_scoped else ledger.used(account.scope).get(name, 0)
             if (used := max(booked, account.reported.get(name, 0))) + requested > limit:
-                resource = next(each for each in limits if "/" in each) if name == GPU_POOL else name
+                resource = (
+                    next(each for each in limits if "/" in each) if name == GPU_POOL else name
+                )
                 yield _obstacle(account, resource, requested, used, limit)
 
 

@@ -1,28 +1,31 @@
 """Who holds and awaits what, by tree node, by group and by class of GPU."""
 
+from collections import Counter, defaultdict
+from dataclasses import dataclass
 from itertools import zip_longest
+
 from graphql_api.backends.mirror import Key
 from graphql_api.base.paging import check_page_size
+from graphql_api.base.quantities import Resources, total
+from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.devices.classes import ResourceClass
 from graphql_api.devices.model import GPU, Card
 from graphql_api.devices.occupancy import Occupancy
-from graphql_api.workloads.sites import Sites
-from graphql_api.workloads.device_list import DevicePage, device_after, device_cursor, device_uses, matching_devices
-from collections import Counter, defaultdict
-from dataclasses import dataclass
-
-from graphql_api.backends.mirror import Mirror
-from graphql_api.base.quantities import Resources, total
-from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.devices.stock import Stock, stock, stock_of
-from graphql_api.devices.model import Node
-from graphql_api.identity.model import GPU_POOL
 from graphql_api.quota.accounts import Level, Scope, as_people_count
 from graphql_api.quota.tree import QuotaNode
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
+from graphql_api.workloads.device_list import (
+    DevicePage,
+    device_after,
+    device_cursor,
+    device_uses,
+    matching_devices,
+)
 from graphql_api.workloads.model import Workload
+from graphql_api.workloads.sites import Sites
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,9 @@ class Overview:
         later = numbers[numbers >= device_after(occupancy.fleet, after)] if after else numbers
         shown = later[:first].tolist()
         uses = device_uses(shown, occupancy, self.bookkeeper.holdings())
-        rows = [(device_cursor(occupancy.fleet, n), use) for n, use in zip(shown, uses, strict=True)]
+        rows = [
+            (device_cursor(occupancy.fleet, n), use) for n, use in zip(shown, uses, strict=True)
+        ]
         return DevicePage(rows, len(numbers), len(later) > first)
 
     def gpus_by_model(self) -> Counter[str | None]:

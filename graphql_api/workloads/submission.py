@@ -13,7 +13,6 @@ from graphql_api.base.names import new_id
 from graphql_api.changes.journal import audit
 from graphql_api.changes.model import Change
 from graphql_api.identity.caller import Caller
-from graphql_api.quota.trees import Trees
 from graphql_api.workloads import store
 from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.board import Board

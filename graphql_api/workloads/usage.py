@@ -15,6 +15,7 @@ from graphql_api.base.clock import check_moment, utc_now
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import check_text
 from graphql_api.base.quantities import CPU, GIB, MEMORY
+from graphql_api.devices.model import GPU, Card
 from graphql_api.identity.caller import Caller
 from graphql_api.workloads.model import Attempt, Workload
 from graphql_api.workloads.tables import usage
@@ -98,11 +99,14 @@ def _rows(workload: Workload) -> list[dict[str, Any]]:
 def _by_model(workload: Workload, attempt: Attempt) -> dict[str, dict[str, float]]:
     totals: dict[str, dict[str, float]] = defaultdict(lambda: dict.fromkeys(_AMOUNTS, 0))
     for placement in (pod.placement for pod in attempt.pods):
-        demand, card = workload.spec.pod_set(placement.pod_set).demand, placement.spot.card
-        amounts = totals[(card and card.model_class) or ""]
-        amounts["cores"] += demand.requests.get(CPU, 0) / 1000
-        amounts["gibibytes"] += demand.requests.get(MEMORY, 0) / GIB
-        amounts["gpus"] += demand.gpus.count if demand.gpus else 0
+        demand, spot = workload.spec.pod_set(placement.pod_set).demand, placement.spot
+        count = demand.gpus.count if demand.gpus else 0
+        cards = spot.cards(count) or (Card(),) * max(count, 1)
+        for card in cards:
+            amounts = totals[card.model_class or ""]
+            amounts["cores"] += demand.requests.get(CPU, 0) / 1000 / len(cards)
+            amounts["gibibytes"] += demand.requests.get(MEMORY, 0) / GIB / len(cards)
+            amounts["gpus"] += card.part(spot.share) if count and card.kind == GPU else 0
     return totals
 
 

@@ -9,7 +9,7 @@ from strawberry.scalars import JSON
 
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
-from graphql_api.api.fields import about, computed, given, optional, root
+from graphql_api.api.fields import Resources, about, computed, given, optional, root
 from graphql_api.api.primehub import absent
 from graphql_api.api.primehub.datasets import Dataset
 from graphql_api.api.primehub.group_parts import (
@@ -29,6 +29,7 @@ from graphql_api.api.primehub.links import (
 from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction, kept
 from graphql_api.api.primehub.units import cores, gibibytes, whole_gibibytes
 from graphql_api.base.errors import BadInput, Forbidden
+from graphql_api.base.quantities import format_resources
 from graphql_api.definitions.grants import granted_to
 from graphql_api.identity import group_fields, model
 from graphql_api.workloads.spec import WorkloadKind
@@ -44,6 +45,8 @@ _ABOUT = {
     "admins": "The usernames of its admins, joined by commas.",
     "namespace": "Where its work runs. Null stands for the catalogue's namespace.",
     "queue": "The leaf that it is charged to. Null stands for the one that holds its namespace.",
+    "classQuotas": "The most devices of each resource class that the group may hold, such as "
+    '{"nvidia.tesla.k80": 5}. It is replaced whole.',
     "deadline": "The deadline of a job that sets none. Null is one day, and 0 is no deadline.",
     "volume": "Whether its work gets a shared volume, at /project/NAME.",
     "volumeSize": "The size of that volume, in GiB.",
@@ -70,6 +73,7 @@ class Group:
     admins: str | None = about(_ABOUT["admins"])
     namespace: str | None = about(_ABOUT["namespace"])
     queue: str | None = about(_ABOUT["queue"])
+    class_quotas: Resources | None = about(_ABOUT["classQuotas"])
     job_default_active_deadline_seconds: int | None = about(_ABOUT["deadline"])
     quota_cpu: float | None = about(_ABOUT["quotaCpu"])
     quota_memory: float | None = about(_ABOUT["quotaMemory"])
@@ -103,6 +107,7 @@ class Group:
             admins=",".join(group.admins),
             namespace=group.namespace,
             queue=group.queue,
+            class_quotas=Resources(format_resources(group.class_quotas)),
             job_default_active_deadline_seconds=group.default_deadline,
             quota_cpu=cores(group.user_quota),
             quota_memory=gibibytes(group.user_quota),
@@ -197,6 +202,7 @@ class _GroupInput:
     admins: str | None = optional(_ABOUT["admins"])
     namespace: str | None = optional(f"{_ABOUT['namespace']} It is created if it is missing.")
     queue: str | None = optional(_ABOUT["queue"])
+    class_quotas: Resources | None = optional(_ABOUT["classQuotas"])
     job_default_active_deadline_seconds: int | None = optional(_ABOUT["deadline"])
     quota_cpu: float | None = optional(_ABOUT["quotaCpu"])
     quota_memory: float | None = optional(_ABOUT["quotaMemory"])

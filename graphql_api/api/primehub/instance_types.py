@@ -7,7 +7,7 @@ from strawberry.scalars import JSON
 
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
-from graphql_api.api.fields import about, given, optional, root
+from graphql_api.api.fields import Quantity, about, given, optional, root, size_in_bytes
 from graphql_api.api.primehub import definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput
@@ -26,6 +26,7 @@ _ABOUT = {
     "gpuLimit": "GPUs for each pod.",
     "gpuResourceName": "The resource that those GPUs are. Unset, it is nvidia.com/gpu.",
     "gpuClasses": "The acceptable resource classes, best first. With none, any GPU will do.",
+    "gpuMemory": "A share of each GPU, such as 6Gi, in place of all of it. It implies one GPU.",
     "nodeSelector": "An object of the labels that a node must have.",
     "operator": "Equal, which needs a key and a value, or Exists, which takes no value.",
     "key": "The taint's key.",
@@ -60,6 +61,7 @@ class InstanceType(DefinitionType):
     gpu_limit: int | None = about(_ABOUT["gpuLimit"], default=None)
     gpu_resource_name: str | None = about(_ABOUT["gpuResourceName"], default=None)
     gpu_classes: list[str] | None = about(_ABOUT["gpuClasses"], default=None)
+    gpu_memory: Quantity | None = about(_ABOUT["gpuMemory"], default=None)
     node_selector: JSON | None = about(_ABOUT["nodeSelector"], default=None)
     tolerations: list[Toleration | None] = about(
         "The taints that it accepts.", default_factory=list
@@ -79,6 +81,7 @@ class InstanceType(DefinitionType):
             gpu_limit=value.gpus,
             gpu_resource_name=value.gpu_resource,
             gpu_classes=list(value.gpu_classes),
+            gpu_memory=size_in_bytes(value.gpu_memory),
             node_selector=JSON(value.node_selector) if value.node_selector else None,
             tolerations=[*map(Toleration.of, value.tolerations)],
         )
@@ -106,6 +109,7 @@ class _InstanceTypeInput(DefinitionInput):
     gpu_limit: int | None = optional(_ABOUT["gpuLimit"])
     gpu_resource_name: str | None = optional(_ABOUT["gpuResourceName"])
     gpu_classes: list[str] | None = optional(_ABOUT["gpuClasses"])
+    gpu_memory: Quantity | None = optional(_ABOUT["gpuMemory"])
     node_selector: JSON | None = optional(f"{_ABOUT['nodeSelector']} It is replaced whole.")
     tolerations: TolerationArrayInput | None = optional("The taints that it accepts.")
 

@@ -8,10 +8,11 @@ from graphql_api.base.names import DNS_NAME, EXTENDED_RESOURCE
 from graphql_api.base.quantities import MEMORY, NVIDIA_GPU, is_gpu
 from graphql_api.definitions.kind import COMMON_PATHS, Kind, check_common
 from graphql_api.definitions.reader import Reader
+from graphql_api.definitions.shape import TEXTS, Leaf, texts
 from graphql_api.devices.classes import moorage_resource
 from graphql_api.devices.model import GPU, Card, Device, DeviceType, Node, Pairs, Via
 from graphql_api.devices.model_names import model_class, vendor_of
-from graphql_api.devices.selectors import MODEL, read_size, read_value
+from graphql_api.devices.selectors import MODEL, read_value
 from graphql_api.devices.sources.labels import numbered
 
 
@@ -41,7 +42,9 @@ def described(node: Node, descriptions: Sequence[Description]) -> tuple[Device, 
         devices += numbered(node.name, blank, node.allocatable.get(resource, 0))
     # What is said of one device wins over what is said of all.
     for each in sorted(descriptions, key=lambda each: (bool(each.device), each.name)):
-        devices = [_amended(device, each) if each.is_about(device) else device for device in devices]
+        devices = [
+            _amended(device, each) if each.is_about(device) else device for device in devices
+        ]
     return _where_alike(devices)
 
 
@@ -86,7 +89,7 @@ def _decode(manifest: Reader) -> Description:
         node=spec.at("nodeName").required("name the node that has the devices").name(DNS_NAME),
         resource=spec.at("resourceName").name(EXTENDED_RESOURCE) or NVIDIA_GPU,
         device=read_value(device) if device.is_set else "",
-        memory=read_size(properties.pop(MEMORY, Reader(None))),
+        memory=properties.pop(MEMORY, Reader(None)).device_memory(),
         properties=tuple((name, read_value(value)) for name, value in properties.items()),
         is_withdrawn=spec.at("withdrawn").flag(),
     )
@@ -95,12 +98,10 @@ def _decode(manifest: Reader) -> Description:
 EXTENDED_RESOURCES = Kind(
     resource=moorage_resource("ExtendedResource", "extendedresources"),
     noun="extended resource",
-    decode=_decode,
-    paths={
-        **COMMON_PATHS,
-        **{
-            name: ("spec", name)
-            for name in ("nodeName", "resourceName", "device", "properties", "withdrawn")
-        },
+    spec={
+        **texts(*COMMON_PATHS, "nodeName", "resourceName", "device"),
+        "properties": TEXTS,
+        "withdrawn": Leaf.ANY,
     },
+    decode=_decode,
 )

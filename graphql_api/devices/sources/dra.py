@@ -75,7 +75,9 @@ def decode_claim(claim: Document) -> DeviceClaim:
     )
     users = dig(claim, "status", "reservedFor") or ()
     pods = tuple(each["name"] for each in users if each["resource"] == "pods")
-    return DeviceClaim(claim["metadata"]["uid"], holds, pods, "deletionTimestamp" in claim["metadata"])
+    return DeviceClaim(
+        claim["metadata"]["uid"], holds, pods, "deletionTimestamp" in claim["metadata"]
+    )
 
 
 def _device(driver: str, pool: str, listed: Document) -> Device:
@@ -93,7 +95,9 @@ def _device(driver: str, pool: str, listed: Document) -> Device:
     sharing = _sharing(memory) if listed.get("allowMultipleAllocations") and size else None
     device_class = _MIG_CLASS if resource.startswith("nvidia.com/mig-") else driver
     of_type = {name: each for name, each in typed.items() if _short(name) not in details}
-    expression = _expression(driver, of_type, size if MEMORY in listed.get("capacity", ()) else None)
+    expression = _expression(
+        driver, of_type, size if MEMORY in listed.get("capacity", ()) else None
+    )
     own = {name: each for name, each in typed.items() if _short(name) in details}
     is_tainted = any(each["effect"] != "None" for each in listed.get("taints") or ())
     return Device(
@@ -144,7 +148,9 @@ def _sharing(capacity: Document) -> Sharing:
 
 
 def _size(capacities: Document | None) -> int | None:
-    return next((_amount(v) for name, v in (capacities or {}).items() if _short(name) == MEMORY), None)
+    return next(
+        (_amount(v) for name, v in (capacities or {}).items() if _short(name) == MEMORY), None
+    )
 
 
 def _amount(text: str | None) -> int | None:

@@ -50,7 +50,12 @@ _DISCOVERED = {
 _AWS_MACHINES = {
     **dict.fromkeys(("p3", "p3dn"), "V100"),
     **dict.fromkeys(("p4d", "p4de"), "A100"),
-    **{"p2": "K80", "p5": "H100", "g4dn": "T4", "g5": "A10G", "g6": "L4", "g6e": "L40S"},
+    "p2": "K80",
+    "p5": "H100",
+    "g4dn": "T4",
+    "g5": "A10G",
+    "g6": "L4",
+    "g6e": "L40S",
 }
 
 BUILT_IN_RULES = (

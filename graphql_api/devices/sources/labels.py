@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from graphql_api.base.names import is_numeral
-from graphql_api.base.quantities import GIB, MIB, Resources
+from graphql_api.base.quantities import GIB, MIB, Resources, parse_size
 from graphql_api.devices.model import Card, Device, DeviceType
 from graphql_api.devices.model_names import is_mig_slice, model_class, vendor_of
-from graphql_api.devices.selectors import parse_size
 from graphql_api.devices.sources.label_table import LabelRule
 
 # A node that claims more gets no devices, rather than any number of them.
@@ -96,6 +95,8 @@ def _type(resource: str, allocatable: int, readings: list[_Reading]) -> DeviceTy
     described = max(each.number(each.rule.count) for each in readings)
     if described and allocatable > described * replicas:
         # A mixed node: its labels describe only some of its cards.
-        card = replace(card, model=None, model_class=None, memory=None, labels=(), is_uncertain=True)
+        card = replace(
+            card, model=None, model_class=None, memory=None, labels=(), is_uncertain=True
+        )
     is_slot = named.rule.slots or replicas > 1 or resource.endswith(".shared")
     return DeviceType(resource, card, is_slot=is_slot)

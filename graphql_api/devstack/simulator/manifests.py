@@ -1,14 +1,12 @@
 """Manifests of simulated nodes."""
 
-from collections.abc import Sequence
-from graphql_api.backends.resources import owned_by
-from graphql_api.base.names import digest
-from graphql_api.devices.sources.dra import DEVICE_CLASSES, NVIDIA_DRIVER, SLICES
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from graphql_api.backends.resources import NODES
+from graphql_api.backends.resources import NODES, owned_by
 from graphql_api.base.documents import Document
+from graphql_api.base.names import digest
 from graphql_api.base.quantities import CPU, MEMORY, NVIDIA_GPU
+from graphql_api.devices.sources.dra import DEVICE_CLASSES, NVIDIA_DRIVER, SLICES
 
 SIMULATED_LABEL = "moorage.dev/simulated"
 GPU_COUNT_LABEL = "nvidia.com/gpu.count"
@@ -42,8 +40,10 @@ def simulated_node(
     }
 
 
-def gpu_slice(node: Document, cards: Sequence[tuple[str, int]], *, shareable: bool = False) -> Document:
-    """What NVIDIA's DRA driver would publish for a Node that exists: a model and MiB for each card."""
+def gpu_slice(
+    node: Document, cards: Sequence[tuple[str, int]], *, shareable: bool = False
+) -> Document:
+    """What NVIDIA's DRA driver would publish for a stored Node. A card is a model and MiB."""
     name = node["metadata"]["name"]
     devices = [
         {
