@@ -8,14 +8,19 @@ from hypothesis import strategies as st
 
 from graphql_api.base.quantities import GIB
 from graphql_api.definitions.reader import Reader
+from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Demand, Gpus
-from graphql_api.devices.node_labels import decode_node
+from graphql_api.devices.nodes import decode_node
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group, User
+from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.tree import decode_tree
 from graphql_api.workloads.applicant import applicant_for
 from graphql_api.workloads.decision import Decision, Placement, Verdict
+from graphql_api.workloads.holding import Tariff
+from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import Status, Workload
+from graphql_api.workloads.site import Hardware, Site
 from graphql_api.workloads.spec import Party, PodSet, WorkloadKind, WorkloadSpec
 from graphql_api.workloads.transitions import after_decision
 
@@ -98,9 +103,21 @@ def node(name="n1", card=None, gpus=4, *, cpu=32, labels=(), offers=(), ready="T
     return decode_node({"metadata": metadata, "spec": spec, "status": status})
 
 
-def demand(gpus=0, *classes, cpu=1, resource=GPU, **fields):
+def site(nodes=(), quota_tree=None, *, classes=None, groups=(), **fields):
+    tariff = Tariff.of(quota_tree, classes, groups, fields.get("namespace_quotas", ()))
+    return Site(tariff, Hardware(Fleet(nodes, classes)), **fields)
+
+
+def in_use(by_node):
+    """A ledger with these amounts on each node."""
+    ledger = Ledger()
+    ledger.put("others", {Scope(Level.NODE, name): used for name, used in by_node.items()})
+    return ledger
+
+
+def demand(gpus=0, *classes, cpu=1, resource=GPU, share=None, **fields):
     requests = {"cpu": cpu * 1000, "memory": GIB} | ({resource: gpus} if gpus else {})
-    return Demand(requests, Gpus(resource, gpus, classes) if gpus else None, **fields)
+    return Demand(requests, Gpus(resource, gpus, classes, share) if gpus else None, **fields)
 
 
 def job(need=None, *, replicas=1, limits=(), template=(), user="ada", group="video", **fields):

@@ -1,6 +1,7 @@
 from graphql_api.base.quantities import GIB, MIB
-from graphql_api.devices.classes import class_named, classes_of, model_class
+from graphql_api.devices.classes import Classes, ResourceClass
 from graphql_api.devices.model import Card
+from graphql_api.devices.model_names import model_class
 from tests.builders import K80, P100, T4, cases
 
 
@@ -34,15 +35,15 @@ def test_the_class_of_a_model(model, name):
     },
 )
 def test_matching(name, card, matches):
-    assert class_named(name).matches(card) is matches
+    assert ResourceClass(name).matches(card) is matches
 
 
 @cases("name", {"a model": K80, "a size": "gpu.min-memory.8gi", "no size": "gpu.min-memory.0gi"})
 def test_a_class_is_charged_even_before_the_card_is_known(name):
-    assert class_named(name).matches(class_named(name).least_card)
+    assert ResourceClass(name).matches(ResourceClass(name).least_card)
 
 
 def test_each_model_and_each_size_present_has_a_class():
     cards = [Card("T4", T4, 15109 * MIB), Card("K80", K80, 8 * GIB), Card("K80", K80), Card()]
-    names = [each.name for each in classes_of(cards)]
+    names = [each.name for each in Classes().listed(cards)]
     assert names == [K80, T4, "gpu.min-memory.8gi", "gpu.min-memory.14gi"]

@@ -1,9 +1,11 @@
-from graphql_api.devices.fleet import stock
-from tests.builders import GPU, K80, P100, cases, node
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.placement import Placer
+from graphql_api.devices.stock import stock
+from tests.builders import GPU, K80, P100, cases, in_use, node
 
 
 def counts(nodes, used):
-    found = stock(nodes, lambda name: used.get(name, {}))
+    found = stock(Placer(Fleet(nodes)).occupancy(in_use(used)))
     return {each.resource_class.name: (each.total, each.free) for each in found}
 
 

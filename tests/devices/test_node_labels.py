@@ -1,6 +1,6 @@
 from graphql_api.base.quantities import MIB
-from graphql_api.devices.model import Card, Taint
-from graphql_api.devices.node_labels import decode_node
+from graphql_api.devices.model import Taint
+from graphql_api.devices.nodes import decode_node
 from tests.builders import GPU, K80, T4, cases, node
 
 GKE = "cloud.google.com/gke-accelerator"
@@ -11,7 +11,9 @@ TWO_SLICED_T4S = {PRODUCT: "Tesla-T4", COUNT: "2", REPLICAS: "2"}
 def test_each_gpu_becomes_a_device():
     devices = node("n1", K80, 3).devices
     assert len({device.id for device in devices}) == 3
-    assert {device.card for device in devices} == {Card("Tesla-K80", K80, 11441 * MIB, PRODUCT)}
+    (card,) = {device.type.card for device in devices}
+    assert (card.model, card.model_class, card.memory) == ("Tesla-K80", K80, 11441 * MIB)
+    assert (PRODUCT, "Tesla-K80") in card.labels
 
 
 @cases(
@@ -25,7 +27,11 @@ def test_each_gpu_becomes_a_device():
         "time slices are no mix": (TWO_SLICED_T4S, GPU, T4),
         "renamed time slices keep their model": (TWO_SLICED_T4S, f"{GPU}.shared", T4),
         "odd numbers are ignored": ({GKE: "t4", COUNT: "x", f"{GPU}.memory": "16Gi"}, GPU, T4),
-        "a MIG slice is not its parent": ({PRODUCT: "NVIDIA-A100"}, "nvidia.com/mig-1g.5gb", None),
+        "a MIG slice is not its parent": (
+            {PRODUCT: "NVIDIA-A100"},
+            "nvidia.com/mig-1g.5gb",
+            "nvidia.a100.mig.1g.5gb",
+        ),
         "nor is one of GKE's partitions": (
             {GKE: "nvidia-tesla-a100", "cloud.google.com/gke-gpu-partition-size": "1g.5gb"},
             GPU,
@@ -36,13 +42,13 @@ def test_each_gpu_becomes_a_device():
 )
 def test_the_model_of_four_devices(labels, resource, name):
     devices = node(labels=labels, offers={resource: "4"}).devices
-    assert [device.card.model_class for device in devices] == [name] * 4
+    assert [device.type.card.model_class for device in devices] == [name] * 4
 
 
 def test_only_cards_are_devices_and_an_odd_resource_hides_nothing():
     offers = {f"{GPU}cores": "100", f"{GPU}mem": "16000", "example.com/odd": "lots"}
     decoded = node(card=T4, gpus=1, cpu="3920m", offers=offers)
-    assert [device.resource for device in decoded.devices] == [GPU]
+    assert [device.type.resource for device in decoded.devices] == [GPU]
     assert decoded.allocatable["cpu"] == 3920
 
 

@@ -1,11 +1,13 @@
-from graphql_api.devices.placement import spots, unpinned_spots
-from tests.builders import GPU, K80, P100, T4, cases, demand, node
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.placement import Placer
+from graphql_api.devices.unpinned import unpinned_spots
+from tests.builders import GPU, K80, P100, T4, cases, demand, in_use, node
 
 FLEET = [node("cpu"), node("k", K80, 8), node("p", P100, 2), node("p-big", P100, 8)]
 
 
 def offered(need, nodes=FLEET, **used):
-    return list(spots(need, nodes, lambda name: used.get(name, {})))
+    return list(Placer(Fleet(nodes)).spots(need, in_use(used)))
 
 
 @cases(
@@ -67,5 +69,6 @@ def test_a_held_device_is_not_given_out_again():
 
 
 def test_without_nodes_each_class_is_a_spot():
-    found = [(spot.node, spot.gpu_class) for spot in unpinned_spots(demand(1, T4, K80))]
+    spots = unpinned_spots(demand(1, T4, K80), Fleet(), by_type=False)
+    found = [(spot.node, spot.gpu_class) for spot in spots]
     assert found == [(None, T4), (None, K80)]

@@ -1,7 +1,7 @@
 """What the driver remembers of a pod whose news comes faster than it is recorded."""
 
 from graphql_api.backends.mirror import Key
-from graphql_api.devices.placement import Spot
+from graphql_api.devices.model import Spot
 from graphql_api.pods import labels
 from graphql_api.pods.census import PodCensus
 from graphql_api.pods.driver import PodDriver
@@ -15,7 +15,7 @@ def observed_after(*states):
     workload = admitted(queued(job()), Spot("n1"))
     census, board = PodCensus(kube=None), Board(store=None)
     board.workloads[workload.id] = workload
-    driver = PodDriver(kube=None, census=census, supplier=None, nodes=None, board=board)
+    driver = PodDriver(kube=None, census=census, supplier=None, inventory=None, board=board)
     key = Key(workload.spec.namespace, workload.attempt.pods[0].name)
     for state in states:
         if state:

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from graphql_api.base.names import DNS_LABEL, LABEL_VALUE
-from graphql_api.devices.placement import Spot
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.model import Spot
 from graphql_api.pods.manifest import Supplies, pod_manifest
 from graphql_api.pods.template import Attachment, Template
 from graphql_api.workloads.spec import Use
@@ -29,7 +30,7 @@ def built(spec=None, *, roles=("read",), **template):
     uses = tuple(Use("dataset", "d", role, required=False) for role in DATA.roles)
     spec = replace(spec, pod_sets=(pods,), uses=uses)
     workload = admitted(queued(spec), Spot("n1"), roles=frozenset(roles))
-    pod = pod_manifest(workload, workload.attempt, workload.attempt.pods[0], SUPPLIES, ())
+    pod = pod_manifest(workload, workload.attempt, workload.attempt.pods[0], SUPPLIES, Fleet())
     return pod["metadata"], pod["spec"], pod["spec"]["containers"][0]
 
 

@@ -12,6 +12,8 @@ DECISION = """{ verdict summary position placements { podSet index node model de
 WORKLOAD = f"""{{ id kind phase reason message exitCode namespace queue attempts warnings
   activeDeadlineSeconds createdAt startedAt finishedAt pods {{ name node phase }}
   decision {DECISION} }}"""
+DEVICE = """{ id node resourceName access properties free shareable memoryFree uncertain problem
+  holders { workloadId namespace pod user group memory } }"""
 
 
 class Api(Client):
@@ -79,6 +81,12 @@ class Api(Client):
     async def classes(self):
         listed = await self.field("{ resourceClasses { name total free } }")
         return {each["name"]: (each["free"], each["total"]) for each in listed}
+
+    async def devices(self, **where):
+        query = f"""query($node: String, $resourceClass: String) {{
+          extendedResources(node: $node, resourceClass: $resourceClass) {{
+            edges {{ node {DEVICE} }} }} }}"""
+        return [edge["node"] for edge in (await self.field(query, **where))["edges"]]
 
     async def findings(self):
         return "\n".join((await self.field("{ health { findings } }"))["findings"])

@@ -1,21 +1,27 @@
 """One test's own nodes, teams and catalogue on the shared stack."""
 
 import asyncio
+import contextlib
 import json
 from dataclasses import dataclass
 
 from graphql_api.backends.resources import NODES, PODS
 from graphql_api.base.documents import dig
+from graphql_api.base.errors import Rejected
 from graphql_api.base.names import new_id
 from graphql_api.catalog.primehub import primehub_resource
+from graphql_api.devices.classes import RESOURCE_CLASSES
+from graphql_api.devices.sources.described import EXTENDED_RESOURCES
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS, DEVICE_CLASSES, SLICES
 from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION
-from graphql_api.devstack.simulator.manifests import simulated_node
+from graphql_api.devstack.simulator.manifests import gpu_device_class, gpu_slice, simulated_node
 from graphql_api.quota.trees import QUOTA_TREES
 from tests.support.api import Api, connect
 from tests.support.waiting import until
 
 GPU = "nvidia.com/gpu"
 TREES = QUOTA_TREES.resource
+CLASSES, DESCRIPTIONS = RESOURCE_CLASSES.resource, EXTENDED_RESOURCES.resource
 UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "STOPPING"]
 CARDS = {
     "k80": ("Tesla-K80", 11441),
@@ -73,16 +79,37 @@ class World:
         self.server = server
         self._nodes = []
 
-    async def node(self, card=None, gpus=4, **options):
+    async def node(self, card=None, gpus=4, *, offers=(), annotations=(), **options):
         """A node that takes pods, and that Moorage knows of."""
         name = unique(card or "cpu")
         if card:
             product, mib = CARDS[card]
             options |= {"gpu_product": product, "gpus": gpus, "gpu_memory_mib": mib}
         self._nodes.append(name)
-        await self.kube.create(NODES, simulated_node(name, **options))
+        manifest = simulated_node(name, **options)
+        manifest["status"]["capacity"] |= dict(offers)
+        manifest["metadata"]["annotations"] = dict(annotations)
+        await self.kube.create(NODES, manifest)
         await until(lambda: self.kube.get(NODES, None, name), lambda n: not n["spec"].get("taints"))
         return name
+
+    async def dra_node(self, *cards, shareable=False, **options):
+        """Its cards, each a model and MiB, are offered as NVIDIA's DRA driver does it."""
+        name = await self.node(**options)
+        node = await self.kube.get(NODES, None, name)
+        with contextlib.suppress(Rejected):  # Another node has brought it.
+            await self.kube.create(DEVICE_CLASSES, gpu_device_class())
+        await self.kube.create(SLICES, gpu_slice(node, cards, shareable=shareable))
+        await until(lambda: self.admin.devices(node=name), lambda found: len(found) == len(cards))
+        return name
+
+    async def allocated(self, workload):
+        """What the scheduler has given to the claim of its pod."""
+        pod = await self.pod(workload)
+        [named] = pod["spec"]["resourceClaims"]
+        place = (pod["metadata"]["namespace"], named["resourceClaimName"])
+        claim = await self.kube.get(DEVICE_CLAIMS, *place)
+        return claim["status"]["allocation"]["devices"]["results"]
 
     async def person(self, *teams, name=None):
         name, password = name or unique("user"), new_id()
@@ -147,13 +174,15 @@ class World:
         )
 
     async def clear(self):
-        """Leave no workload, pod, node or tree for the next test."""
+        """Leave no workload, pod, node, device, class or tree for the next test."""
         await asyncio.gather(
             *map(self.admin.cancel, await self.admin.workloads(phase_in=UNFINISHED))
         )
         for node in self._nodes:
             await self.kube.request("DELETE", NODES.path(None, node))
         await until(self._remove_pods, [])
+        for kind in (SLICES, DEVICE_CLASSES, CLASSES, DESCRIPTIONS):
+            await self.kube.request("DELETE", kind.path(None))
         for tree in (await self.kube.list(TREES))[0]:
             await self.kube.request("DELETE", TREES.path("kube-system", tree["metadata"]["name"]))
         await until(lambda: self.admin.field("{ quotaTree { warnings } }"), None)

@@ -74,6 +74,7 @@ QUERIES = [
     Row("export", "", ADMIN_READERS),
     Row("quotaTree", "{ nodes { id } }", USERS),
     Row("resourceClasses", NAME, USERS),
+    Row("extendedResources", PAGE, USERS),
     Row("apiTokens", ID, USERS),
     Row("user(where: {id: $member})", ID, USERS - OUTSIDER | HUB),
     Row("users(where: {id: $member})", ID, ADMIN_READERS),
@@ -138,6 +139,9 @@ MUTATIONS = [
     Row(f"createInstanceType(data: {{name: $new_name, {SIZE}}})", ID, ADMINS),
     Row(f"updateInstanceType(where: {{id: $size}}, {RENAME})", ID, ADMINS),
     Row("deleteInstanceType(where: {id: $new_size})", ID, ADMINS),
+    Row('createResourceClass(data: {name: $new_name, memoryShare: "1Gi"})', ID, ADMINS),
+    Row(f"updateResourceClass(where: {{id: $new_class}}, {RENAME})", ID, ADMINS),
+    Row("deleteResourceClass(where: {id: $new_class})", ID, ADMINS),
     Row(f"createImage(data: {{{GROUP_IMAGE}}})", ID, MANAGERS),
     Row(f"updateImage(where: {{id: $image}}, {RENAME})", ID, MANAGERS),
     Row("deleteImage(where: {id: $new_image})", ID, MANAGERS),
@@ -271,6 +275,9 @@ class Site:
 
     async def new_size(self):
         return await self.world.size(self.team)
+
+    async def new_class(self):
+        return await self._new("ResourceClass", memoryShare="1Gi")
 
     async def new_image(self, **data):
         return await self._new("Image", url="example.com/a:1", groupName=self.team.name, **data)
@@ -495,6 +502,7 @@ PRIVILEGED_IN_A_GROUP = {
     "projectQuotaGpu": 8,
     "namespace": "hub",
     "queue": "root-team",
+    "classQuotas": {"nvidia.tesla.k80": 9},
     "enabledSharedVolume": False,
     "sharedVolumeCapacity": 100,
     "homeSymlink": False,
@@ -516,7 +524,7 @@ def test_every_field_of_a_group_is_privileged_or_not():
 async def test_what_only_an_administrator_may_set(world, site):
     team, other, admin, lead = site.team, site.other, site.admin, site.lead.api
     await world.leaf(team)
-    limits = {name: 4 for name in PRIVILEGED_IN_A_GROUP if "quota" in name.lower()}
+    limits = {name: 4 for name in PRIVILEGED_IN_A_GROUP if re.search("[qQ]uota[A-Z]", name)}
     await admin.update("Group", team.id, enabledSharedVolume=True, sharedVolumeCapacity=1, **limits)
     secret, everyone = (
         site.objects["secret"],

@@ -59,11 +59,11 @@ async def test_the_pod_insists_on_the_type_and_the_node_by_affinity(world):
 
 
 async def test_a_card_counts_against_its_class_however_it_was_asked_for(world):
-    k80, p100 = await asyncio.gather(world.node("k80", 2), world.node("p100", 4))
-    team = await world.team()
+    k80, team = await asyncio.gather(world.node("k80", 2), world.team())
     await world.leaf(team, max={K80: 1})
 
     assert nodes_of(await team.running()) == [k80]
+    p100 = await world.node("p100", 4)
     assert nodes_of(await team.running()) == [p100]
     [obstacle] = (await team.launch(gpuClasses=[K80]))["decision"]["obstacles"]
     assert tuple(obstacle.values()) == ("TREE_QUOTA", "root-team", K80, "1", "1", "1")

@@ -5,10 +5,10 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphql_api.workloads.admit import Site, admit
-from graphql_api.workloads.applicant import holding_of
+from graphql_api.workloads.admit import admit
 from graphql_api.workloads.decision import Verdict
-from graphql_api.workloads.ledger import Holding, Ledger
+from graphql_api.workloads.holding import Holding, Tariff
+from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import Status
 from tests.builders import (
     GPU,
@@ -24,6 +24,7 @@ from tests.builders import (
     job,
     node,
     seeded,
+    site,
     tree,
 )
 
@@ -34,7 +35,7 @@ ADMIT, WAIT, REFUSE = Verdict.ADMIT, Verdict.WAIT, Verdict.REFUSE
 
 def decide(specs, quota_tree=None, nodes=FLEET, *, ledger=None, pins=True, **fields):
     waiting = [applicant(spec, quota_tree, **fields) for spec in specs]
-    return admit(ledger or Ledger(), waiting, Site(quota_tree, nodes, pins), NOW)
+    return admit(ledger or Ledger(), waiting, site(nodes, quota_tree, pins_nodes=pins), NOW)
 
 
 def verdicts(*args, **kwargs):
@@ -95,7 +96,7 @@ def test_three_jobs_that_request_one_core_and_may_use_two(quota, expected):
 
 def test_an_overdraft_stops_only_work_that_asks_for_that_resource():
     ledger = Ledger()
-    ledger.put("old", Holding(requests={}, limits={GPU: 9}, group_id="id-video").charges(None))
+    ledger.put("old", Holding(requests={}, limits={GPU: 9}, group_id="id-video").charges(Tariff()))
     gpu, cpu = decide([job(demand(1)), job()], ledger=ledger, group_quota={"gpu": 2})
     assert figures(gpu) == [("GROUP_QUOTA", "video", GPU, 1, 9, 2)]
     assert cpu.verdict is ADMIT
@@ -201,8 +202,8 @@ def pass_and_book(specs, nodes, ledger):
         specs, decide(specs, SMALL, nodes, ledger=ledger, **PEOPLE), strict=True
     ):
         for each in decision.placements:
-            holding = holding_of(spec, spec.pod_sets[0], f"r-{spec.namespace}", each.spot)
-            ledger.put(object(), holding.charges(SMALL))
+            holding = Holding.of(spec, spec.pod_sets[0], f"r-{spec.namespace}", each.spot)
+            ledger.put(object(), holding.charges(Tariff.of(SMALL)))
             pods.append((spec, each.spot))
     return pods
 
@@ -236,12 +237,12 @@ def test_no_admission_passes_any_limit_or_node(specs, nodes):
 @given(queues, fleets)
 def test_a_gang_is_whole_or_absent_and_the_ledger_is_left_alone(specs, nodes):
     pass_and_book(specs[:2], nodes, ledger := Ledger())
-    before = deepcopy(list(ledger._used.items()))
+    before = deepcopy(ledger._used)
     for spec, decision in zip(specs, decide(specs, SMALL, nodes, ledger=ledger), strict=True):
         is_admitted = decision.verdict is ADMIT
         assert len(decision.placements) == (spec.pod_sets[0].count if is_admitted else 0)
         assert bool(decision.obstacles) is not is_admitted
-    assert list(ledger._used.items()) == before
+    assert ledger._used == before
 
 
 @seeded(30)
@@ -256,5 +257,5 @@ def test_a_refusal_depends_on_neither_the_nodes_nor_other_work(specs, nodes):
 
 def test_a_make_of_gpu_that_moorage_does_not_know_counts_against_people_too():
     spec = job(demand(2, resource="habana.ai/gaudi"))
-    [decision] = admit(Ledger(), [applicant(spec, user_quota={"gpu": 1})], Site(None, []), NOW)
+    [decision] = admit(Ledger(), [applicant(spec, user_quota={"gpu": 1})], site(), NOW)
     assert (decision.verdict, decision.obstacles[0].resource) == (REFUSE, "habana.ai/gaudi")

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 from graphql_api.base.quantities import GIB
 from graphql_api.devices.model import Card
 from graphql_api.quota.accounts import Level, Scope
-from graphql_api.workloads.ledger import Holding, Ledger
+from graphql_api.workloads.holding import Holding, Tariff
+from graphql_api.workloads.ledger import Ledger
 from tests.builders import GPU, K80, P100, branch, example_tree, seeded, tree
 
 A, B = Scope(Level.GROUP, "a"), Scope(Level.NODE, "a")
@@ -22,7 +23,8 @@ def test_people_are_charged_limits_and_the_tree_and_the_node_requests():
         leaf="root-devops",
         node="n",
     )
-    cpu = {scope: amounts["cpu"] for scope, amounts in holding.charges(example_tree()).items()}
+    charged = holding.charges(Tariff.of(example_tree()))
+    cpu = {scope: amounts["cpu"] for scope, amounts in charged.items()}
     assert cpu == {
         Scope.of_user("u", "g"): 2,
         Scope(Level.GROUP, "g"): 2,
@@ -35,8 +37,10 @@ def test_people_are_charged_limits_and_the_tree_and_the_node_requests():
 def test_a_card_counts_against_every_class_that_it_matches():
     limits = {P100: 9, K80: 9, "gpu.min-memory.12gi": 9, "gpu.min-memory.32gi": 9}
     asked = {GPU: 2, f"{GPU}mem": 4000}
-    holding = Holding(requests=asked, limits=asked, leaf="r-a", card=Card("P100", P100, 16 * GIB))
-    charged = holding.charges(tree(branch("r", branch("a"), max=limits)))
+    holding = Holding(
+        requests=asked, limits=asked, leaf="r-a", cards=(Card("P100", P100, 16 * GIB),) * 2
+    )
+    charged = holding.charges(Tariff.of(tree(branch("r", branch("a"), max=limits))))
     assert charged[Scope(Level.TREE, "r")] == {**asked, P100: 2, "gpu.min-memory.12gi": 2}
 
 
@@ -57,10 +61,29 @@ def test_use_is_the_sum_of_the_latest_entries_and_returns_to_zero(entries):
 def test_a_trial_reaches_only_the_layer_below_and_only_when_kept():
     ledger = Ledger()
     ledger.put("old", {A: {GPU: 1}})
-    outer = ledger.trial()
-    inner = outer.trial()
-    inner.put("new", {A: {GPU: 2}})
-    assert [each.used(A)[GPU] for each in (ledger, outer, inner)] == [1, 1, 3]
-    inner.keep()
-    assert [each.used(A)[GPU] for each in (ledger, outer)] == [1, 3]
-    assert outer.added(A) == {GPU: 2}
+    with ledger.trial():
+        with ledger.trial():
+            ledger.put("old", {})
+            assert ledger.used(A) == {}
+        with ledger.trial() as inner:
+            ledger.put("new", {A: {GPU: 2}})
+            inner.keep()
+        assert ledger.used(A) == {GPU: 3}
+    assert (ledger.used(A), ledger.entry("new")) == ({GPU: 1}, {})
+
+
+@seeded()
+@given(*[st.lists(st.tuples(st.integers(0, 3), charges), max_size=5)] * 2)
+def test_a_trial_leaves_the_ledger_as_it_was(entries, tried):
+    ledger = Ledger()
+
+    def state():
+        return [dict(ledger.used(scope)) for scope in (A, B)], list(map(ledger.entry, range(4)))
+
+    for key, entry in entries:
+        ledger.put(key, entry)
+    before = state()
+    with ledger.trial():
+        for key, entry in tried:
+            ledger.put(key, entry)
+    assert state() == before
