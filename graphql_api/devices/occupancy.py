@@ -30,7 +30,10 @@ class Occupancy:
         self.is_distinct = np.zeros(devices, dtype=bool)
         # For each node. Two with the same `state` are equally good places.
         self.state = np.zeros(nodes, dtype=np.int64)
+        self.all_gpus = np.array([_working_gpus(node) for node in fleet.nodes], dtype=float)
         self.whole_gpus = np.zeros(nodes)
+        # Counting fractions, and none on a node that takes no pods.
+        self.free_gpus = np.zeros(nodes)
         # The free fractions of the cards that are shared just now, padded with zeros.
         widest = max((sum(bool(d.type.sharing) for d in n.devices) for n in fleet.nodes), default=0)
         self.part_gpus = np.zeros((nodes, widest))
@@ -85,13 +88,18 @@ class Occupancy:
         self.is_distinct[span] = [first[key] == index for index, key in enumerate(keys)]
         self._free_fraction[span] = fractions if node.takes_pods else 0
         self.whole_gpus[number] = of_gpus.count(1.0)
+        self.free_gpus[number] = sum(of_gpus) if node.takes_pods else 0
         self.part_gpus[number] = parts + [0] * (self.part_gpus.shape[1] - len(parts))
-        amounts = (_left(node, used, CPU), _left(node, used, MEMORY))
-        self.state[number] = hash((*amounts, *sorted(keys)))
+        amounts = [(node.allocatable.get(each), _left(node, used, each)) for each in (CPU, MEMORY)]
+        self.state[number] = hash((*amounts, int(self.all_gpus[number]), *sorted(keys)))
 
 
 def _left(node: Node, used: Resources, resource: str) -> int:
     return max(0, node.allocatable.get(resource, 0) - used.get(resource, 0))
+
+
+def _working_gpus(node: Node) -> int:
+    return sum(each.type.card.kind == GPU and not each.problem for each in node.devices)
 
 
 def _shareable_memory(node: Node) -> int:

@@ -4,13 +4,14 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from graphql_api.base.quantities import CPU, Resources
+from graphql_api.base.quantities import Resources
 from graphql_api.devices.classes import ResourceClass
 from graphql_api.devices.fleet import Fleet, Integers, Mask, share_wanted
 from graphql_api.devices.history import History
 from graphql_api.devices.model import GPU, PODS, Demand, DeviceType, Gpus, Spot, Via
 from graphql_api.devices.occupancy import NodeUse, Occupancy
-from graphql_api.devices.packing import Options, Packing
+from graphql_api.devices.packing import Packing
+from graphql_api.devices.waste import Options
 
 # Beyond one try for each type, for the ways to combine a mixed node's cards.
 _MORE_TRIES = 32
@@ -58,7 +59,7 @@ class Placer:
             return
         if len(nodes := np.flatnonzero(self._one_of_each_state(roomy))):
             options = Options(nodes, None, np.zeros(len(nodes)), np.zeros(len(nodes)))
-            best = self._packing.best(occupancy, options, demand.requests.get(CPU, 0), 0)
+            best = self._packing.best(occupancy, options, demand.requests, 0)
             yield Spot(fleet.nodes[nodes[best]].name)
 
     def _with_devices(
@@ -99,8 +100,7 @@ class Placer:
             memory = np.array([each.card.memory or 1 for each in fleet.types], dtype=float)[types]
             free, taken = free * occupancy.room[firsts] / memory, free * need[firsts] / memory
         options = Options(fleet.node_of[firsts], types, free, taken)
-        cpu = demand.requests.get(CPU, 0)
-        first = int(firsts[self._packing.best(occupancy, options, cpu, gpus.count)])
+        first = int(firsts[self._packing.best(occupancy, options, demand.requests, gpus.count)])
         others = [
             each for each in np.flatnonzero(groups == groups[first]).tolist() if each != first
         ]
