@@ -23,6 +23,7 @@ from graphql_api.backends.resources import (
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Unavailable
 from graphql_api.base.names import new_id
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION, Fault
 from graphql_api.devstack.simulator.manifests import SIMULATED_LABEL, simulated_node
 from graphql_api.devstack.simulator.script import SIMULATED_NOTICE
@@ -203,6 +204,16 @@ async def test_a_pod_waits_for_its_secrets(bench: Bench) -> None:
     await bench.create(SECRETS, "variables", stringData={"TOKEN": "sesame"})
     await bench.phase(name, "Succeeded")
     assert await bench.logs(name) == "sesame\n"
+
+
+async def test_a_pod_that_skips_the_scheduler_does_not_get_its_devices(bench: Bench) -> None:
+    request = {"name": "gpu", "exactly": {"deviceClassName": "any"}}
+    await bench.create(DEVICE_CLAIMS, "unallocated", spec={"devices": {"requests": [request]}})
+    for claim, words in {"missing": "not found", "unallocated": "not allowed to use"}.items():
+        claims = [{"name": "gpu", "resourceClaimName": claim}]
+        name = await bench.launch("exit 0", resourceClaims=claims, nodeName=bench.node)
+        warnings = await bench.warnings(await bench.waiting(name, "ContainerCreating"))
+        assert words in warnings["FailedPrepareDynamicResources"]
 
 
 async def test_a_claim_gets_a_volume_that_goes_with_it(bench: Bench) -> None:

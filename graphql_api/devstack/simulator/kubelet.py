@@ -13,6 +13,7 @@ from graphql_api.backends.resources import CLAIMS, EVENTS, PODS, SECRETS
 from graphql_api.base.documents import Document, dig, patch_between
 from graphql_api.base.errors import Rejected
 from graphql_api.base.names import digest
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 from graphql_api.devstack.simulator.admission import rejection
 from graphql_api.devstack.simulator.conditions import timestamp
 from graphql_api.devstack.simulator.faults import faults_of, is_silent
@@ -38,7 +39,7 @@ class Kubelet:
         # lack a secret that was made just before the pod.
         self._sources = [
             Mirror(kube, resource, lambda manifest: manifest["metadata"]["resourceVersion"])
-            for resource in (SECRETS, CONFIG_MAPS, CLAIMS)
+            for resource in (SECRETS, CONFIG_MAPS, CLAIMS, DEVICE_CLAIMS)
         ]
         pods.listen(self._on_pod)
         nodes.listen(self._on_node)

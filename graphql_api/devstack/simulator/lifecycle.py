@@ -9,7 +9,12 @@ from graphql_api.devstack.simulator.admission import is_sidecar
 from graphql_api.devstack.simulator.environment import command_line, environment_of
 from graphql_api.devstack.simulator.faults import Fault
 from graphql_api.devstack.simulator.records import ContainerRecord, Exit, PodRecord, Problem, Run
-from graphql_api.devstack.simulator.references import Found, Unresolved, mount_problem
+from graphql_api.devstack.simulator.references import (
+    Found,
+    Unresolved,
+    device_problem,
+    mount_problem,
+)
 from graphql_api.devstack.simulator.script import plan
 
 KILLED = 137
@@ -139,6 +144,9 @@ class Step:
                 problem = "Unable to attach or mount volumes: this is a simulated fault"
             if problem:
                 self.warnings.append(Problem("FailedMount", problem))
+            elif problem := device_problem(self.pod, self.found):
+                message = f"Failed to prepare dynamic resources: {problem}"
+                self.warnings.append(Problem("FailedPrepareDynamicResources", message))
             self.record.mounted = problem is None
         return self.record.mounted
 

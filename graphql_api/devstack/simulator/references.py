@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from graphql_api.backends.resources import CLAIMS, SECRETS, Resource
 from graphql_api.base.documents import Document, dig
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 
 CONFIG_MAPS = Resource("v1", "ConfigMap", "configmaps")
 
@@ -41,6 +42,7 @@ def references_of(pod: Document) -> set[Reference]:
     return {
         *(reference for holder in holders for reference, _ in _sources_in(holder)),
         *(claim for claim in claims if claim),
+        *(Reference(DEVICE_CLAIMS, name) for name in _device_claims(pod).values() if name),
     }
 
 
@@ -81,6 +83,28 @@ def mount_problem(pod: Document, found: Found) -> str | None:
                 f"{'PVC is not bound' if found.get(claim) else missing}"
             )
     return None
+
+
+def device_problem(pod: Document, found: Found) -> str | None:
+    """Only the scheduler allocates a claim and reserves it, so a pod that skips it is stuck."""
+    for own_name, name in _device_claims(pod).items():
+        if name is None:
+            return f"ResourceClaim not created yet for {own_name}"
+        if (claim := found.get(Reference(DEVICE_CLAIMS, name))) is None:
+            return f'fetch ResourceClaim {name}: "{name}" not found'
+        users = dig(claim, "status", "reservedFor") or ()
+        if all(user["uid"] != pod["metadata"]["uid"] for user in users):
+            return f"pod {pod['metadata']['name']} is not allowed to use ResourceClaim {name}"
+    return None
+
+
+def _device_claims(pod: Document) -> dict[str, str | None]:
+    """By the pod's name for each. One from a template has its own name only once it is made."""
+    named = (
+        *pod["spec"].get("resourceClaims", ()),
+        *pod["status"].get("resourceClaimStatuses", ()),
+    )
+    return {each["name"]: each.get("resourceClaimName") for each in named}
 
 
 def _holders_in(volume: Document) -> list[Document]:
