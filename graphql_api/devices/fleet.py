@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 from graphql_api.base.quantities import NVIDIA_GPU
 from graphql_api.devices.classes import Classes, ResourceClass
 from graphql_api.devices.constraints import NodeTerms, meets_any, tolerates
-from graphql_api.devices.model import Demand, DeviceType, Gpus, Node
+from graphql_api.devices.model import Demand, DeviceType, Gpus, Node, Via
 from graphql_api.devices.model_names import is_mig_slice
 
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 
 _REMEMBERED = 1024
+_MOST_IN_A_CLAIM = 32
 
 
 class Fleet:
@@ -100,6 +101,8 @@ def _need(type_: DeviceType, gpus: Gpus, wanted: ResourceClass | None) -> int:
     if type_.resource != gpus.resource and not (is_slice and wanted and _names_slices(wanted)):
         return -1
     if (wanted and not wanted.matches(type_.card)) or (type_.is_slot and gpus.count > 1):
+        return -1
+    if type_.via is Via.DRA and gpus.count > _MOST_IN_A_CLAIM:
         return -1
     share = share_wanted(gpus, wanted)
     return type_.share_for(share) or -1 if share else 0

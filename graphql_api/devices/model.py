@@ -61,6 +61,12 @@ class Sharing:
         size = self.least - (self.least - max(wanted, self.least)) // self.step * self.step
         return size if self.most is None or size <= self.most else None
 
+    def largest(self, memory: int) -> int:
+        most = min(memory, self.most or memory)
+        if self.choices:
+            return max((each for each in self.choices if each <= most), default=most)
+        return most - (most - self.least) % self.step
+
 
 @dataclass(frozen=True)
 class DeviceType:

@@ -24,9 +24,10 @@ def unpinned_spots(demand: Demand, fleet: Fleet, *, by_type: bool) -> Iterator[S
     if (gpus := demand.gpus) is None:
         yield Spot()
         return
+    in_service = set(fleet.type_of[fleet.in_service].tolist())
     for wanted in fleet.acceptable_classes(gpus):
         needs = fleet.needs(gpus, wanted).tolist()
-        types = {each: need for each, need in zip(fleet.types, needs, strict=True) if need >= 0}
+        types = {fleet.types[each]: needs[each] for each in sorted(in_service) if needs[each] >= 0}
         any_card = Spot(gpu_class=wanted.name, card=wanted.least_card) if wanted else Spot()
         is_share = bool(share_wanted(gpus, wanted))
         if types and (by_type or is_share):

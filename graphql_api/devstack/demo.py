@@ -15,7 +15,7 @@ from graphql_api.base.documents import Document
 from graphql_api.client.api import ApiError, Client, http_client, sign_in
 from graphql_api.devices.sources.dra import DEVICE_CLASSES, SLICES
 from graphql_api.devstack.local_realm import ADMIN_USER
-from graphql_api.devstack.simulator.manifests import gpu_device_class, gpu_slice, simulated_node
+from graphql_api.devstack.simulator.manifests import gpu_device_class, gpu_slices, simulated_node
 from graphql_api.install.realm import CLI_CLIENT
 
 _TOKEN_LIFETIME = timedelta(days=30)
@@ -118,7 +118,8 @@ async def _add_nodes(kubeconfig: Path) -> None:
             await _create(kube, NODES, node)
         await _create(kube, DEVICE_CLASSES, gpu_device_class())
         mixed = await _create(kube, NODES, simulated_node("mixed-1"))
-        await _create(kube, SLICES, gpu_slice(mixed, _MIXED_CARDS, shareable=True))
+        for each in gpu_slices(mixed, _MIXED_CARDS, shareable=True):
+            await _create(kube, SLICES, each)
 
 
 async def _create(kube: Kube, resource: Resource, manifest: Document) -> Document:

@@ -9,7 +9,7 @@ from graphql_api.devices.constraints import meets_any
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Gpus, Pairs, Spot, Via
 from graphql_api.devices.model_names import model_class
-from graphql_api.pods.devices import acceptable_devices
+from graphql_api.pods.devices import acceptable_devices, lookalikes
 
 _NAME = "metadata.name"
 _MEMORY_LABEL = "nvidia.com/gpu.memory"
@@ -23,8 +23,11 @@ def node_affinity(gpus: Gpus | None, spot: Spot, fleet: Fleet) -> Document | Non
     """The card's type is required too, so the pod never runs on a node that was rebuilt."""
     if spot.node:
         terms = [_named(spot.node) | _labelled(spot.card.labels if spot.card else ())]
+    elif gpus and spot.via is Via.DRA:
+        unfit = [_test(_NAME, "NotIn", [name]) for name in lookalikes(gpus, spot, fleet)[0]]
+        terms = [{"matchFields": unfit}] if unfit else []
     else:
-        terms = _of_type(gpus, spot, fleet) if gpus and spot.via is not Via.DRA else []
+        terms = _of_type(gpus, spot, fleet) if gpus else []
     required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
     return {"nodeAffinity": required} if terms else None
 

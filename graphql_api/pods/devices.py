@@ -1,17 +1,11 @@
 """Asks Kubernetes for the devices of a spot: by number, by a DRA claim, or through HAMi."""
 
 from collections.abc import Iterator
-from itertools import zip_longest
 
-from graphql_api.backends.resources import MANAGED
-from graphql_api.base.documents import Document
 from graphql_api.base.quantities import MEMORY, MIB, Resources, format_quantity
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Device, Gpus, Node, Spot, Via
-from graphql_api.devices.sources.dra import DEVICE_CLAIMS, DEVICE_CLASSES
 from graphql_api.devices.sources.hami import SHARE_IN_MIB, USE_UUIDS
-from graphql_api.pods import labels
-from graphql_api.workloads.model import Attempt, PodRecord, Workload
 
 # What a pod calls its claim.
 CLAIM = "devices"
@@ -48,45 +42,34 @@ def device_notes(gpus: Gpus | None, spot: Spot, fleet: Fleet) -> dict[str, str]:
 
 
 def acceptable_devices(gpus: Gpus, spot: Spot, fleet: Fleet) -> Iterator[tuple[Node, Device]]:
-    """For a spot without a node: those that it was charged for, and can have without a claim."""
+    """For a spot without a node: those that it was charged for, and can have in its way."""
     wanted = fleet.classes.named(spot.gpu_class) if spot.gpu_class else None
     is_exact = any(each.card == spot.card for each in fleet.types)
     will_do = {
         each
         for each in fleet.types
-        if each.via is not Via.DRA and each.resource == (spot.resource or gpus.resource)
+        if (each.via is Via.DRA) == (spot.via is Via.DRA)
+        if each.resource == (spot.resource or gpus.resource)
         if (each.card == spot.card if is_exact else wanted is None or wanted.matches(each.card))
     }
     for node in fleet.nodes:
         yield from ((node, d) for d in node.devices if d.type in will_do and not d.problem)
 
 
-def device_claim(
-    workload: Workload, attempt: Attempt, pod: PodRecord, device_class: str
-) -> Document:
-    """It has its pod's name."""
-    spot, gpus = pod.placement.spot, workload.spec.pod_set(pod.placement.pod_set).demand.gpus
-    assert gpus
-    # One request for each: a single one for two shares could get both from one card.
-    expressions = spot.handles * (gpus.count // len(spot.handles))
-    requests = []
-    for index, (expression, card) in enumerate(zip_longest(expressions, spot.cards(gpus.count))):
-        wanted: Document = {
-            "deviceClassName": device_class,
-            "selectors": [{"cel": {"expression": expression}}],
-        }
-        if spot.is_divisible:
-            amount = format_quantity(MEMORY, spot.share or card.memory or 0)
-            wanted["capacity"] = {"requests": {MEMORY: amount}}
-        requests.append({"name": f"device-{index}", "exactly": wanted})
-    marks = {**MANAGED, labels.WORKLOAD: workload.id, labels.ATTEMPT: str(attempt.number)}
-    return {
-        **DEVICE_CLAIMS.header,
-        "metadata": {"name": pod.name, "namespace": workload.spec.namespace, "labels": marks},
-        "spec": {"devices": {"requests": requests}},
-    }
+def lookalikes(gpus: Gpus, spot: Spot, fleet: Fleet) -> tuple[list[str], list[Device]]:
+    """For a DRA spot without a node: what its claim selects, but is withdrawn or described apart.
 
-
-def open_device_class() -> Document:
-    """For a driver that has installed none under its own name. Each claim narrows it."""
-    return {**DEVICE_CLASSES.header, "metadata": {"name": "moorage", "labels": MANAGED}, "spec": {}}
+    These are the nodes that have only such devices, and such devices on the other nodes.
+    """
+    will_do = {device.id for _, device in acceptable_devices(gpus, spot, fleet)}
+    selected = {each for each in fleet.types if each.expression in spot.handles[0]}
+    nodes, devices = [], []
+    for node in fleet.nodes:
+        alike = [d for d in node.devices if d.type.via is Via.DRA and d.type in selected]
+        wrong = [each for each in alike if each.id not in will_do]
+        # A device that has nothing of its own cannot be left out of a claim.
+        if wrong and (wrong == alike or any(d.handle == d.type.expression for d in wrong)):
+            nodes.append(node.name)
+        else:
+            devices += wrong
+    return nodes, devices

@@ -13,7 +13,7 @@ from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.devices.inventory import Inventory
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 from graphql_api.pods.census import PodCensus
-from graphql_api.pods.devices import device_claim
+from graphql_api.pods.device_claims import device_claim
 from graphql_api.pods.manifest import pod_manifest
 from graphql_api.pods.observed import ObservedPod, Origin
 from graphql_api.pods.supplier import Supplier
@@ -67,7 +67,7 @@ class PodDriver:
                 continue
             manifest = pod_manifest(workload, attempt, pod, supplies, self._inventory.fleet)
             if device_class := supplies.device_classes.get(pod.placement.spot.device_class):
-                claim = device_claim(workload, attempt, pod, device_class)
+                claim = device_claim(workload, attempt, pod, device_class, self._inventory.fleet)
                 await self._create_with_claim(manifest, claim)
             else:
                 await self._create(manifest)

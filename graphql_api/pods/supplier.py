@@ -24,7 +24,7 @@ from graphql_api.catalog.secrets import COPIED_TO, copy_name
 from graphql_api.devices.sources.dra import DEVICE_CLASSES
 from graphql_api.identity.namespaces import namespace_manifest
 from graphql_api.pods import labels
-from graphql_api.pods.devices import open_device_class
+from graphql_api.pods.device_claims import open_device_class
 from graphql_api.pods.manifest import Supplies
 from graphql_api.pods.notebooks import Notebooks
 from graphql_api.pods.template import Template

@@ -177,6 +177,9 @@ class Bookkeeper:
             holding = self._by_attempt(entry)
             claim = self._census.claims.items.get(key) if holding.spot.via is Via.DRA else None
             holds = claim.holds if claim else holds
+            if not holding.spot.share:
+                # A card that can be shared is had whole by asking for an amount.
+                holds = tuple((device_id, None) for device_id, _ in holds)
         elif seen:
             holding = self._as_observed(entry, seen)
         else:

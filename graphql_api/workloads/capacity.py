@@ -111,6 +111,12 @@ def _nothing_suits(demand: Demand, wanted: ResourceClass | None, occupancy: Occu
     message = f"no node{having} is ready that fits its node selector and tolerations{reach}"
     if wanted and any(each.card.is_uncertain for each in fleet.types):
         message += "; cards that cannot be told apart are promised to nobody who names a type"
+    if (
+        gpus
+        and gpus.count > 1
+        and any(t.is_slot and t.resource == gpus.resource for t in fleet.types)
+    ):
+        message += "; a pod can have only one time slice or slot, since two may be the same device"
     return message
 
 

@@ -14,7 +14,7 @@ from graphql_api.devices.classes import RESOURCE_CLASSES
 from graphql_api.devices.sources.described import EXTENDED_RESOURCES
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS, DEVICE_CLASSES, SLICES
 from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION
-from graphql_api.devstack.simulator.manifests import gpu_device_class, gpu_slice, simulated_node
+from graphql_api.devstack.simulator.manifests import gpu_device_class, gpu_slices, simulated_node
 from graphql_api.quota.trees import QUOTA_TREES
 from tests.support.api import Api, connect
 from tests.support.waiting import until
@@ -26,6 +26,7 @@ UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "STOPPING"]
 CARDS = {
     "k80": ("Tesla-K80", 11441),
     "p100": ("Tesla-P100-PCIE-16GB", 16280),
+    "v100": ("Tesla-V100-SXM2-16GB", 16384),
     "a100": ("NVIDIA-A100-SXM4-40GB", 40960),
 }
 
@@ -99,7 +100,8 @@ class World:
         node = await self.kube.get(NODES, None, name)
         with contextlib.suppress(Rejected):  # Another node has brought it.
             await self.kube.create(DEVICE_CLASSES, gpu_device_class())
-        await self.kube.create(SLICES, gpu_slice(node, cards, shareable=shareable))
+        for each in gpu_slices(node, cards, shareable=shareable):
+            await self.kube.create(SLICES, each)
         await until(lambda: self.admin.devices(node=name), lambda found: len(found) == len(cards))
         return name
 

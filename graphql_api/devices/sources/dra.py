@@ -17,7 +17,8 @@ DEVICE_CLAIMS = Resource(_API, "ResourceClaim", "resourceclaims")
 DEVICE_CLASSES = Resource(_API, "DeviceClass", "deviceclasses")
 
 NVIDIA_DRIVER = "gpu.nvidia.com"
-_MIG_CLASS = "mig.nvidia.com"
+# The DeviceClass that is named after NVIDIA's driver takes only whole cards.
+_NVIDIA_CLASSES = {"mig": "mig.nvidia.com", "vfio": "vfio.gpu.nvidia.com"}
 # So that an instance type, and a quota, mean the same with DRA as with a device plugin.
 _GPU_RESOURCES = {
     NVIDIA_DRIVER: NVIDIA_GPU,
@@ -93,7 +94,8 @@ def _device(driver: str, pool: str, listed: Document) -> Device:
     size = _amount(memory.get("value"))
     card = Card(model, model_class(model or "", vendor), size, kind, tuple(sorted(texts.items())))
     sharing = _sharing(memory) if listed.get("allowMultipleAllocations") and size else None
-    device_class = _MIG_CLASS if resource.startswith("nvidia.com/mig-") else driver
+    special = _NVIDIA_CLASSES if driver == NVIDIA_DRIVER else {}
+    device_class = special.get(texts.get("type", ""), driver)
     of_type = {name: each for name, each in typed.items() if _short(name) not in details}
     expression = _expression(
         driver, of_type, size if MEMORY in listed.get("capacity", ()) else None
@@ -104,7 +106,7 @@ def _device(driver: str, pool: str, listed: Document) -> Device:
         id=f"{driver}/{pool}/{listed['name']}",
         type=DeviceType(resource, card, Via.DRA, sharing, False, device_class, expression),
         handle=" && ".join([expression, *_equalities(driver, own)]),
-        most_holders=None if sharing else 1,
+        most_holders=_most_sharers(capacities.values()) if sharing else 1,
         details=tuple(details.items()),
         problem="its driver has tainted it" if is_tainted else None,
     )
@@ -145,6 +147,16 @@ def _sharing(capacity: Document) -> Sharing:
     bounds = {name: _amount(text) for name, text in (policy.get("validRange") or {}).items()}
     choices = tuple(filter(None, map(_amount, policy.get("validValues") or ())))
     return Sharing(bounds.get("min") or 0, bounds.get("step") or 1, bounds.get("max"), choices)
+
+
+def _most_sharers(other_capacities: Iterable[Document]) -> int | None:
+    """Of what a claim does not name, it takes the driver's default, or else all."""
+    counts = []
+    for each in other_capacities:
+        whole = _amount(each["value"]) or 0
+        taken = _amount(dig(each, "requestPolicy", "default") or each["value"])
+        counts += [max(1, whole // taken)] if taken else []
+    return min(counts, default=None)
 
 
 def _size(capacities: Document | None) -> int | None:

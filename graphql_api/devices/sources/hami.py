@@ -15,16 +15,24 @@ USE_UUIDS = "nvidia.com/use-gpuuuid"
 SHARE_IN_MIB = "nvidia.com/gpumem"
 
 _ALL_CORES = "100"
+_OLDER_FIELDS = ("id", "count", "devmem", "devcore", "type", "numa", "health")
 _EXTRAS = (("resourceName", NVIDIA_GPU), ("vendor", NVIDIA))
 
 
 def hami_devices(node: str, annotations: Mapping[str, str]) -> list[Device]:
     """Empty if the inventory is absent or unreadable."""
     try:
-        cards = json.loads(annotations.get(INVENTORY, "[]"))
+        text = annotations.get(INVENTORY, "").strip()
+        cards = json.loads(text) if text.startswith("[") else _older_records(text)
         return [_device(node, card) for card in cards]
     except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
         return []
+
+
+def _older_records(text: str) -> Iterator[Mapping[str, Any]]:
+    for index, record in enumerate(filter(None, text.split(":"))):
+        card = dict(zip(_OLDER_FIELDS, record.split(","), strict=False))
+        yield {**card, "index": index, "health": card["health"] == "true"}
 
 
 def _device(node: str, listed: Mapping[str, Any]) -> Device:

@@ -40,9 +40,9 @@ def simulated_node(
     }
 
 
-def gpu_slice(
+def gpu_slices(
     node: Document, cards: Sequence[tuple[str, int]], *, shareable: bool = False
-) -> Document:
+) -> list[Document]:
     """What NVIDIA's DRA driver would publish for a stored Node. A card is a model and MiB."""
     name = node["metadata"]["name"]
     devices = [
@@ -58,12 +58,17 @@ def gpu_slice(
         }
         for index, (product, mib) in enumerate(cards)
     ]
-    pool = {"name": name, "generation": 1, "resourceSliceCount": 1}
-    return {
-        **SLICES.header,
-        "metadata": {"name": f"{name}-gpus", "ownerReferences": owned_by(NODES, node)},
-        "spec": {"driver": NVIDIA_DRIVER, "nodeName": name, "pool": pool, "devices": devices},
-    }
+    # The scheduler of 1.34 checks every share against its slice's first device too.
+    groups = [[each] for each in devices] if shareable else [devices]
+    pool = {"name": name, "generation": 1, "resourceSliceCount": len(groups)}
+    return [
+        {
+            **SLICES.header,
+            "metadata": {"name": f"{name}-{index}", "ownerReferences": owned_by(NODES, node)},
+            "spec": {"driver": NVIDIA_DRIVER, "nodeName": name, "pool": pool, "devices": group},
+        }
+        for index, group in enumerate(groups)
+    ]
 
 
 def gpu_device_class() -> Document:
