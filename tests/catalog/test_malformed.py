@@ -7,6 +7,8 @@ from graphql_api.base.documents import with_value
 from graphql_api.catalog.datasets import Storage, dataset_kind
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
+from graphql_api.devices.classes import RESOURCE_CLASSES
+from graphql_api.devices.sources.described import EXTENDED_RESOURCES
 from graphql_api.quota.trees import QUOTA_TREES
 from tests.builders import cases, json_values, seeded, stored
 
@@ -24,13 +26,16 @@ TREE_PATHS = [
         "images": (IMAGES, {"url": "base"}),
         "datasets": (dataset_kind(Storage(None, 1)), {"type": "pv"}),
         "quota trees": (QUOTA_TREES, {"root": {"name": "r"}}),
+        "resource classes": (RESOURCE_CLASSES, {"memoryShare": "1Gi"}),
+        "extended resources": (EXTENDED_RESOURCES, {"nodeName": "n"}),
     },
 )
 @seeded(25)
 @given(st.lists(json_values(KEYS, WORDS), min_size=3, max_size=3))
 def test_no_json_makes_reading_raise(kind, valid, values):
     # Starting from a valid spec lets the damage reach every field.
-    paths = kind.paths.values() or TREE_PATHS
+    paths = kind.paths.values() or [("spec", key) for key in kind.spec]
+    paths = TREE_PATHS if kind is QUOTA_TREES else paths
     for path in {path[:length] for path in paths for length in (2, 3)} | {("spec",)}:
         for value in values:
             definition = kind.read(with_value(stored(valid), path, value))

@@ -84,6 +84,23 @@ def test_the_playgrounds_examples_run(dev):
     }
 
 
+def test_a_share_runs_on_the_large_card_of_the_mixed_node(dev):
+    with api(dev.env(), dev.env()["MOORAGE_TOKEN"]) as client:
+
+        def ask(query):
+            [answer] = client.post("/api/graphql", json={"query": query}).json()["data"].values()
+            return answer
+
+        job = '{group: "speech", instanceType: "gpu-share", image: "pytorch"}'
+        placed = "decision { placements { node model gpuMemory } }"
+        launched = ask(f"mutation {{ launch(data: {job}) {{ id {placed} }} }}")
+        assert launched["decision"]["placements"] == [
+            {"node": "mixed-1", "model": "Tesla V100-PCIE-32GB", "gpuMemory": "8Gi"}
+        ]
+        phase = f'{{ workload(id: "{launched["id"]}") {{ phase }} }}'
+        dev.wait_until(lambda: ask(phase) == {"phase": "RUNNING"})
+
+
 def test_each_leaf_has_a_group_and_a_user_who_can_sign_in_and_launch(dev):
     env = dev.env()
     endpoint = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}/protocol/openid-connect/token"

@@ -14,6 +14,12 @@ from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import EVERY_KEY
+from graphql_api.devices.classes import RESOURCE_CLASSES
+from graphql_api.devices.fleet import Fleet
+from graphql_api.devices.model import Card
+from graphql_api.devices.placement import Placer
+from graphql_api.devices.selectors import read_selector
+from graphql_api.devices.sources.described import EXTENDED_RESOURCES
 from graphql_api.identity.group_fields import FIELDS, differences
 from graphql_api.identity.model import decode_group
 from graphql_api.manifests.export import Exported, as_yaml, exported_definition
@@ -21,7 +27,9 @@ from graphql_api.manifests.group_spec import FIELD_SHAPES, attributes_given, sho
 from graphql_api.manifests.shapes import checked, updated
 from graphql_api.manifests.text import parse_manifests
 from graphql_api.quota.trees import QUOTA_TREES
+from graphql_api.workloads.ledger import Ledger
 from tests.builders import GPU, cases, json_values, node, seeded, stored
+from tests.devices.hardware import hami_node
 
 PIECES = (
     "",
@@ -74,6 +82,24 @@ def test_node_labels(texts):
 
 
 @seeded(40)
+@given(NUMERALS | VALUES, st.sampled_from(["memory", "model", "driverVersion", "cores"]))
+def test_selectors(value, key):
+    card = Card("K80", memory=1, extras=(("cores", "1"), ("driverVersion", str(value))))
+    tests = ({"key": key, "operator": each, "values": [value]} for each in ("Gt", "NotIn"))
+    for given_ in ({"matchLabels": {key: value}}, *({"matchExpressions": [t]} for t in tests)):
+        with contextlib.suppress(BadInput):
+            assert read_selector(Reader(given_)).matches(card) in (True, False)
+
+
+@seeded(20)
+@given(VALUES)
+def test_hamis_inventory(value):
+    for field in ("id", "count", "devmem", "type", "index"):
+        host = hami_node("n", inventory=json.dumps([{"id": "a", "health": True, field: value}]))
+        assert len(Placer(Fleet([host])).occupancy(Ledger()).is_free) == len(host.devices) <= 1
+
+
+@seeded(40)
 @given(NUMERALS | st.sampled_from(WORDS), VALUES)
 def test_groups(text, value):
     attributes = {each.attribute: [text] for each in FIELDS.values()}
@@ -104,6 +130,8 @@ def placed(shape, value, depth=3):
         "images": (IMAGES, {"url": "base"}),
         "datasets": (dataset_kind(Storage(None, 1)), {"type": "pv"}),
         "quota trees": (QUOTA_TREES, {"root": {"name": "r"}}),
+        "resource classes": (RESOURCE_CLASSES, {"memoryShare": "1Gi"}),
+        "extended resources": (EXTENDED_RESOURCES, {"nodeName": "n"}),
     },
 )
 @seeded(12)
