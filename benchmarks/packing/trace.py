@@ -66,8 +66,8 @@ def read_trace(nodes: Path, pods: Path) -> Trace:
 
 
 def describe(trace: Trace) -> str:
-    """What was read, so that a misspelt column or model shows."""
-    models, requests = {each.model for each in trace.machines if each.cards}, trace.requests
+    """What was read, so that a misspelt column or model, or a row of totals, shows."""
+    models, requests = {each.model for each in trace.machines} - {""}, trace.requests
     text = (
         f"{len(trace.machines):,} nodes with {trace.capacity // WHOLE:,} GPUs "
         f"of {len(models)} models. {len(requests):,} pods ask for "
@@ -75,6 +75,8 @@ def describe(trace: Trace) -> str:
         f"{sum(0 < each.share < WHOLE for each in requests):,} want a share, and "
         f"{sum(bool(each.models) for each in requests):,} name models."
     )
+    if unnamed := sum(each.cards for each in trace.machines if not each.model):
+        text += f" {unnamed:,} GPUs have no model."
     absent = {model for each in requests for model in each.models} - models
     return f"{text} No node has {', '.join(sorted(absent))}." if absent else text
 
@@ -119,8 +121,7 @@ def _rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Itera
     header = [re.sub(r"[\s-]+", "_", name.lower()) for name in names]
     if missing := [name for name in required if name not in header]:
         raise TraceError(
-            f"{where}: the header lacks {', '.join(missing)}; "
-            "the first line must name the columns, with commas between them"
+            f"{where}: the header lacks {', '.join(missing)}; the first line must name the columns"
         )
     if repeated := [name for name in (*required, *optional) if header.count(name) > 1]:
         raise TraceError(f"{where}: the header has {repeated[0]} twice; keep one")
@@ -136,7 +137,9 @@ def _rows(path: Path, required: Sequence[str], optional: Sequence[str]) -> Itera
 def _lines(path: Path) -> Iterator[tuple[str, list[str]]]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            reader = csv.reader(file, skipinitialspace=True)
+            lines = file.readlines()
+            delimiter = max(",;\t", key="".join(lines[:1]).count)
+            reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
             for cells in reader:
                 if any(stripped := [cell.strip() for cell in cells]):
                     yield f"{path}, line {reader.line_num}", stripped
