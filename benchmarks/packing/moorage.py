@@ -16,6 +16,7 @@ from graphql_api.devices.model import (
     Gpus,
     Node,
     Sharing,
+    Spot,
     Via,
 )
 from graphql_api.devices.placement import Placer
@@ -39,7 +40,10 @@ class Moorage:
         nodes = [self._node(number, each) for number, each in enumerate(machines)]
         self._node_numbers = {node.name: number for number, node in enumerate(nodes)}
         self._card_numbers = {d.id: n for node in nodes for n, d in enumerate(node.devices)}
-        self._placer = Placer(Fleet(nodes, Classes(self._classes)))
+        self.fleet = Fleet(nodes, Classes(self._classes))
+        # What runs, by its key.
+        self.placed: dict[int, tuple[Demand, Spot]] = {}
+        self._placer = Placer(self.fleet)
         self._ledger = Ledger()
         self._tariff = Tariff()
 
@@ -61,11 +65,13 @@ class Moorage:
             holds=tuple((each, spot.share) for each in spot.device_ids),
         )
         self._ledger.put(key, holding.charges(self._tariff))
+        self.placed[key] = (demand, spot)
         cards = tuple(self._card_numbers[each] for each in spot.device_ids)
         return Place(self._node_numbers[spot.node], cards)
 
     def release(self, key: int) -> None:
         self._ledger.put(key, {})
+        del self.placed[key]
 
     def _node(self, number: int, machine: Machine) -> Node:
         name, model = f"node-{number:07}", self._aliases[machine.model]

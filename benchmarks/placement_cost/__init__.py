@@ -1,0 +1,1 @@
+"""The CPU that one placement takes, beside what Kubernetes spends on creating its pod."""
