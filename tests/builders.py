@@ -1,5 +1,6 @@
 """Small objects for the tests that need no cluster."""
 
+import itertools
 from datetime import UTC, datetime
 
 import pytest
@@ -15,7 +16,7 @@ from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group, User
 from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.tree import decode_tree
-from graphql_api.workloads.applicant import applicant_for
+from graphql_api.workloads.applicant import Applicant, applicant_for
 from graphql_api.workloads.decision import Decision, Placement, Verdict
 from graphql_api.workloads.holding import Tariff
 from graphql_api.workloads.ledger import Ledger
@@ -25,6 +26,7 @@ from graphql_api.workloads.spec import Party, PodSet, WorkloadKind, WorkloadSpec
 from graphql_api.workloads.transitions import after_decision
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
+_SERIALS = itertools.count(1)
 GPU = "nvidia.com/gpu"
 K80, P100, T4 = "nvidia.tesla.k80", "nvidia.tesla.p100", "nvidia.tesla.t4"
 _CARDS = {
@@ -145,7 +147,10 @@ def realm(spec, *others, **group_fields):
 
 
 def applicant(spec, quota_tree=None, status=None, **group_fields):
-    return applicant_for(spec, status or Status(), realm(spec, **group_fields), quota_tree)
+    """Each is younger than those made before it."""
+    serial = next(_SERIALS)
+    blank = Applicant(id=f"w{serial}", serial=serial, spec=spec, status=status or Status())
+    return applicant_for(blank, realm(spec, **group_fields), quota_tree)
 
 
 def queued(spec):

@@ -1,11 +1,12 @@
 """Admission's decisions in the schema."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, Self
 
 import strawberry
 
-from graphql_api.api.fields import Quantity, about, size_in_bytes
+from graphql_api.api.fields import Quantity, about, computed, size_in_bytes
 from graphql_api.workloads import decision as domain
 
 strawberry.enum(
@@ -60,23 +61,41 @@ class Placement:
         )
 
 
+@strawberry.type(description="Borrowing work that has to stop so that another can start.")
+class Preemption:
+    workload_id: strawberry.ID = about("`workload` shows it to those who may see it.")
+    queue: str = about("The leaf that it borrows for.")
+
+
 @strawberry.type(description="Whether a workload starts, and why.")
 class Decision:
+    estimate: strawberry.Private[Callable[[], datetime | None]]
     verdict: domain.Verdict = about("The outcome.")
     summary: str = about("One sentence for a person.")
     obstacles: list[Obstacle] = about("Empty for ADMIT. Quota is checked before capacity.")
     placements: list[Placement] = about("Empty unless it is ADMIT.")
     position: int | None = about("While it waits: its place in its queue, from 1.")
-    estimated_start: datetime | None = about(
-        "Always null: Moorage makes no estimates.", default=None
-    )
+    preempts: list[Preemption] = about("With the obstacle RECLAIMING: the work that makes way.")
 
     @classmethod
-    def of(cls, decision: domain.Decision) -> Self:
+    def of(
+        cls, decision: domain.Decision, estimate: Callable[[], datetime | None] = lambda: None
+    ) -> Self:
         return cls(
+            estimate=estimate,
             verdict=decision.verdict,
             summary=decision.summary,
             obstacles=[*map(Obstacle.of, decision.obstacles)],
             placements=[*map(Placement.of, decision.placements)],
             position=decision.position,
+            preempts=[
+                Preemption(workload_id=strawberry.ID(v.id), queue=v.queue) for v in decision.victims
+            ],
         )
+
+    @computed
+    def estimated_start(self) -> datetime | None:
+        """For the first 100 of a queue: when it starts if all work runs until its deadline, and
+        nothing new comes before it. Null where it waits for work that has no deadline.
+        """
+        return self.estimate()

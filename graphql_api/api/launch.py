@@ -58,7 +58,11 @@ class LaunchInput:
         "The acceptable classes, best first. If the instance type has classes, choose from those.",
         default=None,
     )
-    priority: int = about("Higher goes first among the caller's own waiting work.", default=0)
+    priority: int = about(
+        "Higher goes first among the caller's own waiting work; in a queue whose policy is "
+        "Priority or Block, among all. It never evicts.",
+        default=0,
+    )
     preemptible: bool = about("If false, it runs only within its queue's guarantee.", default=True)
     active_deadline_seconds: int | None = about(
         "How long a pod may run; 0 is for ever. The default is the group's, or the site's.",
@@ -101,7 +105,8 @@ class Query:
     async def preview_launch(self, info: Info, data: LaunchInput) -> Decision:
         """What `launch` would decide now, with REFUSE in place of NEVER_FITS. Changes nothing."""
         launcher = info.context.services.launcher
-        return Decision.of(await launcher.preview(info.context.caller, data.as_request()))
+        decision, start = await launcher.preview(info.context.caller, data.as_request())
+        return Decision.of(decision, lambda: start)
 
 
 @strawberry.type

@@ -17,6 +17,7 @@ from graphql_api.api import (
     devices,
     health,
     launch,
+    quota_edits,
     tokens,
     usage,
     workloads,
@@ -37,7 +38,19 @@ from graphql_api.api.primehub import (
 )
 
 _PRIMEHUB = (instance_types, images, datasets, secrets, groups, users, system, jobs, schedules)
-_OWN = (launch, workloads, capacity, devices, usage, apply, tokens, automation, audit, health)
+_OWN = (
+    launch,
+    workloads,
+    capacity,
+    quota_edits,
+    devices,
+    usage,
+    apply,
+    tokens,
+    automation,
+    audit,
+    health,
+)
 
 
 class _Schema(strawberry.Schema):

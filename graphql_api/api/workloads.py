@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from datetime import datetime
+from functools import partial
 from typing import Self
 
 import strawberry
@@ -40,6 +41,19 @@ class WorkloadPod:
     phase: model.PodPhase = about("As last seen. One that was stopped is FAILED.")
 
 
+@strawberry.type(description="The work for which a borrower had to stop.")
+class Reclaimer:
+    workload_id: strawberry.ID = about("Its id.")
+    queue: str | None = about("The leaf whose guarantee it took back.")
+    group: str = about("The name of its group.")
+
+    @classmethod
+    def of(cls, eviction: model.Eviction) -> Self:
+        return cls(
+            workload_id=strawberry.ID(eviction.by), queue=eviction.queue, group=eviction.group
+        )
+
+
 @strawberry.type(description="One piece of work, from its launch to its end.")
 class Workload:
     source: strawberry.Private[model.Workload]
@@ -62,6 +76,7 @@ class Workload:
     pods: list[WorkloadPod] = about("Those of its latest attempt. None while it is QUEUED.")
     attempts: int = about("How often it has been admitted.")
     preemptions: int = about("How often its pods had to make room for other work.")
+    reclaimed_by: Reclaimer | None = about("Who last took back the quota that it borrowed.")
     created_at: datetime = about("When it was launched.")
     started_at: datetime | None = about("When its pods first ran.")
     finished_at: datetime | None = about("When it reached a final phase.")
@@ -80,7 +95,7 @@ class Workload:
             instance_type=spec.name_of(INSTANCE_TYPES.noun),
             image=spec.name_of(IMAGES.noun),
             command=spec.command,
-            active_deadline_seconds=spec.deadline_seconds,
+            active_deadline_seconds=workload.deadline_seconds,
             warnings=list(spec.warnings),
             phase=status.phase,
             reason=status.reason,
@@ -91,16 +106,20 @@ class Workload:
             pods=[WorkloadPod(name=p.name, node=p.node, phase=p.phase) for p in pods if p.uid],
             attempts=attempt.number if attempt else 0,
             preemptions=status.preemptions,
+            reclaimed_by=Reclaimer.of(status.eviction) if status.eviction else None,
             created_at=workload.created_at,
             started_at=status.started_at,
             finished_at=status.finished_at,
         )
 
     @computed
-    def decision(self) -> Decision | None:
-        """The latest decision. Null until the first."""
-        decision = self.source.status.decision
-        return Decision.of(decision) if decision else None
+    def decision(self, info: Info) -> Decision | None:
+        """The latest decision; while it waits, as of now. Null until the first."""
+        outlook = info.context.services.outlook
+        decision = outlook.explained(self.source).status.decision
+        return (
+            Decision.of(decision, partial(outlook.estimated_start, self.id)) if decision else None
+        )
 
     @computed
     def owner(self, info: Info) -> User | None:
@@ -219,6 +238,16 @@ class Mutation:
         have ended. One that has already ended stays as it is.
         """
         return Workload.of(await info.context.services.workloads.cancel(info.context.caller, id))
+
+    @root(Access.LAUNCH)
+    async def extend_workload(
+        self, info: Info, id: strawberry.ID, active_deadline_seconds: int
+    ) -> Workload:
+        """Raises the whole time that a job may run, up to its group's jobMaxActiveDeadlineSeconds.
+        Open to those who may cancel it.
+        """
+        workloads, caller = info.context.services.workloads, info.context.caller
+        return Workload.of(await workloads.extend(caller, id, active_deadline_seconds))
 
     @root(Access.LAUNCH)
     async def cancel_workloads(self, info: Info, where: WorkloadWhereInput) -> list[Workload]:

@@ -24,12 +24,15 @@ from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.follower import Follower
 from graphql_api.workloads.mounts import Mounts
+from graphql_api.workloads.outlook import Outlook
 from graphql_api.workloads.overview import Overview
 from graphql_api.workloads.service import Workloads
 from graphql_api.workloads.sites import Sites
 from graphql_api.workloads.store import WorkloadStore
 from graphql_api.workloads.submission import Submission
 from graphql_api.workloads.transitions import Patience
+from graphql_api.workloads.tree_status import TreeStatus
+from graphql_api.workloads.waiting_room import WaitingRoom
 
 
 class Launching:
@@ -75,10 +78,21 @@ class Launching:
             namespace_quotas.mirror,
             trees.store.mirror,
         )
+        room = WaitingRoom(
+            board=board, bookkeeper=bookkeeper, sites=sites, directory=directory, trees=trees
+        )
+        self.outlook = Outlook(
+            board=board,
+            bookkeeper=bookkeeper,
+            room=room,
+            sites=sites,
+            directory=directory,
+            namespaces=management.namespaces,
+        )
         self.admission = Admission(
             board=board,
             bookkeeper=bookkeeper,
-            directory=directory,
+            room=room,
             trees=trees,
             sites=sites,
             leadership=leadership,
@@ -124,6 +138,7 @@ class Launching:
                 stored=stored,
                 board=board,
                 admission=self.admission,
+                outlook=self.outlook,
                 most_waiting=settings.max_waiting_per_user,
             ),
             catalog=management.catalog,
@@ -135,6 +150,7 @@ class Launching:
         )
         self.mounts = Mounts(board, directory)
         self.overview = Overview(board=board, bookkeeper=bookkeeper, trees=trees, sites=sites)
+        self._tree_status = TreeStatus(kube, self.overview, leadership)
         census.on_footprint_change(bookkeeper.pod_changed)
         census.on_own_pod_change(self.follower.look_at)
 
@@ -146,6 +162,7 @@ class Launching:
             "admission": self.admission.run,
             "the following of workloads": self.follower.run,
             "the sweeping of pods": every(1, self.sweeper.sweep),
+            "the tree's status": every(2, self._tree_status.write),
             "pruning": every(self.retention.seconds_between, self.retention.prune),
         }
 

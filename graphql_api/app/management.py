@@ -17,6 +17,7 @@ from graphql_api.changes.journal import Journal
 from graphql_api.changes.model import Step
 from graphql_api.changes.object_steps import OBJECT_STEPS
 from graphql_api.changes.runner import Changes
+from graphql_api.definitions.editor import Editor
 from graphql_api.definitions.role_keeper import RoleKeeper
 from graphql_api.devices.inventory import Inventory
 from graphql_api.identity.access_tokens import AccessTokens
@@ -27,6 +28,8 @@ from graphql_api.identity.role_steps import ROLE_STEPS
 from graphql_api.identity.sync import DirectorySync
 from graphql_api.identity.system import UpdateRealm
 from graphql_api.identity.user_steps import USER_STEPS
+from graphql_api.quota.editor import TreeEditor
+from graphql_api.quota.last_good import LastGoodTree
 from graphql_api.quota.trees import Trees
 
 STEPS: tuple[type[Step], ...] = (
@@ -83,6 +86,12 @@ class Management:
             kube=kube,
             keycloak=keycloak,
         )
+        self.editor = Editor(
+            changes=self.changes, kube=kube, keycloak=keycloak, directory=self.directory
+        )
+        self.tree_editor = TreeEditor(
+            trees=self.trees, editor=self.editor, changes=self.changes, directory=self.directory
+        )
         self.role_keeper = RoleKeeper(self.catalog.stores, self.directory, self.changes)
 
     def reading_loops(self) -> dict[str, Loop]:
@@ -96,6 +105,10 @@ class Management:
             "the recovery of changes": every(0.5, self.changes.recover),
             "the renewal of changes": every(1, self.changes.renew),
             "the creation of roles": every(0.25, self.role_keeper.reconcile),
+            "the tree's overrides": every(0.25, self.trees.follow_overrides),
+            "the last good tree": every(
+                0.25, LastGoodTree(self.trees, self.stores.database).reconcile
+            ),
             "the git datasets": every(0.5, self.git_sync.reconcile),
         }
 

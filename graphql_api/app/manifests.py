@@ -1,7 +1,6 @@
 """Puts together what reads and writes the site as a text of manifests."""
 
 from graphql_api.app.management import Management
-from graphql_api.definitions.editor import Editor
 from graphql_api.identity.groups import Groups
 from graphql_api.identity.users import Users
 from graphql_api.manifests.apply import Applier
@@ -10,7 +9,7 @@ from graphql_api.manifests.site import Site
 
 
 class Manifests:
-    def __init__(self, management: Management, editor: Editor, groups: Groups) -> None:
+    def __init__(self, management: Management, groups: Groups) -> None:
         directory, changes, stores = management.directory, management.changes, management.stores
         site = Site(
             stores=(
@@ -22,7 +21,8 @@ class Manifests:
             trees=management.trees,
             directory=directory,
             namespaces=management.namespaces,
-            editor=editor,
+            editor=management.editor,
+            tree_editor=management.tree_editor,
             groups=groups,
             users=Users(directory=directory, changes=changes, keycloak=stores.keycloak),
             changes=changes,

@@ -23,9 +23,11 @@ from graphql_api.identity.users import Users
 from graphql_api.pods.launcher import Launcher
 from graphql_api.pods.log_streams import LogStreams
 from graphql_api.pods.notebooks import Notebooks
+from graphql_api.quota.editor import TreeEditor
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.mounts import Mounts
+from graphql_api.workloads.outlook import Outlook
 from graphql_api.workloads.overview import Overview
 from graphql_api.workloads.service import Workloads
 from graphql_api.workloads.updates import Updates
@@ -51,6 +53,8 @@ class Services:
     secrets: SecretEditor
     manifests: Manifests
     trees: Trees
+    tree_editor: TreeEditor
+    outlook: Outlook
     inventory: Inventory
     launcher: Launcher
     notebooks: Notebooks

@@ -3,6 +3,13 @@
 from graphql_api.backends import coordination
 from graphql_api.changes import journal
 from graphql_api.identity import api_tokens
+from graphql_api.quota import last_good
 from graphql_api.workloads import tables
 
-ALL_METADATA = [coordination.metadata, journal.metadata, api_tokens.metadata, tables.metadata]
+ALL_METADATA = [
+    coordination.metadata,
+    journal.metadata,
+    api_tokens.metadata,
+    last_good.metadata,
+    tables.metadata,
+]

@@ -20,7 +20,6 @@ from graphql_api.base.errors import BadInput, Unavailable
 from graphql_api.catalog.secret_editor import SecretEditor
 from graphql_api.catalog.volumes import GroupBelongings
 from graphql_api.changes.audit import AuditLog
-from graphql_api.definitions.editor import Editor
 from graphql_api.identity.api_tokens import ApiTokens
 from graphql_api.identity.authentication import Authentication
 from graphql_api.identity.bots import Bots
@@ -91,7 +90,6 @@ def _services(
     offline_tokens = OfflineTokens(
         keycloak=keycloak, directory=directory, changes=changes, clients=settings.clients
     )
-    editor = Editor(changes=changes, kube=kube, keycloak=keycloak, directory=directory)
     secrets = SecretEditor(catalog, changes, kube, directory)
     belongings = GroupBelongings(catalog, directory, secrets, kube, launching.mounts.require_none)
     groups = Groups(
@@ -126,10 +124,12 @@ def _services(
         offline_tokens=offline_tokens,
         audit=AuditLog(database),
         catalog=catalog,
-        editor=editor,
+        editor=management.editor,
         secrets=secrets,
-        manifests=Manifests(management, editor, groups),
+        manifests=Manifests(management, groups),
         trees=trees,
+        tree_editor=management.tree_editor,
+        outlook=launching.outlook,
         inventory=management.inventory,
         launcher=launching.launcher,
         notebooks=launching.notebooks,
@@ -138,7 +138,7 @@ def _services(
         logs=LogStreams(kube, launching.workloads, launching.census, catalog.namespace),
         overview=launching.overview,
         admission=launching.admission,
-        updates=Updates(launching.board, launching.workloads),
+        updates=Updates(launching.board, launching.workloads, launching.outlook),
         usage=Usage(database),
         health=health,
     )

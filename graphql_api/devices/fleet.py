@@ -44,12 +44,17 @@ class Fleet:
         self._tied_claims = tied_claims or {}
         self._suitable: dict[str, Mask] = {}
         self.needs = lru_cache(_REMEMBERED)(self._needs)
+        self.total = lru_cache(_REMEMBERED)(self._total)
         self.allocatable = lru_cache(_REMEMBERED)(self._allocatable)
         self.without_devices = lru_cache(_REMEMBERED)(self._without_devices)
 
     @property
     def can_share(self) -> bool:
         return any(each.sharing for each in self.types)
+
+    def _total(self, resource: str) -> int:
+        devices = sum(each.type.resource == resource for each in self.devices)
+        return devices or sum(self.allocatable(resource).tolist())
 
     def node(self, name: str | None) -> Node | None:
         return self.nodes[self.node_numbers[name]] if name in self.node_numbers else None

@@ -151,6 +151,7 @@ FIELDS = {
     "displayName": _Field(model.DISPLAY_NAME, TEXT, admin_only=False),
     "admins": _Field(model.ADMINS, USERNAMES, admin_only=False),
     "jobDefaultActiveDeadlineSeconds": _Field(model.DEFAULT_DEADLINE, COUNT, admin_only=False),
+    "jobMaxActiveDeadlineSeconds": _Field(model.LONGEST_DEADLINE, COUNT),
     "namespace": _Field(model.NAMESPACE, LABEL),
     "queue": _Field(model.QUEUE, TEXT),
     "classQuotas": _Field(model.CLASS_QUOTAS, CLASS_COUNTS),

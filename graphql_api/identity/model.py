@@ -26,6 +26,7 @@ ADMINS = "admins"
 NAMESPACE = "moorage-namespace"
 QUEUE = "moorage-queue"
 DEFAULT_DEADLINE = "job-default-active-deadline-seconds"
+LONGEST_DEADLINE = "moorage-job-max-active-deadline-seconds"
 USER_QUOTA = {CPU: "quota-cpu", MEMORY: "quota-memory", GPU_POOL: "quota-gpu"}
 GROUP_QUOTA = {resource: f"project-{attribute}" for resource, attribute in USER_QUOTA.items()}
 CLASS_QUOTAS = "moorage-class-quotas"
@@ -108,6 +109,7 @@ class Group:
     group_quota: Resources = field(default_factory=dict)
     class_quotas: Resources = field(default_factory=dict)
     default_deadline: int | None = None
+    longest_deadline: int | None = None
     problem: str | None = None
     attributes: Attributes = field(default_factory=Attributes)
 
@@ -176,6 +178,7 @@ def decode_group(group: Document) -> Group:
         group_quota=quota(GROUP_QUOTA),
         class_quotas=class_quotas(),
         default_deadline=amount(DEFAULT_DEADLINE, "seconds"),
+        longest_deadline=amount(LONGEST_DEADLINE, "seconds") or None,
         problem="; ".join(problems) or None,
         attributes=attributes,
     )

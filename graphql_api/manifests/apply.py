@@ -12,7 +12,12 @@ from graphql_api.base.names import shortened
 from graphql_api.definitions.reader import Malformed, Reader
 from graphql_api.identity.caller import Caller
 from graphql_api.manifests.groups import GROUP, GroupTarget
-from graphql_api.manifests.objects import DatasetTarget, DefinitionTarget, NamespaceTarget
+from graphql_api.manifests.objects import (
+    DatasetTarget,
+    DefinitionTarget,
+    NamespaceTarget,
+    TreeTarget,
+)
 from graphql_api.manifests.shapes import unknown_field
 from graphql_api.manifests.site import Site
 from graphql_api.manifests.target import OWN_VERSION, Batch, Outcome, Target
@@ -42,9 +47,10 @@ class Applier:
         self._kinds: dict[str, tuple[str, Callable[[Site, Reader], Target]]] = {
             NAMESPACES.kind: (NAMESPACES.api_version, NamespaceTarget)
         }
+        special = {site.catalog.datasets: DatasetTarget, site.trees.store: TreeTarget}
         for store in site.stores:
             resource = store.kind.resource
-            target = DatasetTarget if store is site.catalog.datasets else DefinitionTarget
+            target = special.get(store, DefinitionTarget)
             self._kinds[resource.kind] = (resource.api_version, partial(target, store))
         self._kinds |= {USER: (OWN_VERSION, UserTarget), GROUP: (OWN_VERSION, GroupTarget)}
 

@@ -1,7 +1,7 @@
 """The objects of a text that live in Kubernetes: namespaces and definitions."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from graphql_api.backends.resources import CLAIMS, NAMESPACES, Resource
@@ -23,6 +23,7 @@ from graphql_api.manifests.credentials import unmasked
 from graphql_api.manifests.shapes import unknown_field, updated
 from graphql_api.manifests.site import Site
 from graphql_api.manifests.target import KUBERNETES_METADATA, Batch, Outcome, Target
+from graphql_api.quota.edits import moved_leaves
 
 # They describe where a manifest was copied from, not what it should be.
 BOOKKEEPING = (
@@ -84,9 +85,12 @@ class _ObjectTarget(Target):
             outcome = draft.outcome
             return None if outcome is Outcome.UNCHANGED else await self._plan(draft)
 
-        change = Change(batch.caller.actor, "apply", (f"{self.kind}/{self.name}",))
+        change = Change(batch.caller.actor, "apply", await self._subjects())
         await self._site.changes.run(change, plan)
         return outcome
+
+    async def _subjects(self) -> tuple[str, ...]:
+        return (f"{self.kind}/{self.name}",)
 
     async def _review(self, draft: _Draft, batch: Batch) -> None:
         for label in self.metadata.at("labels").entries(LABEL_KEY).values():
@@ -189,6 +193,21 @@ class DefinitionTarget(_ObjectTarget):
                 value = updated(kind.spec[key], before, value)
                 manifest = with_value(manifest, ("spec", key), value)
         return manifest
+
+
+class TreeTarget(DefinitionTarget):
+    """Groups follow a leaf that the text moves."""
+
+    async def _subjects(self) -> tuple[str, ...]:
+        followers = self._site.tree_editor.followers(self._moves(await self._draft()))
+        return (*await super()._subjects(), *followers)
+
+    async def _plan(self, draft: _Draft) -> Plan:
+        following = self._site.tree_editor.following(self._moves(draft))
+        return replace(await super()._plan(draft), finish=tuple(following))
+
+    def _moves(self, draft: _Draft) -> dict[str, str]:
+        return moved_leaves(self._site.trees.current, self._store.kind.decode(Reader(draft.new)))
 
 
 class DatasetTarget(DefinitionTarget):

@@ -14,6 +14,7 @@ from graphql_api.identity.directory import Directory
 from graphql_api.identity.groups import Groups
 from graphql_api.identity.namespaces import Namespaces
 from graphql_api.identity.users import Users
+from graphql_api.quota.editor import TreeEditor
 from graphql_api.quota.trees import Trees
 
 
@@ -26,6 +27,7 @@ class Site:
     directory: Directory
     namespaces: Namespaces
     editor: Editor
+    tree_editor: TreeEditor
     groups: Groups
     users: Users
     changes: Changes

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TypeVar
 
 from graphql_api.base.errors import BadInput, Forbidden, NotFound
@@ -60,7 +61,9 @@ class Launcher:
         order = _Order(self, caller, request, is_sweep=request.variants is not None)
         return await self._submission.submit(caller, order, request.under_key(key))
 
-    async def preview(self, caller: Caller, request: LaunchRequest) -> Decision:
+    async def preview(
+        self, caller: Caller, request: LaunchRequest
+    ) -> tuple[Decision, datetime | None]:
         request.check()
         return await self._submission.preview(_Order(self, caller, request))
 
@@ -99,6 +102,8 @@ class Launcher:
             ),
             uses=(size_use, image_use, *attached.uses),
             deadline_seconds=self._deadline(request, group),
+            longest_deadline_seconds=None if is_notebook else group.longest_deadline,
+            interactive=is_notebook,
             evictable=request.preemptible and not is_notebook,
             priority=request.priority,
             display_name=request.display_name,
@@ -128,7 +133,13 @@ class Launcher:
         is_job = request.kind is WorkloadKind.JOB
         defaults = (group.default_deadline, _JOB_SECONDS) if is_job else (self._notebook_seconds,)
         seconds = next(each for each in (request.deadline_seconds, *defaults) if each is not None)
-        return min(seconds, LONGEST_DEADLINE) or None
+        if not (is_job and (longest := group.longest_deadline)) or 0 < seconds <= longest:
+            return min(seconds, LONGEST_DEADLINE) or None
+        if request.deadline_seconds is not None:
+            raise BadInput(
+                "activeDeadlineSeconds", f"must be between 1 and the group's maximum of {longest}"
+            )
+        return longest
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ def pod_manifest(
         "containers": [_without_blanks(container)],
         "volumes": files.volumes,
         "restartPolicy": "Never",
-        "activeDeadlineSeconds": workload.spec.deadline_seconds,
+        "activeDeadlineSeconds": workload.spec.longest_deadline_seconds
+        or workload.spec.deadline_seconds,
         "affinity": node_affinity(gpus, spot, fleet),
         "resourceClaims": [{"name": CLAIM, "resourceClaimName": pod.name}] if has_claim else None,
         "runtimeClassName": template.runtime_class,

@@ -12,6 +12,7 @@ from graphql_api.devices.sources.hami import hami_holds
 from graphql_api.pods import labels
 from graphql_api.pods.anti_affinity import repelling_terms
 from graphql_api.pods.footprint import effective
+from graphql_api.quota.written import PREEMPTIBLE
 from graphql_api.workloads.bookkeeper import Footprint
 from graphql_api.workloads.driver import PREEMPTED, Sighting
 from graphql_api.workloads.model import ENDED_POD_PHASES, PodPhase
@@ -56,6 +57,7 @@ def decode_pod(pod: Document) -> ObservedPod:
             limits=effective(pod, "limits"),
             node=node,
             holds=tuple(hami_holds(node, pod["metadata"].get("annotations") or {})) if node else (),
+            is_shielded=marks.get(PREEMPTIBLE) == "false",
             repels=repelling_terms(pod),
             is_terminating="deletionTimestamp" in pod["metadata"],
             user=marks.get(labels.OWNER) or _unescaped(marks.get("primehub.io/user")),

@@ -1,33 +1,20 @@
 """The quota tree: what each team is guaranteed, and what it may never pass."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
 
-from graphql_api.base.names import DNS_LABEL, LABEL_KEY, NameRule
 from graphql_api.base.quantities import Resources, format_quantity, total
 from graphql_api.definitions.reader import Reader
-from graphql_api.definitions.shape import QUANTITIES, TEXTS, Leaf, Shape
+from graphql_api.quota.written import MAX_JOBS, Override, Rules, Written, read_node
 
-_NODE_NAME = NameRule(
-    r"[A-Za-z0-9](?:[-A-Za-z0-9_.]*[A-Za-z0-9])?",
-    63,
-    "letters, digits, '-', '_' and '.', starting and ending with a letter or digit",
-)
 _LONGEST_ID = 253
-_DEEPEST = 100
-NODE_SHAPE: dict[str, Shape] = {
-    "name": Leaf.TEXT,
-    "min": QUANTITIES,
-    "max": QUANTITIES,
-    "namespaces": [Leaf.TEXT],
-    "attributes": TEXTS,
-}
-NODE_SHAPE["children"] = [NODE_SHAPE]
 
 
 @dataclass(frozen=True)
 class QuotaNode:
-    """`min` and `max` are as written. `guarantee` and `ceiling` are what its ancestors leave."""
+    """`min` and `max` are as written, or overridden. The others are what ancestors leave."""
 
     id: str
     name: str
@@ -38,6 +25,10 @@ class QuotaNode:
     max: Resources
     guarantee: Resources
     ceiling: Resources
+    rules: Rules
+    # The part of its guarantee that it lends to nobody, even while idle.
+    unlent: Resources
+    written: Written = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)
@@ -47,6 +38,12 @@ class QuotaTree:
     nodes: Mapping[str, QuotaNode]
     leaves_by_namespace: Mapping[str, str]
     warnings: tuple[str, ...]
+    # The same with every override that is still to come, if any is.
+    outlook: "QuotaTree | None" = None
+
+    @property
+    def root(self) -> QuotaNode:
+        return next(iter(self.nodes.values()))
 
     def is_leaf(self, node_id: str | None) -> bool:
         return node_id is not None and node_id in self.nodes and self.nodes[node_id].is_leaf
@@ -57,90 +54,109 @@ class QuotaTree:
             yield self.nodes[node_id]
             node_id = self.nodes[node_id].parent_id
 
+    def nearest(self, old_id: str) -> str:
+        """The deepest node on the way to one that is gone."""
+        while old_id and old_id not in self.nodes:
+            old_id = old_id.rpartition("-")[0]
+        return old_id or self.root.id
 
-@dataclass(frozen=True)
-class _Written:
-    """A node as the manifest has it."""
+    @cached_property
+    def guaranteed(self) -> frozenset[str]:
+        """The resources that some leaf can claim. The others are open to all."""
+        leaves = (node for node in self.nodes.values() if node.is_leaf)
+        names = {name for leaf in leaves for name, amount in leaf.guarantee.items() if amount}
+        return frozenset(names - {MAX_JOBS})
 
-    source: Reader
-    name: str
-    min: Resources
-    max: Resources
-    children: Sequence["_Written"]
+    @cached_property
+    def named(self) -> frozenset[str]:
+        return frozenset(name for node in self.nodes.values() for name in (*node.min, *node.max))
+
+    @cached_property
+    def lending_less(self) -> Mapping[str | None, list[QuotaNode]]:
+        """By parent: the children that have a lend limit, or a node below them that has."""
+        keepers = (node.id for node in self.nodes.values() if node.unlent)
+        by_parent: dict[str | None, list[QuotaNode]] = {}
+        for node in {each.id: each for id_ in keepers for each in self.path_from(id_)}.values():
+            by_parent.setdefault(node.parent_id, []).append(node)
+        return by_parent
+
+    def at(self, now: datetime) -> "QuotaTree":
+        """With the overrides that are in force then."""
+        root, overrides = self.root.written, self._overrides()
+        if not any(each.end > now for each in overrides):
+            return self
+        is_any_to_come = any(each.start and each.start > now for each in overrides)
+        outlook = _build(root, lambda each: each.end > now) if is_any_to_come else None
+        return replace(_build(root, lambda each: each.is_in_force(now)), outlook=outlook)
+
+    def next_change(self, now: datetime) -> datetime | None:
+        moments = (moment for each in self._overrides() for moment in (each.start, each.end))
+        return min((moment for moment in moments if moment and moment > now), default=None)
+
+    def _overrides(self) -> list[Override]:
+        return [each for node in self.nodes.values() for each in node.written.overrides]
 
 
 def decode_tree(manifest: Reader) -> QuotaTree:
-    root = _read(manifest.at("spec", "root").required("a tree needs a root node"))
-    builder = _Builder()
-    builder.add(root, None, _root_guarantee(root))
+    """With no override in force."""
+    root = read_node(manifest.at("spec", "root").required("a tree needs a root node"))
+    return _build(root, lambda _override: False)
+
+
+def _build(root: Written, applies: Callable[[Override], bool]) -> QuotaTree:
+    builder = _Builder(applies)
+    least, most = builder.limits(root)
+    # A root that names no min for a resource must not shrink its children's to nothing.
+    promised = total(builder.limits(child)[0] for child in root.children)
+    builder.add(root, None, {**{r: most.get(r, amount) for r, amount in promised.items()}, **least})
     builder.warnings += (
         f"the root's min of {name} differs from its max, so the rest is guaranteed to nobody"
-        for name, amount in root.min.items()
-        if root.max.get(name, amount) != amount
+        for name, amount in least.items()
+        if most.get(name, amount) != amount
     )
     return QuotaTree(builder.nodes, builder.leaves_by_namespace, tuple(builder.warnings))
 
 
-def _read(source: Reader, depth: int = 0) -> _Written:
-    name = source.at("name").required("every node needs one").name(_NODE_NAME)
-    # From here on, errors call the node by its name.
-    source = replace(source, where=f'node "{name}"')
-    if depth > _DEEPEST:
-        raise source.error(f"is more than {_DEEPEST} levels below the root; flatten the tree")
-    for key in sorted(source.entries().keys() - NODE_SHAPE.keys()):
-        raise source.at(key).error(f"is not known; a node has {', '.join(NODE_SHAPE)}")
-    least, most = _resources(source.at("min")), _resources(source.at("max"))
-    for resource, amount in least.items():
-        if amount > most.get(resource, amount):
-            limit = format_quantity(resource, most[resource])
-            raise source.at("min", resource).error(f"is above the node's max of {limit}")
-    children = [_read(child, depth + 1) for child in source.at("children").items()]
-    return _Written(source, name, least, most, children)
-
-
-def _resources(source: Reader) -> Resources:
-    amounts = {name: entry.quantity(name) for name, entry in source.entries(LABEL_KEY).items()}
-    return {name: amount for name, amount in amounts.items() if amount is not None}
-
-
-def _root_guarantee(root: _Written) -> Resources:
-    """A root that names no min for a resource must not shrink its children's to nothing."""
-    promised = total(child.min for child in root.children)
-    return {**{name: root.max.get(name, amount) for name, amount in promised.items()}, **root.min}
-
-
 @dataclass
 class _Builder:
+    applies: Callable[[Override], bool]
     nodes: dict[str, QuotaNode] = field(default_factory=dict)
     leaves_by_namespace: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     _names: set[str] = field(default_factory=set)
 
-    def add(self, written: _Written, parent: QuotaNode | None, guarantee: Resources) -> None:
-        node_id = self._new_id(written, parent)
+    def limits(self, written: Written) -> tuple[Resources, Resources]:
+        least, most = dict(written.min), dict(written.max)
+        for each in filter(self.applies, written.overrides):
+            least |= {name: max(amount, least.get(name, 0)) for name, amount in each.min.items()}
+            most |= {name: max(m, most[name]) for name, m in each.max.items() if name in most}
+        return least, most
+
+    def add(self, written: Written, parent: QuotaNode | None, guarantee: Resources) -> None:
+        node_id, (least, most) = self._new_id(written, parent), self.limits(written)
         inherited = parent.ceiling if parent else {}
-        ceiling = {**inherited, **{r: min(m, inherited.get(r, m)) for r, m in written.max.items()}}
+        kept = {r: guarantee.get(r, 0) - amount for r, amount in written.lend_limit.items()}
         node = self.nodes[node_id] = QuotaNode(
             id=node_id,
             name=written.name,
             parent_id=parent.id if parent else None,
             is_leaf=not written.children,
             namespaces=self._claim_namespaces(written, node_id),
-            min=written.min,
-            max=written.max,
+            min=least,
+            max=most,
             guarantee=guarantee,
-            ceiling=ceiling,
+            ceiling={**inherited, **{r: min(m, inherited.get(r, m)) for r, m in most.items()}},
+            rules=written.rules,
+            unlent={name: amount for name, amount in kept.items() if amount > 0},
+            written=written,
         )
-        promised = total(child.min for child in written.children)
-        self.warnings += _warnings(written, node, promised)
-        for child in written.children:
-            shares = {
-                name: min(amount, amount * guarantee.get(name, 0) // (promised[name] or 1))
-                for name, amount in child.min.items()
-            }
-            self.add(child, node, shares)
+        asked = [self.limits(child)[0] for child in written.children]
+        self.warnings += _warnings(node, inherited, total(asked))
+        usual = [child.min for child in written.children]
+        for child, share in zip(written.children, _shares(guarantee, asked, usual), strict=True):
+            self.add(child, node, share)
 
-    def _new_id(self, written: _Written, parent: QuotaNode | None) -> str:
+    def _new_id(self, written: Written, parent: QuotaNode | None) -> str:
         name = written.source.at("name")
         node_id = f"{parent.id}-{written.name.lower()}" if parent else written.name.lower()
         if written.name in self._names:
@@ -152,19 +168,32 @@ class _Builder:
         self._names.add(written.name)
         return node_id
 
-    def _claim_namespaces(self, written: _Written, node_id: str) -> tuple[str, ...]:
-        listed = written.source.at("namespaces")
-        names = tuple(each.required("name a namespace").name(DNS_LABEL) for each in listed.items())
-        if names and written.children:
-            raise listed.error("only a leaf can list namespaces; move them to a child")
-        for name in names:
+    def _claim_namespaces(self, written: Written, node_id: str) -> tuple[str, ...]:
+        for name in written.namespaces:
             if name in self.leaves_by_namespace:
-                raise listed.error(f'"{name}" is already in {self.leaves_by_namespace[name]}')
+                problem = f'"{name}" is already in {self.leaves_by_namespace[name]}'
+                raise written.source.at("namespaces").error(problem)
             self.leaves_by_namespace[name] = node_id
-        return names
+        return written.namespaces
 
 
-def _warnings(written: _Written, node: QuotaNode, promised: Resources) -> Iterator[str]:
+def _shares(whole: Resources, asked: list[Resources], usual: list[Resources]) -> list[Resources]:
+    """Each child's min, shrunk in proportion if need be. One that is overridden is served first."""
+    shares: list[dict[str, int]] = [{} for _ in asked]
+    left = dict(whole)
+    for is_raised in (True, False):
+        claims = [
+            {r: amount for r, amount in wants.items() if (amount > base.get(r, 0)) == is_raised}
+            for wants, base in zip(asked, usual, strict=True)
+        ]
+        promised = total(claims)
+        for share, claim in zip(shares, claims, strict=True):
+            share |= {r: min(a, a * left.get(r, 0) // (promised[r] or 1)) for r, a in claim.items()}
+        left = {name: max(0, amount - promised.get(name, 0)) for name, amount in left.items()}
+    return [*shares]
+
+
+def _warnings(node: QuotaNode, above: Resources, promised: Resources) -> Iterator[str]:
     covered = node.min if node.parent_id else node.guarantee
     for name, amount in promised.items():
         if amount > covered.get(name, 0):
@@ -179,5 +208,7 @@ def _warnings(written: _Written, node: QuotaNode, promised: Resources) -> Iterat
                 f"{node.id} has a max of {format_quantity(name, amount)} {name}, but an ancestor "
                 f"allows only {format_quantity(name, node.ceiling[name])}"
             )
-    for attribute in written.source.at("attributes").entries():
+    for name in sorted(node.unlent.keys() - above.keys()):
+        yield f"the lend limit of {node.id} has no effect on {name}: no ancestor has a max of it"
+    for attribute in node.written.idle_attributes:
         yield f'the attribute "{attribute}" of {node.id} has no effect'

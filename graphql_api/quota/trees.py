@@ -1,15 +1,21 @@
 """Which quota tree is in force."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
 
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import Resource
+from graphql_api.base.clock import utc_now
+from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput, Unavailable
 from graphql_api.base.names import shortened
 from graphql_api.base.signals import Signal
 from graphql_api.definitions.kind import Definition, Kind
+from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.store import Store
-from graphql_api.quota.tree import NODE_SHAPE, QuotaTree, decode_tree
+from graphql_api.quota.tree import QuotaTree, decode_tree
+from graphql_api.quota.written import NODE_SHAPE
 
 _NAMESPACE = "kube-system"
 
@@ -35,9 +41,13 @@ class Trees:
     """The oldest tree counts. While it is malformed, its last good version stays in force."""
 
     def __init__(self, kube: Kube) -> None:
-        self.store = Store(QUOTA_TREES, kube, _NAMESPACE)
+        self.store = Store(replace(QUOTA_TREES, decode=self._decode), kube, _NAMESPACE)
+        # With the overrides that are in force.
         self.current: QuotaTree | None = None
         self.changed = Signal()
+        self._good: QuotaTree | None = None
+        self._decoded: tuple[object, QuotaTree] | None = None
+        self._next_change: datetime | None = None
         self.store.mirror.listen(self._choose)
 
     @property
@@ -48,6 +58,25 @@ class Trees:
     @property
     def name_in_force(self) -> str | None:
         return next((tree.name for tree in self._oldest_first()), None)
+
+    @property
+    def sound_manifest(self) -> Document | None:
+        stored = self._oldest_first()
+        if not (stored and stored[0].value):
+            return None
+        return {"uid": stored[0].manifest["metadata"]["uid"], "spec": stored[0].manifest["spec"]}
+
+    def fall_back_on(self, sound_manifest: Document) -> None:
+        stored = self._oldest_first()
+        if self.is_unknown and stored[0].manifest["metadata"]["uid"] == sound_manifest["uid"]:
+            self._enforce(decode_tree(Reader(sound_manifest)))
+
+    def is_among(self, subjects: Iterable[str]) -> bool:
+        return any(each.startswith(self.store.subject("")) for each in subjects)
+
+    async def follow_overrides(self) -> None:
+        if self._next_change and self._next_change <= utc_now():
+            self._enforce(self._good)
 
     def require_known(self) -> None:
         if self.is_unknown:
@@ -71,9 +100,23 @@ class Trees:
     def check_queue(self, field: str, queue: str) -> None:
         check_leaf(self.current, field, queue)
 
+    def _decode(self, manifest: Reader) -> QuotaTree:
+        """Each new status comes back through the watch, with the same spec."""
+        spec = manifest.at("spec").value
+        if self._decoded is None or self._decoded[0] != spec:
+            self._decoded = (spec, decode_tree(manifest))
+        return self._decoded[1]
+
     def _choose(self, *_change: object) -> None:
         stored = self._oldest_first()
-        self.current = (stored[0].value or self.current) if stored else None
+        good = (stored[0].value or self._good) if stored else None
+        if good is not self._good or good is None:
+            self._enforce(good)
+
+    def _enforce(self, good: QuotaTree | None) -> None:
+        now = utc_now()
+        self._good, self.current = good, good and good.at(now)
+        self._next_change = good.next_change(now) if good else None
         self.changed.fire()
 
     def _oldest_first(self) -> list[Definition[QuotaTree]]:

@@ -1,7 +1,9 @@
 """Runs admission on the leader: read the state, decide, and commit the decisions at once."""
 
 import asyncio
+import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from itertools import product
 
@@ -10,23 +12,27 @@ from graphql_api.backends.freshness import Freshness
 from graphql_api.base.clock import utc_now
 from graphql_api.base.signals import wait_for
 from graphql_api.changes.catch_up import CatchUp
-from graphql_api.identity.directory import Directory
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads import store
-from graphql_api.workloads.admit import admit, refusal
-from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.admit import Outcome, Result, Round
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
-from graphql_api.workloads.decision import Decision
-from graphql_api.workloads.model import Status, Workload
+from graphql_api.workloads.model import Workload
+from graphql_api.workloads.queues import Queues
 from graphql_api.workloads.sites import Sites
-from graphql_api.workloads.spec import WorkloadSpec
-from graphql_api.workloads.transitions import after_decision
+from graphql_api.workloads.transitions import after_decision, after_eviction
+from graphql_api.workloads.waiting_room import WaitingRoom
 
 _IDLE_SECONDS = 30
 _LOCKED_SECONDS = 0.2
-# A burst of changes makes one pass, not one each.
-_PAUSE_SECONDS = 0.02
+# A burst of changes makes one round, not one each.
+_PAUSE_SECONDS = 0.005
+# A round looks only behind the gates that a change has opened. Soon after any change, a full one
+# looks at everything, but those take no more than this part of the time.
+_FULL_ROUND_SECONDS = 0.5
+_FULL_ROUND_LOAD = 0.05
+
+_Pair = tuple[Workload, Workload]
 
 
 class Admission:
@@ -35,7 +41,7 @@ class Admission:
         *,
         board: Board,
         bookkeeper: Bookkeeper,
-        directory: Directory,
+        room: WaitingRoom,
         trees: Trees,
         sites: Sites,
         leadership: Leadership,
@@ -45,13 +51,13 @@ class Admission:
         """Nothing is admitted while any of `sources` is stale."""
         self._board = board
         self._bookkeeper = bookkeeper
-        self._directory = directory
+        self._room = room
         self._trees = trees
         self._sites = sites
         self._leadership = leadership
         self._catch_up = catch_up
         self._sources = sources
-        self._has_skipped = False
+        self._next_full_round = 0.0
         self._listeners: list[Callable[[Workload], None]] = []
         for signal in (leadership.changed, *(source.changed for source in sources)):
             signal.listen(bookkeeper.changed.fire)
@@ -64,66 +70,106 @@ class Admission:
         self._listeners.append(listener)
 
     async def require_fresh(self) -> None:
-        await asyncio.gather(*(source.require() for source in self._sources))
+        for source in self._sources:
+            if not source.fresh:
+                await source.require()
         self._trees.require_known()
-
-    def applicant(self, spec: WorkloadSpec, status: Status | None = None) -> Applicant:
-        return applicant_for(spec, status or Status(), self._directory, self._trees.current)
-
-    def refusal(self, applicant: Applicant) -> Decision | None:
-        return refusal(applicant, self._sites.current(), is_new=True)
-
-    async def preview(self, spec: WorkloadSpec) -> Decision:
-        await self._board.sync()
-        waiting = [self.applicant(each.spec, each.status) for each in self._board.waiting()]
-        return self._admit([*waiting, self.applicant(spec)], utc_now())[-1]
 
     async def run(self) -> None:
         while True:
-            changed, began = self._bookkeeper.changed.next(), utc_now()
-            self._has_skipped = False
-            await self._pass()
-            await wait_for(changed, self._seconds_until_due(began))
+            changed = self._bookkeeper.changed.next()
+            await wait_for(changed, await self.round())
             await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def _pass(self) -> None:
+    async def round(self) -> float:
+        """Returns the seconds until another is due even if nothing changes."""
         # The epoch is taken first: all that earlier leaders admitted is then in the sync.
         if (epoch := self._leadership.epoch) is None:
-            return
+            return _IDLE_SECONDS
         await self._board.sync()
-        if not self._board.waiting():
-            return
-        unsettled = await self._catch_up.unsettled()
-        if self._trees.is_unknown or not all(source.fresh for source in self._sources):
-            return
+        if not self._room.queues().applicants:
+            return _IDLE_SECONDS
         # A change revokes before it grants, and work must not be judged in between.
-        now, queued = utc_now(), self._board.waiting()
-        waiting = [each for each in queued if unsettled.isdisjoint(each.spec.subjects)]
-        self._has_skipped = len(waiting) < len(queued)
-        applicants = [self.applicant(each.spec, each.status) for each in waiting]
-        changes: list[tuple[Workload, Workload]] = []
-        decisions = self._admit(applicants, now)
-        for old, applicant, decision in zip(waiting, applicants, decisions, strict=True):
-            new = after_decision(old, applicant, decision, now)
-            if new.status != old.status:
-                changes.append((old, new))
+        locked = await self._catch_up.unsettled()
+        if self._trees.is_unknown or not all(source.fresh for source in self._sources):
+            return _IDLE_SECONDS
+        if self._trees.is_among(locked):
+            return _LOCKED_SECONDS  # Its groups may not have followed their leaves yet.
+        now, queues = utc_now(), self._room.queues()
+        try:
+            is_full, result = self._decide(queues, now, locked)
+            await self._commit(epoch, result, queues, now)
+        except BaseException:
+            self._room.start_over()  # The round has taken out work that is still waiting.
+            raise
+        pause = _IDLE_SECONDS if is_full else self._next_full_round - time.monotonic()
+        backoffs = ((end - utc_now()).total_seconds() for end in queues.backoff_ends())
+        return min([pause, *backoffs, *[_LOCKED_SECONDS] * bool(locked)])
+
+    def _decide(self, queues: Queues, now: datetime, locked: set[str]) -> tuple[bool, Result]:
+        began = time.monotonic()
+        is_full = began >= self._next_full_round
+        queues.wake(everyone=is_full)
+        ledger = self._bookkeeper.ledger()
+        with ledger.trial():
+            result = Round(ledger, queues, self._sites.current(), now, locked).run()
+        if is_full:
+            took = time.monotonic() - began
+            self._next_full_round = began + max(_FULL_ROUND_SECONDS, took / _FULL_ROUND_LOAD)
+        return is_full, result
+
+    async def _commit(self, epoch: int, result: Result, queues: Queues, now: datetime) -> None:
+        changes = self._changes(result, queues, now)
+        victims = {
+            id_: [self._board.workloads[victim.id] for victim in outcome.evicts]
+            for id_, outcome in result.outcomes.items()
+        }
         if changes:
             # One that was cancelled meanwhile is skipped, which only leaves more room.
             async with self._leadership.fenced(epoch) as connection:
-                await store.save(connection, changes)
-            for listener, (_old, new) in product(self._listeners, changes):
+                written = await store.save(connection, changes)
+                evictions = [
+                    (victim, after_eviction(victim, claimant))
+                    for _old, claimant in written
+                    for victim in victims.get(claimant.id, ())
+                ]
+                if evictions:
+                    await store.save(connection, evictions)
+            for listener, (_old, new) in product(self._listeners, written):
                 if new.open_attempt:
                     listener(new)
             await self._board.sync()
+        for workload_id in result.outcomes:
+            self._room.read_again(workload_id)
 
-    def _admit(self, applicants: Sequence[Applicant], now: datetime) -> list[Decision]:
-        return admit(self._bookkeeper.ledger(), applicants, self._sites.current(), now)
-
-    def _seconds_until_due(self, last_pass: datetime) -> float:
-        if self._has_skipped:
-            return _LOCKED_SECONDS
-        ends = (each.status.not_before for each in self._board.waiting())
-        now = utc_now()
-        return min(
-            [_IDLE_SECONDS, *((e - now).total_seconds() for e in ends if e and e > last_pass)]
-        )
+    def _changes(self, result: Result, queues: Queues, now: datetime) -> list[_Pair]:
+        """Why work waits is stored once. After that it is worked out when somebody asks."""
+        outcomes = dict(result.outcomes)
+        for workload_id in self._room.untold - outcomes.keys():
+            applicant = queues.applicants[workload_id]
+            if (wait := queues.line_of(applicant).wait) and not wait.is_provisional:
+                outcomes[workload_id] = Outcome(applicant, wait.decision, applicant.status.held)
+        changes = []
+        for workload_id in outcomes.keys() | result.due.keys():
+            old = new = self._board.workloads[workload_id]
+            if outcome := outcomes.get(workload_id):
+                is_same_hold = (
+                    outcome.held and outcome.held == old.status.held and not outcome.evicts
+                )
+                new = (
+                    old
+                    if is_same_hold
+                    else after_decision(
+                        old,
+                        outcome.applicant,
+                        outcome.decision,
+                        now,
+                        held=outcome.held,
+                        promise=outcome.promise,
+                    )
+                )
+            if workload_id in result.due:
+                new = replace(new, status=replace(new.status, is_due=True))
+            if new.status != old.status or (outcome and outcome.evicts):
+                changes.append((old, new))
+        return sorted(changes, key=lambda pair: pair[0].serial)

@@ -1,34 +1,65 @@
-"""Decides which waiting workloads start, and where. No I/O, and no clock."""
+"""Decides which waiting workloads start, where, and who must make way. No I/O, and no clock."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
+from graphql_api.quota.accounts import Scope
+from graphql_api.workloads import verdicts
 from graphql_api.workloads.applicant import Applicant
-from graphql_api.workloads.decision import Decision, Obstacle, ObstacleKind, Placement, Verdict
-from graphql_api.workloads.fitting import cannot_share, fit, never_fits
+from graphql_api.workloads.backfill import Backfill, Passing
+from graphql_api.workloads.decision import Decision, Placement, Promise, Verdict, Victim
+from graphql_api.workloads.fitting import Fit, cannot_share, charges_of, fit, never_fits
+from graphql_api.workloads.forecast import Start, Timeline
+from graphql_api.workloads.holds import Holds
 from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.lines import ALWAYS, NODES, Gate, Line, Wait
+from graphql_api.workloads.queues import Queues
+from graphql_api.workloads.reclaim import Plan, reclaim
+from graphql_api.workloads.roster import release
+from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.site import Site
+
+# How many of those that have been passed go before all queues, in each round.
+_MOST_DUE = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What has to be stored about one workload."""
+
+    applicant: Applicant
+    decision: Decision
+    # The room that is kept for it until its victims have gone.
+    held: tuple[Placement, ...] = ()
+    # The victims that are not stopping yet.
+    evicts: tuple[Victim, ...] = ()
+    promise: Promise | None = None
+
+
+@dataclass
+class Result:
+    outcomes: dict[str, Outcome] = field(default_factory=dict)
+    # Those that smaller work has passed, and must not pass again.
+    due: dict[str, Applicant] = field(default_factory=dict)
 
 
 def admit(
     ledger: Ledger, waiting: Sequence[Applicant], site: Site, now: datetime
 ) -> list[Decision]:
-    """A decision for each of `waiting`, which come oldest first. The ledger is left as it is.
-
-    Work that does not fit is passed over, so it blocks nobody.
-    """
-    decisions: dict[int, Decision] = {}
-    positions: Counter[str | None] = Counter()
+    """A decision for each of `waiting`, with its position. The ledger is left as it is."""
+    queues = Queues(waiting, site)
+    queues.begin(Shares(ledger, site))
     with ledger.trial():
-        for index in _serving_order(waiting):
-            decision = _decide(ledger, index, waiting[index], site, now)
-            if decision.verdict is Verdict.WAIT:
-                positions[waiting[index].leaf] += 1
-                decision = replace(decision, position=positions[waiting[index].leaf])
-            decisions[index] = decision
-    return [decisions[index] for index in range(len(waiting))]
+        outcomes = Round(ledger, queues, site, now).run().outcomes
+        leaves = {each.leaf for each in queues.applicants.values()}
+        positions = {id_: n for leaf in leaves for id_, n in queues.positions(leaf).items()}
+    decisions = []
+    for applicant in waiting:
+        outcome = outcomes.get(applicant.id) or queues.line_of(applicant).wait
+        assert outcome
+        decisions.append(replace(outcome.decision, position=positions.get(applicant.id)))
+    return decisions
 
 
 def refusal(applicant: Applicant, site: Site, *, is_new: bool = False) -> Decision | None:
@@ -39,58 +70,178 @@ def refusal(applicant: Applicant, site: Site, *, is_new: bool = False) -> Decisi
     if cause := applicant.lost_right or applicant.unaccountable:
         return Decision(Verdict.REFUSE, f"It cannot start: {cause}.")
     obstacles = never_fits(applicant, site.tariff) or (is_new and cannot_share(applicant, site))
-    return _because(Verdict.REFUSE, "It can never start", obstacles) if obstacles else None
+    return verdicts.never_starts(obstacles) if obstacles else None
 
 
-def _serving_order(waiting: Sequence[Applicant]) -> list[int]:
-    """Oldest first. Priority only reorders an owner's workloads among that owner's own turns."""
-    own: dict[str, list[int]] = defaultdict(list)
-    for index, applicant in enumerate(waiting):
-        own[applicant.spec.owner.id].append(index)
-    by_priority = {
-        owner: iter(sorted(indexes, key=lambda index: -waiting[index].spec.priority))
-        for owner, indexes in own.items()
-    }
-    return [next(by_priority[applicant.spec.owner.id]) for applicant in waiting]
+class Round:
+    """Looks at the lines that are awake, and takes out of `queues` what starts or is refused."""
 
+    def __init__(
+        self,
+        ledger: Ledger,
+        queues: Queues,
+        site: Site,
+        now: datetime,
+        locked: Set[str] = frozenset(),
+    ) -> None:
+        """Work that depends on a `locked` subject is left for later."""
+        self._ledger, self._queues, self._site, self._now = ledger, queues, site, now
+        self._locked = locked
+        self._shares = Shares(ledger, site)
+        self._timeline = Timeline(ledger, site, self._shares, now)
+        self._backfill = Backfill(queues, self._timeline)
+        self._holds = Holds(ledger, site.roster.stopping.values())
+        self._result = Result()
+        self._admitted: dict[object, Applicant] = {}
+        self._hopeless_claims: set[object] = set()
 
-def _decide(ledger: Ledger, key: int, applicant: Applicant, site: Site, now: datetime) -> Decision:
-    if applicant.unaccountable:
-        # It was accepted, so this is a slip that an administrator can still mend.
-        return Decision(Verdict.WAIT, f"It is waiting: {applicant.unaccountable}.")
-    if refused := refusal(applicant, site):
-        return refused
-    if obstacles := _backing_off(applicant, now):
-        return _because(Verdict.WAIT, "It is waiting", obstacles)
-    found = fit(ledger, applicant, site)
-    if found.charges is None:
-        return _because(Verdict.WAIT, "It is waiting", found.obstacles)
-    ledger.put(key, found.charges)
-    return Decision(Verdict.ADMIT, _where(found.placements), placements=found.placements)
+    def run(self) -> Result:
+        """It books what it admits, so call it inside a trial."""
+        queues, tariff = self._queues, self._site.tariff
+        claimants = sorted(queues.holding, key=lambda line: line.first.serial)
+        for each in (line.first for line in claimants):
+            self._holds.set(each.id, charges_of(each, each.status.held, tariff))
+        for claimant in claimants:
+            self._serve(claimant)
+        for due in sorted(queues.due, key=lambda line: line.first.serial)[:_MOST_DUE]:
+            if due not in queues.holding and not queues.ahead_of(due):
+                self._serve(due)
+        while line := queues.next():
+            self._serve(line)
+        for applicant in self._admitted.values():
+            self._result.due |= {each.id: each for each in self._backfill.passed_over(applicant)}
+        return self._result
 
+    def _serve(self, line: Line) -> None:
+        applicant = line.first
+        if not self._locked.isdisjoint(applicant.subjects):
+            unsettled = Decision(Verdict.WAIT, "It is waiting for a change to its rights to end.")
+            return self._queues.park(
+                line, Wait(unsettled, Gate(ALWAYS, applicant.shape), is_provisional=True)
+            )
+        self._holds.set(applicant.id, None)
+        result = self._without_looking(line) or self._try(line)
+        if isinstance(result, Wait):
+            self._queues.park(line, result)
+            if applicant.status.held:
+                self._result.outcomes[applicant.id] = Outcome(applicant, result.decision)
+            return None
+        self._result.outcomes[applicant.id] = result
+        self._queues.remove(applicant.id)
+        if result.held:
+            # It keeps its place, in a line of its own.
+            claimant = replace(applicant, status=replace(applicant.status, held=result.held))
+            self._queues.add(claimant)
+            wait = Wait(result.decision, Gate(ALWAYS, applicant.id))
+            self._queues.park(self._queues.line_of(claimant), wait)
+        return self._queues.use_changed(applicant.leaf)
 
-def _backing_off(applicant: Applicant, now: datetime) -> list[Obstacle]:
-    status = applicant.status
-    if status.not_before is None or status.not_before <= now:
-        return []
-    message = (
-        f"its last attempt ended with {status.reason}, "
-        f"so the next is not before {status.not_before:%H:%M:%S} UTC"
-    )
-    return [Obstacle(ObstacleKind.BACKOFF, applicant.leaf or applicant.spec.group.name, message)]
+    def _without_looking(self, line: Line) -> Outcome | Wait | None:
+        applicant = line.first
+        if applicant.unaccountable:
+            # It was accepted, so this is a slip that an administrator can still mend.
+            decision = Decision(Verdict.WAIT, f"It is waiting: {applicant.unaccountable}.")
+            return Wait(decision, Gate(ALWAYS, "a mended tree or group"))
+        if not line.notes.may_fit and (refused := refusal(applicant, self._site)):
+            return Outcome(applicant, refused)
+        line.notes.may_fit = True
+        if (until := applicant.status.not_before) and until > self._now:
+            return Wait(
+                verdicts.waits([verdicts.backing_off(applicant, until)]), Gate(ALWAYS, until)
+            )
+        return None
 
+    def _try(self, line: Line) -> Outcome | Wait:
+        applicant = line.first
+        found = fit(self._ledger, applicant, self._site)
+        if not applicant.status.held and (head := self._backfill.blocker(line)):
+            return self._behind(line, Passing(found, head), blocks=True)
+        if found.charges is None:
+            return self._claim(line, found) or self._blocked(line, found)
+        is_claimant = bool(applicant.status.held)
+        passing = (
+            Passing(found) if is_claimant else self._backfill.passing(line, found, may_move=True)
+        )
+        if passing.delayed:
+            return self._behind(line, passing)
+        self._timeline.book(applicant, Start(self._now, passing.fit, ()))
+        self._admitted[applicant.shape] = applicant
+        self._hopeless_claims.clear()
+        return Outcome(applicant, verdicts.starts(passing.fit.placements), promise=passing.promise)
 
-def _because(verdict: Verdict, opening: str, obstacles: Iterable[Obstacle]) -> Decision:
-    first, *others = dict.fromkeys(obstacles)
-    more = f" ({len(others)} more in its obstacles)" if others else ""
-    return Decision(verdict, f"{opening}: {first.message}{more}.", (first, *others))
+    def _claim(self, line: Line, found: Fit) -> Outcome | Wait | None:
+        applicant, roster = line.first, self._site.roster
+        standing = self._shares.standing(applicant)
+        if (
+            not standing.within
+            or (like := self._likeness(applicant, found)) in self._hopeless_claims
+        ):
+            return None
+        with self._holds.settled():
+            later = fit(self._ledger, applicant, self._site, explain=False)
+            plan = Plan((), later) if later.charges is not None else None
+            plan = plan or reclaim(self._ledger, applicant, self._site, self._shares)
+            if plan is None:
+                self._hopeless_claims.add(like)
+                return None
+            if not (plan.victims or applicant.status.held or self._holds.by_claimant):
+                return (
+                    None  # Work is ending by itself, and what it frees goes by the queues' order.
+                )
+            victims = [roster.by_id[each.id] for each in plan.victims]
+            for victim in victims:
+                release(self._ledger, victim)
+            if not applicant.status.held:
+                passing = self._backfill.passing(line, plan.fit, may_move=False)
+                if passing.delayed:
+                    return self._behind(line, passing)
+        self._holds.set(applicant.id, plan.fit.charges, victims)
+        earlier = applicant.status.decision.victims if applicant.status.decision else ()
+        leaving = [each for each in earlier if applicant.status.held and each.id in roster.stopping]
+        all_victims = (*leaving, *plan.victims)
+        obstacles = (
+            verdicts.reclaiming(applicant, all_victims, found.obstacles[0]),
+            *found.obstacles,
+        )
+        decision = verdicts.waits(obstacles, all_victims)
+        return Outcome(applicant, decision, plan.fit.placements, plan.victims)
 
+    def _likeness(self, applicant: Applicant, found: Fit) -> object:
+        """Claims that are alike in all this fail alike."""
+        tree = self._site.tariff.tree
+        assert tree
+        first, standing = found.obstacles[0], self._shares.standing(applicant)
+        return (
+            tree.nodes[applicant.leaf or ""].parent_id,
+            applicant.needs,
+            first.account,
+            standing,
+            bool(applicant.status.reclaims),
+        )
 
-def _where(placements: Sequence[Placement]) -> str:
-    nodes = list(dict.fromkeys(each.spot.node for each in placements if each.spot.node))
-    cards = (each.spot.card for each in placements if each.spot.card)
-    models = sorted({name for card in cards if (name := card.model or card.model_class)})
-    place = {0: "a node that the scheduler picks", 1: "".join(nodes)}.get(
-        len(nodes), f"{len(nodes)} nodes"
-    )
-    return f"It fits on {place}{', with ' + ' and '.join(models) if models else ''}."
+    def _blocked(self, line: Line, found: Fit) -> Wait:
+        applicant = line.first
+        if self._holds.by_claimant:
+            with self._holds.ignored():
+                bare = fit(self._ledger, applicant, self._site)
+            if bare.charges is not None:
+                obstacle = verdicts.held_for_others(applicant, found.obstacles[0])
+                return Wait(verdicts.waits([obstacle]), self._gate(applicant, ALWAYS))
+            found = bare
+        scope = found.obstacles[0].account or NODES
+        return Wait(
+            verdicts.waits(found.obstacles), self._gate(applicant, scope), is_contending=True
+        )
+
+    def _gate(self, applicant: Applicant, scope: Scope) -> Gate:
+        return Gate(scope, (applicant.needs, self._shares.standing(applicant).is_owed))
+
+    def _behind(self, line: Line, passing: Passing, *, blocks: bool = False) -> Wait:
+        applicant, head = line.first, passing.delayed
+        assert head
+        wait = self._queues.line_of(head).wait
+        short = wait.decision.obstacles[0] if wait and wait.decision.obstacles else None
+        order = verdicts.behind(head, short, passing.start, blocks=blocks)
+        own = passing.fit.obstacles
+        need = (head.id, applicant.needs, applicant.deadline_seconds, applicant.leaf == head.leaf)
+        return Wait(verdicts.waits([*own, order]), Gate(ALWAYS, need))

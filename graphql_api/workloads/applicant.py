@@ -1,60 +1,147 @@
 """A workload as admission sees it: its spec, with the rights and limits that apply now."""
 
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property
+from typing import Self
 
+from graphql_api.base.quantities import Resources
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group
 from graphql_api.quota.accounts import Account, people_accounts, tree_accounts
 from graphql_api.quota.tree import QuotaTree
-from graphql_api.workloads.model import Status
+from graphql_api.workloads.model import Status, Workload
+from graphql_api.workloads.roster import Running
 from graphql_api.workloads.spec import WorkloadSpec, membership_role
+
+# Work that has not been submitted.
+NEWCOMER = "this workload"
+_LAST = 2**62
 
 
 @dataclass(frozen=True, kw_only=True)
 class Applicant:
+    id: str = NEWCOMER
+    serial: int = _LAST
     spec: WorkloadSpec
     status: Status = field(default_factory=Status)
     leaf: str | None = None
     accounts: tuple[Account, ...] = ()
+    # The same with the overrides that are still to come, if any is.
+    widest_accounts: tuple[Account, ...] = ()
     roles: tuple[str, ...] = ()
     # Why its owner may no longer run it.
     lost_right: str | None = None
     # Why no limits can be worked out for it.
     unaccountable: str | None = None
 
+    @classmethod
+    def of(cls, workload: Workload) -> Self:
+        return cls(
+            id=workload.id, serial=workload.serial, spec=workload.spec, status=workload.status
+        )
 
-def leaf_of(tree: QuotaTree | None, group: Group, namespace: str) -> str | None:
+    @property
+    def owner_id(self) -> str:
+        return self.spec.owner.id
+
+    @property
+    def deadline_seconds(self) -> int | None:
+        return self.status.deadline_seconds or self.spec.deadline_seconds
+
+    @cached_property
+    def requests(self) -> Resources:
+        return self.spec.requests
+
+    @cached_property
+    def subjects(self) -> frozenset[str]:
+        return frozenset(self.spec.subjects)
+
+    @cached_property
+    def devices(self) -> int:
+        return sum(
+            each.demand.gpus.count * each.count for each in self.spec.pod_sets if each.demand.gpus
+        )
+
+    @cached_property
+    def needs(self) -> str:
+        """The same for work that asks the same of quotas and nodes, whoever owns it."""
+        sets = [
+            (p.count, p.limits, (d := p.demand).requests, d.gpus, d.node_selector, d.tolerations)
+            for p in self.spec.pod_sets
+        ]
+        return sys.intern(repr((sets, self.status.failed_nodes)))
+
+    @cached_property
+    def shape(self) -> Hashable:
+        """The same for work that admission cannot tell apart."""
+        spec, status = self.spec, self.status
+        return (
+            (self.needs, *(each.demand.claims for each in spec.pod_sets)),
+            (self.owner_id, spec.group.id, spec.namespace, self.leaf, self.subjects),
+            (spec.priority, spec.evictable, spec.interactive, self.deadline_seconds),
+            (self.lost_right, status.not_before, status.is_due, bool(status.reclaims)),
+            self.id if status.held else None,
+        )
+
+    def as_running(self, since: datetime) -> Running:
+        return Running(
+            id=self.id,
+            serial=self.serial,
+            keys=(self.id,),
+            admitted_at=since,
+            deadline_seconds=self.deadline_seconds,
+        )
+
+
+def leaf_of(
+    tree: QuotaTree | None, group: Group, namespace: str, moves: Mapping[str, str] | None = None
+) -> str | None:
+    """`moves` are the leaves that the group would follow, if `tree` were written."""
     if tree is None:
         return None
-    leaf = group.queue or tree.leaves_by_namespace.get(namespace)
+    leaf = (moves or {}).get(group.queue or "", group.queue) or tree.leaves_by_namespace.get(
+        namespace
+    )
     return leaf if tree.is_leaf(leaf) else None
 
 
 def applicant_for(
-    spec: WorkloadSpec, status: Status, directory: Directory, tree: QuotaTree | None
+    blank: Applicant,
+    directory: Directory,
+    tree: QuotaTree | None,
+    moves: Mapping[str, str] | None = None,
 ) -> Applicant:
+    """`blank` with its rights and limits filled in."""
+    spec = blank.spec
     user, group = directory.users.get(spec.owner.id), directory.groups.get(spec.group.id)
     if user is None or not user.enabled:
-        why = f"the user {spec.owner.name} is disabled or deleted"
-        return Applicant(spec=spec, status=status, lost_right=why)
+        return replace(blank, lost_right=f"the user {spec.owner.name} is disabled or deleted")
     if group is None or not directory.is_member(user.id, group.id):
         why = f'{user.username} is not a member of the group "{spec.group.name}"'
-        return Applicant(spec=spec, status=status, lost_right=why)
-    leaf = leaf_of(tree, group, spec.namespace)
-    accounts = [*people_accounts(user.id, user.username, group)]
-    if tree and leaf:
-        accounts += tree_accounts(tree, leaf, evictable=spec.evictable)
+        return replace(blank, lost_right=why)
+    leaf = leaf_of(tree, group, spec.namespace, moves)
+
+    def accounts(under: QuotaTree | None) -> tuple[Account, ...]:
+        people = people_accounts(user.id, user.username, group)
+        if not (under and leaf):
+            return tuple(people)
+        nature = {"evictable": spec.evictable, "interactive": spec.interactive}
+        return (*people, *tree_accounts(under, leaf, **nature))
+
     roles = _roles_held(spec, group, directory)
     missing = (
         f'the group "{group.name}" is not granted the {use.noun} "{use.name}"'
         for use in spec.uses
         if use.required and use.role not in roles
     )
-    return Applicant(
-        spec=spec,
-        status=status,
+    return replace(
+        blank,
         leaf=leaf,
-        accounts=tuple(accounts),
+        accounts=accounts(tree),
+        widest_accounts=accounts(tree.outlook) if tree and tree.outlook else (),
         roles=roles,
         lost_right=next(missing, None),
         unaccountable=_unaccountable(group, spec.namespace, lacks_leaf=bool(tree and not leaf)),

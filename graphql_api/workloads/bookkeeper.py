@@ -1,11 +1,12 @@
 """Keeps the ledger equal to the open attempts, and to the pods and claims that the cluster has."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from graphql_api.backends.mirror import Key, Mirror
+from graphql_api.base.clock import utc_now
 from graphql_api.base.documents import Document
 from graphql_api.base.quantities import Resources, is_gpu
 from graphql_api.base.signals import Signal
@@ -14,12 +15,14 @@ from graphql_api.devices.model import Spot, Via
 from graphql_api.devices.sources.dra import DeviceClaim
 from graphql_api.identity.directory import Directory
 from graphql_api.quota.namespace_quotas import NamespaceQuotas
+from graphql_api.quota.tree import QuotaTree
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads.applicant import leaf_of
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.holding import Hold, Holding, Tariff
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import PodRecord, Workload
+from graphql_api.workloads.roster import Roster, Running
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +37,7 @@ class Footprint:
     group: str | None = None
     kind: str | None = None
     instance_type: str | None = None
+    is_shielded: bool = False
     # The cards that HAMi has given it.
     holds: tuple[Hold, ...] = ()
     # Those of its anti-affinity terms that could be about Moorage's pods.
@@ -74,6 +78,7 @@ class Bookkeeper:
         namespace_quotas: NamespaceQuotas,
     ) -> None:
         self.changed = Signal()
+        self.roster = Roster()
         self._census = census
         self._inventory = inventory
         self._trees = trees
@@ -122,8 +127,26 @@ class Bookkeeper:
                 self._holdings[entry] = holding
             else:
                 self._holdings.pop(entry, None)
+            if entry.is_claim:
+                self._note_if_leaving(
+                    entry, is_leaving=bool(holding and not self._pod_of(entry.key))
+                )
             self._ledger.put(entry, holding.charges(tariff) if holding else {})
         return self._ledger
+
+    def under(self, tree: QuotaTree, moves: Mapping[str, str]) -> tuple[Tariff, Ledger]:
+        """The ledger as it would be with another tree."""
+        self.ledger()
+        groups, ledger = self._directory.groups.values(), Ledger()
+        tariff = Tariff.of(tree, self._tariff.classes, groups, self._tariff.namespaces)
+        for entry, holding in self._holdings.items():
+            leaf = None
+            if not entry.is_claim and entry.key in self._reserved:
+                leaf = self._leaf_of_work(self._reserved[entry.key][0], tree, moves)
+            elif holding.leaf or holding.namespace:
+                leaf = self._leaf(holding.group_id or "", entry.key.namespace or "", tree, moves)
+            ledger.put(entry, replace(holding, leaf=leaf).charges(tariff))
+        return tariff, ledger
 
     def holdings(self) -> Iterator[tuple[Key, Holding, Workload | Footprint | None]]:
         """Each with its pod, and what that is known by. A claim without a pod has its own key."""
@@ -149,7 +172,16 @@ class Bookkeeper:
                 self._reserved[key] = (workload, pod)
                 self._keys_by_workload.setdefault(workload.id, []).append(key)
                 self._outdate(key)
+        attempt, keys = workload.open_attempt, self._keys_by_workload.get(workload.id)
+        running = Running.of(workload, attempt, map(Entry, keys)) if attempt and keys else None
+        self.roster.put(workload.id, running)
         self.changed.fire()
+
+    def _note_if_leaving(self, claim: Entry, *, is_leaving: bool) -> None:
+        """Kubernetes frees a claim a moment after its pod. Nobody must be evicted in between."""
+        name = f"the claim {claim.key.namespace}/{claim.key.name}"
+        leaving = Running(id=name, keys=(claim,), admitted_at=utc_now(), is_stopping=True)
+        self.roster.put(name, leaving if is_leaving else None)
 
     def _claim_changed(self, key: Key, old: DeviceClaim | None, new: DeviceClaim | None) -> None:
         # Moorage's own claim has its pod's name.
@@ -191,12 +223,16 @@ class Bookkeeper:
 
     def _by_attempt(self, entry: Entry) -> Holding:
         workload, pod = self._reserved[entry.key]
-        spec, tree, leaf = workload.spec, self._trees.current, workload.status.queue
-        # A tree that arrives or is reshaped must not lose sight of running work.
-        if tree is None or not tree.is_leaf(leaf):
+        spec, tree = workload.spec, self._trees.current
+        if tree is None or not tree.is_leaf(workload.status.queue):
             self._looked_up.add(entry)
-            leaf = self._leaf(spec.group.id, spec.namespace)
-        holding = Holding.of(spec, spec.pod_set(pod.placement.pod_set), leaf, pod.placement.spot)
+        holding = Holding.of(
+            spec,
+            spec.pod_set(pod.placement.pod_set),
+            self._leaf_of_work(workload, tree),
+            pod.placement.spot,
+            is_first=entry.key == self._keys_by_workload[workload.id][0],
+        )
         return replace(holding, node=pod.node or holding.node)
 
     def _as_observed(self, entry: Entry, pod: Footprint) -> Holding:
@@ -204,6 +240,7 @@ class Bookkeeper:
             requests=pod.requests,
             limits=pod.limits,
             node=pod.node,
+            evictable=not pod.is_shielded,
             gpu_resource=self._device_resource(pod),
         )
         if pod.group or pod.is_terminating or any("/" in name for name in pod.requests):
@@ -219,7 +256,7 @@ class Bookkeeper:
             namespace=namespace,
             user_id=user.id if user else None,
             group_id=group.id if group else None,
-            leaf=self._leaf(group.id if group else "", namespace),
+            leaf=self._leaf(group.id if group else "", namespace, self._trees.current),
         )
 
     def _of_claim(self, entry: Entry) -> Holding | None:
@@ -259,10 +296,26 @@ class Bookkeeper:
         keys = (Key(claim_key.namespace, name) for name in (claim.pods if claim else ()))
         return next((key for key in keys if self._census.footprint(key)), None)
 
-    def _leaf(self, group_id: str, namespace: str) -> str | None:
-        tree, group = self._trees.current, self._directory.groups.get(group_id)
+    def _leaf_of_work(
+        self, workload: Workload, tree: QuotaTree | None, moves: Mapping[str, str] | None = None
+    ) -> str | None:
+        """A tree that arrives or is reshaped must not lose sight of running work."""
+        spec, admitted_in = workload.spec, workload.status.queue
+        if tree is None or tree.is_leaf(admitted_in):
+            return admitted_in if tree else None
+        found = self._leaf(spec.group.id, spec.namespace, tree, moves)
+        return found or (admitted_in and tree.nearest(admitted_in))
+
+    def _leaf(
+        self,
+        group_id: str,
+        namespace: str,
+        tree: QuotaTree | None,
+        moves: Mapping[str, str] | None = None,
+    ) -> str | None:
+        group = self._directory.groups.get(group_id)
         by_namespace = tree.leaves_by_namespace.get(namespace) if tree else None
-        return (leaf_of(tree, group, namespace) if group else None) or by_namespace
+        return (leaf_of(tree, group, namespace, moves) if group else None) or by_namespace
 
     def _device_resource(self, pod: Footprint) -> str | None:
         asked = [name for name, amount in pod.requests.items() if amount and "/" in name]

@@ -152,9 +152,11 @@ def _no_room_on_cards(
     return _obstacle(wanted, message, GPU_MEMORY, share, used, limit)
 
 
-def _obstacle(wanted: ResourceClass | None, message: str, resource: str, *amounts: int) -> Obstacle:
+def _obstacle(
+    wanted: ResourceClass | None, message: str, resource: str, requested: int, used: int, limit: int
+) -> Obstacle:
     scope = wanted.name if wanted else ANY_NODE
-    return Obstacle(ObstacleKind.CAPACITY, scope, message, resource, *amounts)
+    return Obstacle(ObstacleKind.CAPACITY, scope, message, resource, requested, used, limit)
 
 
 def _amount(resource: str, amount: int) -> str:

@@ -14,7 +14,7 @@ from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.capacity import capacity_obstacles, no_sharing
 from graphql_api.workloads.decision import Obstacle, Placement
 from graphql_api.workloads.holding import Holding, Tariff
-from graphql_api.workloads.ledger import Charges, Ledger
+from graphql_api.workloads.ledger import Charges, Ledger, added_up
 from graphql_api.workloads.obstacles import quota_obstacles
 from graphql_api.workloads.site import Site
 from graphql_api.workloads.spec import PodSet
@@ -33,18 +33,25 @@ class Fit:
     homeless: PodSet | None = None
 
 
-def fit(ledger: Ledger, applicant: Applicant, site: Site) -> Fit:
-    """The ledger is left as it is."""
+def fit(
+    ledger: Ledger,
+    applicant: Applicant,
+    site: Site,
+    *,
+    avoid: Collection[str] = (),
+    explain: bool = True,
+) -> Fit:
+    """The ledger is left as it is. Without `explain`, a want of room has no obstacles."""
     if over := over_quota(ledger, applicant, site.tariff):
         return Fit(obstacles=over)
     spec = applicant.spec
     quotas = site.namespace_quotas.get(spec.namespace, ())
     has_deadline = spec.deadline_seconds is not None
     accounts = (*applicant.accounts, *namespace_accounts(quotas, has_deadline=has_deadline))
-    avoid = {*_failed_nodes(applicant, site), *site.closed_nodes(spec)}
+    avoid = {*avoid, *_failed_nodes(applicant, site), *site.closed_nodes(spec)}
     candidates = _candidates(applicant, site, site.hardware.placer, ledger, avoid)
     found = _place(ledger, applicant, accounts, site.tariff, candidates)
-    if found.homeless is None:
+    if found.homeless is None or not explain:
         return found
     occupancy = site.hardware.placer.occupancy(ledger)
     return replace(found, obstacles=tuple(capacity_obstacles(found.homeless, occupancy)))
@@ -53,6 +60,8 @@ def fit(ledger: Ledger, applicant: Applicant, site: Site) -> Fit:
 def never_fits(applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]:
     """What would stop it even on an idle cluster with every kind of node."""
     idle = Ledger()
+    if applicant.widest_accounts:
+        applicant = replace(applicant, accounts=applicant.widest_accounts)
     if over := over_quota(idle, applicant, tariff):
         return over
     if not any(each.demand.gpus and each.demand.gpus.classes for each in applicant.spec.pod_sets):
@@ -77,11 +86,23 @@ def fits_when_idle(applicant: Applicant, site: Site, avoid: Collection[str] = ()
     return _place(idle, applicant, applicant.accounts, site.tariff, candidates).charges is not None
 
 
+def charges_of(applicant: Applicant, placements: Sequence[Placement], tariff: Tariff) -> Charges:
+    spec, leaf = applicant.spec, applicant.leaf
+    return added_up(
+        Holding.of(spec, spec.pod_set(each.pod_set), leaf, each.spot, is_first=n == 0).charges(
+            tariff
+        )
+        for n, each in enumerate(placements)
+    )
+
+
 def whole_charges(applicant: Applicant, tariff: Tariff) -> Charges:
     """What all its pods together are charged, whichever cards they get."""
     spec = applicant.spec
     one = Holding.of(spec, spec.pod_sets[0], applicant.leaf, Spot())
-    return replace(one, requests=spec.requests, limits=spec.limits, namespace=None).charges(tariff)
+    return replace(one, requests=applicant.requests, limits=spec.limits, namespace=None).charges(
+        tariff
+    )
 
 
 def over_quota(ledger: Ledger, applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]:
@@ -118,7 +139,9 @@ def _place(
         for pod_set, index in applicant.spec.pods():
             obstacles: list[Obstacle] = []
             for spot in candidates(pod_set.demand):
-                own = Holding.of(applicant.spec, pod_set, applicant.leaf, spot).charges(tariff)
+                own = Holding.of(
+                    applicant.spec, pod_set, applicant.leaf, spot, is_first=not placements
+                ).charges(tariff)
                 together = {scope: total((so_far.get(scope, {}), own[scope])) for scope in own}
                 if not (over := [*quota_obstacles(accounts, ledger, together, pod_set.limits)]):
                     break

@@ -12,6 +12,7 @@ from graphql_api.identity.model import Group
 from graphql_api.quota.accounts import Level, Scope, as_people_count
 from graphql_api.quota.namespace_quotas import claim_charges
 from graphql_api.quota.tree import QuotaTree
+from graphql_api.quota.written import MAX_JOBS
 from graphql_api.workloads.ledger import Charges
 from graphql_api.workloads.spec import PodSet, WorkloadSpec
 
@@ -57,6 +58,8 @@ class Holding:
     requests: Resources
     limits: Resources
     pods: int = 1
+    # 1 for one pod of each workload.
+    jobs: int = 0
     namespace: str | None = None
     user_id: str | None = None
     group_id: str | None = None
@@ -70,11 +73,20 @@ class Holding:
     holds: tuple[Hold, ...] = ()
 
     @classmethod
-    def of(cls, spec: WorkloadSpec, pod_set: PodSet, leaf: str | None, spot: Spot) -> Self:
+    def of(
+        cls,
+        spec: WorkloadSpec,
+        pod_set: PodSet,
+        leaf: str | None,
+        spot: Spot,
+        *,
+        is_first: bool = True,
+    ) -> Self:
         gpus = pod_set.demand.gpus
         return cls(
             requests=pod_set.demand.requests,
             limits=pod_set.limits,
+            jobs=int(is_first),
             namespace=spec.namespace,
             user_id=spec.owner.id,
             group_id=spec.group.id,
@@ -99,11 +111,15 @@ class Holding:
             charges[Scope(Level.GROUP, self.group_id)] = {**counted, **by_class}
             if self.user_id:
                 charges[Scope.of_user(self.user_id, self.group_id)] = counted
+        if self.user_id:
+            charges[Scope.of_member(self.user_id, self.leaf)] = self.requests
         if tariff.tree and self.leaf:
             requests = {**self.requests, **self._under_its_own_name(), **by_class}
+            if self.jobs and MAX_JOBS in tariff.tree.named:
+                requests[MAX_JOBS] = self.jobs
             for node in tariff.tree.path_from(self.leaf):
                 charges[Scope(Level.TREE, node.id)] = requests
-            if not self.evictable:
+            if not (self.evictable and tariff.tree.nodes[self.leaf].rules.is_preemptible):
                 charges[Scope(Level.GUARANTEE, self.leaf)] = requests
         if self.namespace in tariff.namespaces:
             assert self.namespace

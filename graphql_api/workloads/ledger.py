@@ -1,10 +1,11 @@
 """What is in use, added up by scope and kept current one pod at a time."""
 
 import contextlib
-from collections.abc import Hashable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from graphql_api.base.quantities import Resources
+from graphql_api.base.quantities import Resources, total
 from graphql_api.quota.accounts import Level, Scope
 
 Charges = Mapping[Scope, Resources]
@@ -28,6 +29,8 @@ class Ledger:
         self._used: dict[Scope, dict[str, int]] = {}
         self._trials: list[Trial] = []
         self._changed_nodes: set[str] = set()
+        self._changed_scopes: set[Scope] = set()
+        self._keys: dict[Scope, dict[Hashable, None]] = {}
         self._reader: object = None
 
     def used(self, scope: Scope) -> Resources:
@@ -40,10 +43,18 @@ class Ledger:
     def entry(self, key: Hashable) -> Charges:
         return self._entries.get(key, {})
 
+    def keys_in(self, scope: Scope) -> Collection[Hashable]:
+        return self._keys.get(scope, ())
+
+    def scopes(self, level: Level) -> list[Scope]:
+        return [scope for scope in self._keys if scope.level is level]
+
     def put(self, key: Hashable, charges: Charges) -> None:
         """Replace what is entered under `key`. Empty charges remove it."""
         if self._trials:
             self._trials[-1].before.setdefault(key, self.entry(key))
+        elif charges != (old := self.entry(key)):
+            self._changed_scopes.update(old, charges)
         self._replace(key, charges)
 
     @contextlib.contextmanager
@@ -65,21 +76,38 @@ class Ledger:
         is_same_reader, self._reader = reader is self._reader, reader
         return changed if is_same_reader else None
 
+    def take_changed_scopes(self) -> set[Scope]:
+        """Since the last call, trials aside."""
+        changed, self._changed_scopes = self._changed_scopes, set()
+        return changed
+
     def _replace(self, key: Hashable, charges: Charges) -> None:
         if charges != (old := self._entries.pop(key, {})):
-            self._book(old, -1)
-            self._book(charges, +1)
+            self._book(key, old, -1)
+            self._book(key, charges, +1)
         if charges:
             self._entries[key] = charges
 
-    def _book(self, charges: Charges, sign: int) -> None:
+    def _book(self, key: Hashable, charges: Charges, sign: int) -> None:
         for scope, amounts in charges.items():
-            used = self._used.setdefault(scope, {})
+            keys, used = self._keys.setdefault(scope, {}), self._used.setdefault(scope, {})
+            if sign > 0:
+                keys[key] = None
+            else:
+                del keys[key]
             for name, amount in amounts.items():
                 used[name] = used.get(name, 0) + sign * amount
                 if not used[name]:
                     del used[name]
-            if not used:
-                del self._used[scope]
+            if not keys:
+                del self._keys[scope], self._used[scope]
             if scope.level is Level.NODE:
                 self._changed_nodes.add(scope.id)
+
+
+def added_up(entries: Iterable[Charges]) -> Charges:
+    parts = defaultdict(list)
+    for charges in entries:
+        for scope, amounts in charges.items():
+            parts[scope].append(amounts)
+    return {scope: total(amounts) for scope, amounts in parts.items()}

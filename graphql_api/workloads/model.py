@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from graphql_api.base.quantities import Resources
-from graphql_api.workloads.decision import Decision, Placement
+from graphql_api.workloads.decision import Decision, Placement, Promise
 from graphql_api.workloads.spec import WorkloadSpec
 
 
@@ -70,8 +70,20 @@ class Attempt:
     # Those of the spec's roles that the owner held at admission.
     roles: tuple[str, ...]
     admitted_at: datetime
+    started_at: datetime | None = None
+    promise: Promise | None = None
     ending: Ending | None = None
     ended_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Eviction:
+    """Which attempt had to make way, and for which workload of which queue."""
+
+    attempt: int
+    by: str
+    queue: str | None
+    group: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,6 +99,14 @@ class Status:
     cancelled: bool = False
     failures: int = 0
     preemptions: int = 0
+    # How many of those gave back a guarantee, and the last that did.
+    reclaims: int = 0
+    eviction: Eviction | None = None
+    # While it waits: the room that its victims are leaving, and whether smaller work has passed it.
+    held: tuple[Placement, ...] = ()
+    is_due: bool = False
+    # In place of the spec's, once it has been extended.
+    deadline_seconds: int | None = None
     failed_nodes: tuple[str, ...] = ()
     not_before: datetime | None = None
     started_at: datetime | None = None
@@ -111,6 +131,10 @@ class Workload:
     @property
     def is_final(self) -> bool:
         return self.status.phase in FINAL_PHASES
+
+    @property
+    def deadline_seconds(self) -> int | None:
+        return self.status.deadline_seconds or self.spec.deadline_seconds
 
     @property
     def open_attempt(self) -> Attempt | None:

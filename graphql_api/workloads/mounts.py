@@ -2,7 +2,7 @@
 
 from graphql_api.base.errors import Conflict
 from graphql_api.identity.directory import Directory
-from graphql_api.workloads.applicant import applicant_for
+from graphql_api.workloads.applicant import Applicant, applicant_for
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.model import Workload
 
@@ -32,6 +32,6 @@ class Mounts:
         if not roles:
             return False
         holder = workload.open_attempt or applicant_for(
-            workload.spec, workload.status, self._directory, None
+            Applicant.of(workload), self._directory, None
         )
         return not roles.isdisjoint(holder.roles)

@@ -30,18 +30,25 @@ def quota_obstacles(
             if not requested or (limit := account.max.get(name)) is None:
                 continue
             booked = 0 if account.is_scoped else ledger.used(account.scope).get(name, 0)
-            if (used := max(booked, account.reported.get(name, 0))) + requested > limit:
+            used = max(booked, account.reported.get(name, 0))
+            unlent = sum(each.idle(name, ledger.used) for each in account.reserves)
+            if used + unlent + requested > limit:
                 resource = (
                     next(each for each in limits if "/" in each) if name == GPU_POOL else name
                 )
-                yield _obstacle(account, resource, requested, used, limit)
+                yield _obstacle(account, resource, requested, used, unlent, limit)
 
 
-def _obstacle(account: Account, resource: str, requested: int, used: int, limit: int) -> Obstacle:
+def _obstacle(
+    account: Account, resource: str, requested: int, used: int, unlent: int, limit: int
+) -> Obstacle:
     kind, whose = _QUOTAS[account.scope.level]
     in_use = f", with {format_quantity(resource, used)} in use" if used else ""
+    in_use += f", and {format_quantity(resource, unlent)} that others do not lend" if unlent else ""
     message = (
         f"it needs {format_quantity(resource, requested)} {resource}, "
         f"and {whose.format(account.name)} is {format_quantity(resource, limit)}{in_use}"
     )
-    return Obstacle(kind, account.name, message, resource, requested, used, limit)
+    return Obstacle(
+        kind, account.name, message, resource, requested, used + unlent, limit, account.scope
+    )

@@ -15,6 +15,7 @@ from graphql_api.devices.stock import Stock, stock, stock_of
 from graphql_api.quota.accounts import Level, Scope, as_people_count
 from graphql_api.quota.tree import QuotaNode
 from graphql_api.quota.trees import Trees
+from graphql_api.quota.written import MAX_JOBS
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.device_list import (
@@ -33,6 +34,7 @@ class NodeUse:
     node: QuotaNode
     used: Resources
     pending: Resources
+    borrowed: Resources
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +70,10 @@ class Overview:
         for node in tree.nodes.values():
             zeros = dict.fromkeys((*node.min, *node.max), 0)
             used = ledger.used(Scope(Level.TREE, node.id))
-            uses.append(NodeUse(node, total([zeros, used]), total([zeros, *asked[node.id]])))
+            beyond = {r: n - node.guarantee.get(r, 0) for r, n in used.items() if r in tree.named}
+            borrowed = {r: n for r, n in beyond.items() if n > 0 and r != MAX_JOBS}
+            pending = total([zeros, *asked[node.id]])
+            uses.append(NodeUse(node, total([zeros, used]), pending, borrowed))
         return uses
 
     async def stock(self) -> list[Stock]:

@@ -12,6 +12,7 @@ from graphql_api.changes.journal import audit
 from graphql_api.identity.caller import Caller, Scope
 from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
+from graphql_api.workloads.deadlines import extended
 from graphql_api.workloads.driver import Driver
 from graphql_api.workloads.follower import SAVED_LOG_LINES
 from graphql_api.workloads.model import FINAL_PHASES, Phase, Workload
@@ -58,7 +59,7 @@ class Workloads:
         return job
 
     async def all(self, caller: Caller, wanted: Filter) -> list[Workload]:
-        return await self._stored.page(_visible(caller, wanted), before=None, limit=_MOST_AT_ONCE)
+        return await self._read(_visible(caller, wanted), None, _MOST_AT_ONCE)
 
     async def headings(self, caller: Caller, wanted: Filter) -> list[Heading]:
         return await self._stored.headings(_visible(caller, wanted), _MOST_AT_ONCE)
@@ -66,7 +67,7 @@ class Workloads:
     async def page(self, caller: Caller, wanted: Filter, *, first: int, before: int | None) -> Page:
         check_page_size(first)
         wanted = _visible(caller, wanted)
-        found = await self._stored.page(wanted, before=before, limit=first + 1)
+        found = await self._read(wanted, before, first + 1)
         return Page(found[:first], len(found) > first, lambda: self._stored.count(wanted))
 
     async def cancel(
@@ -87,6 +88,25 @@ class Workloads:
         found = await self.all(caller, replace(wanted, phases=phases))
         return await self._cancel(caller, [each for each in found if _may_cancel(caller, each)])
 
+    async def extend(self, caller: Caller, workload_id: str, seconds: int) -> Workload:
+        workload = await self.get(caller, workload_id)
+        if workload is None:
+            raise NotFound("workload", workload_id)
+        if not _may_cancel(caller, workload):
+            raise Forbidden("Only its owner, its group's admins or an administrator may extend it.")
+        group = caller.directory.groups.get(workload.spec.group.id)
+        await self._board.sync()
+        async with self._database.transaction() as connection:
+            [old] = await store.read_for_update(connection, [workload_id])
+            promise = old.open_attempt.promise if old.open_attempt else None
+            passed = self._board.workloads.get(promise.to) if promise else None
+            is_open = passed is not None and passed.status.phase is Phase.QUEUED
+            new = extended(old, seconds, group, is_promise_open=is_open, now=utc_now())
+            await store.save(connection, [(old, new)])
+            await audit(connection, change_of(caller, "extend", [old]))
+        await self._board.sync()
+        return new
+
     async def log(self, workload: Workload, pod: str | None, tail: int) -> str | None:
         if not 0 <= tail <= LONGEST_TAIL:
             raise BadInput("tail", f"must be between 0 and {LONGEST_TAIL}")
@@ -102,6 +122,12 @@ class Workloads:
         if text is None:
             text = await self._stored.saved_log(workload.id, pod)
         return text and _last_lines(text, tail)
+
+    async def _read(self, wanted: Filter, before: int | None, limit: int) -> list[Workload]:
+        found = await self._stored.page(wanted, before=before, limit=limit)
+        if any(each.status.phase is Phase.QUEUED for each in found):
+            await self._board.sync()  # Their explanations are worked out from it.
+        return found
 
     async def _cancel(self, caller: Caller, batch: list[Workload]) -> list[Workload]:
         """In one transaction, or the end of one would let the next start."""

@@ -10,6 +10,7 @@ from graphql_api.devices.placement import Placer
 from graphql_api.quota.namespace_quotas import NamespaceQuota
 from graphql_api.workloads.holding import Tariff
 from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.roster import Roster
 from graphql_api.workloads.spec import WorkloadSpec
 
 
@@ -33,5 +34,6 @@ class Site:
     # Without it, only quota is checked, and the scheduler picks the node.
     pins_nodes: bool = True
     namespace_quotas: Mapping[str, Sequence[NamespaceQuota]] = field(default_factory=dict)
+    roster: Roster = field(default_factory=Roster)
     # The nodes that other pods' anti-affinity closes to such work.
     closed_nodes: Callable[[WorkloadSpec], Collection[str]] = lambda _spec: ()

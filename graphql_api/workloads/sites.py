@@ -54,6 +54,7 @@ class Sites:
             self._hardware,
             self._pins_nodes,
             self._namespace_quotas.by_namespace(),
+            self._bookkeeper.roster,
             lambda spec: self._closed_nodes(spec, fleet),
         )
 

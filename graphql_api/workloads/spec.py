@@ -70,7 +70,11 @@ class WorkloadSpec:
     pod_sets: tuple[PodSet, ...]
     uses: tuple[Use, ...] = ()
     deadline_seconds: int | None = None
+    # If it can be extended: how far. Its pods get this one, and Moorage enforces the other.
+    longest_deadline_seconds: int | None = None
     evictable: bool = True
+    # Somebody is at it, so a leaf may let it borrow though it cannot be evicted.
+    interactive: bool = False
     priority: int = 0
     display_name: str | None = None
     command: str | None = None

@@ -158,8 +158,10 @@ async def read_for_update(connection: AsyncConnection, ids: Collection[str]) -> 
     return list(map(tables.decode, (await connection.execute(query)).mappings()))
 
 
-async def save(connection: AsyncConnection, changes: Iterable[tuple[Workload, Workload]]) -> int:
-    """Write each (old, new) pair unless its row has changed since `old`. Count those written."""
+async def save(
+    connection: AsyncConnection, changes: Iterable[tuple[Workload, Workload]]
+) -> list[tuple[Workload, Workload]]:
+    """Write each (old, new) pair unless its row has changed since `old`. Return those written."""
     revision = await next_revision(connection, _REVISION)
     written = []
     for old, new in changes:
@@ -169,7 +171,7 @@ async def save(connection: AsyncConnection, changes: Iterable[tuple[Workload, Wo
             written.append((old, new))
             await _save_attempt(connection, old, new)
     await usage.record(connection, written)
-    return len(written)
+    return written
 
 
 async def save_logs(

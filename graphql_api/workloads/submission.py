@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Protocol
 
 import sqlalchemy as sa
@@ -18,6 +19,7 @@ from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.decision import Decision
 from graphql_api.workloads.model import Phase, Status, Workload
+from graphql_api.workloads.outlook import Outlook
 from graphql_api.workloads.spec import IdempotencyKey, WorkloadSpec
 from graphql_api.workloads.store import Filter, WorkloadStore
 
@@ -48,12 +50,14 @@ class Submission:
         stored: WorkloadStore,
         board: Board,
         admission: Admission,
+        outlook: Outlook,
         most_waiting: int,
     ) -> None:
         self._database = database
         self._stored = stored
         self._board = board
         self._admission = admission
+        self._outlook = outlook
         self._most_waiting = most_waiting
 
     async def submit(
@@ -91,14 +95,14 @@ class Submission:
             return await self._with_its_sweep(batch[0])
         return batch
 
-    async def preview(self, order: Order) -> Decision:
+    async def preview(self, order: Order) -> tuple[Decision, datetime | None]:
+        """With an estimate of its start, if it would wait."""
         await self._admission.require_fresh()
         spec, *_ = await order.resolve()
-        applicant = self._admission.applicant(spec)
-        refused = self._admission.refusal(applicant)
+        applicant, refused = self._outlook.refusal(spec)
         if refused and applicant.lost_right:
             raise Forbidden(refused.summary)
-        return refused or await self._admission.preview(spec)
+        return (refused, None) if refused else await self._outlook.preview(applicant)
 
     async def _repeated(self, caller: Caller, key: IdempotencyKey | None) -> list[Workload]:
         first = await self._stored.repeated(caller.user.id, key) if key else None
@@ -112,8 +116,8 @@ class Submission:
 
     def _check(self, spec: WorkloadSpec) -> str | None:
         """Raise unless it could start some day. Returns its queue."""
-        applicant = self._admission.applicant(spec)
-        if refused := self._admission.refusal(applicant):
+        applicant, refused = self._outlook.refusal(spec)
+        if refused:
             if applicant.lost_right:
                 raise Forbidden(refused.summary)
             raise NeverFits(refused.summary, [each.as_text() for each in refused.obstacles])

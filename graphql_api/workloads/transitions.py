@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from graphql_api.workloads.applicant import Applicant
-from graphql_api.workloads.decision import Decision, Verdict
+from graphql_api.workloads.decision import Decision, Placement, Promise, Verdict
 from graphql_api.workloads.driver import PREEMPTED, Sighting
 from graphql_api.workloads.model import (
     ENDED_POD_PHASES,
     Attempt,
     Ending,
+    Eviction,
     Phase,
     PodPhase,
     PodRecord,
@@ -18,6 +19,8 @@ from graphql_api.workloads.model import (
     Workload,
     pod_name,
 )
+
+RECLAIMED = "Reclaimed"
 
 _CANCELLED = Ending(Phase.CANCELLED, "Cancelled")
 
@@ -43,9 +46,15 @@ class News:
 
 
 def after_decision(
-    workload: Workload, applicant: Applicant, decision: Decision, now: datetime
+    workload: Workload,
+    applicant: Applicant,
+    decision: Decision,
+    now: datetime,
+    *,
+    held: tuple[Placement, ...] = (),
+    promise: Promise | None = None,
 ) -> Workload:
-    status = replace(workload.status, decision=decision, queue=applicant.leaf)
+    status = replace(workload.status, decision=decision, queue=applicant.leaf, held=held)
     if decision.verdict is Verdict.WAIT:
         return replace(workload, status=status)
     if decision.verdict is Verdict.REFUSE:
@@ -63,8 +72,11 @@ def after_decision(
         charges=workload.spec.requests,
         roles=applicant.roles,
         admitted_at=now,
+        promise=promise,
     )
-    status = replace(status, phase=Phase.STARTING, reason=None, message=None, not_before=None)
+    status = replace(
+        status, phase=Phase.STARTING, reason=None, message=None, not_before=None, is_due=False
+    )
     return replace(workload, status=status, attempt=attempt)
 
 
@@ -77,6 +89,30 @@ def after_cancel(workload: Workload, now: datetime) -> Workload:
     return replace(workload, status=replace(status, phase=Phase.STOPPING))
 
 
+def after_eviction(victim: Workload, claimant: Workload) -> Workload:
+    assert victim.attempt
+    eviction = Eviction(
+        victim.attempt.number, claimant.id, claimant.status.queue, claimant.spec.group.name
+    )
+    ending = _reclaimed(eviction)
+    status = replace(
+        victim.status,
+        eviction=eviction,
+        phase=Phase.STOPPING,
+        reason=ending.reason,
+        message=ending.message,
+    )
+    return replace(victim, status=status)
+
+
+def _reclaimed(eviction: Eviction) -> Ending:
+    message = (
+        f"It ran on borrowed quota, which {eviction.queue} took back for {eviction.by} of the "
+        f'group "{eviction.group}". It keeps its place in the queue.'
+    )
+    return Ending(Phase.QUEUED, RECLAIMED, message)
+
+
 def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
     """The workload itself, unchanged, if the news changes nothing."""
     attempt = workload.open_attempt
@@ -84,12 +120,13 @@ def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
         return workload
     pods = tuple(_seen(pod, news) for pod in attempt.pods)
     attempt = replace(attempt, pods=pods)
-    ending = attempt.ending or next(_endings(workload.status, attempt, news, patience), None)
+    ending = attempt.ending or next(_endings(workload, attempt, news, patience), None)
     pods = tuple(_released(pod, news, patience, ending=ending is not None) for pod in pods)
     attempt = replace(attempt, pods=pods, ending=ending)
     status = workload.status
-    if status.started_at is None and _has_run(attempt, news):
-        status = replace(status, started_at=news.now)
+    if attempt.started_at is None and _has_run(attempt, news):
+        attempt = replace(attempt, started_at=news.now)
+        status = replace(status, started_at=status.started_at or news.now)
     if ending is None:
         status = _under_way(status, attempt, news)
     elif any(pod.holds_quota for pod in pods):
@@ -130,14 +167,15 @@ def _is_lost(pod: PodRecord, news: News, patience: Patience) -> bool:
     return pod.lost_at is not None and news.now - pod.lost_at >= patience.lost_node
 
 
-def _endings(status: Status, attempt: Attempt, news: News, patience: Patience) -> Iterator[Ending]:
+def _endings(
+    workload: Workload, attempt: Attempt, news: News, patience: Patience
+) -> Iterator[Ending]:
     """Every cause for the attempt to end, the one that counts first."""
     live = [(pod, _sighting(pod, news)) for pod in attempt.pods if pod.holds_quota]
     disrupted = any(sighting and sighting.disrupted for _, sighting in live)
     if not disrupted and all(pod.phase is PodPhase.SUCCEEDED for pod in attempt.pods):
         yield Ending(Phase.SUCCEEDED, exit_code=0)
-    if status.cancelled:
-        yield _CANCELLED
+    yield from _orders(workload, attempt, news.now)
     # The cluster's faults come first, since a gang's other pods often fail because of them.
     for pod, sighting in live:
         yield from _cluster_faults(pod, sighting, news, patience)
@@ -152,6 +190,22 @@ def _endings(status: Status, attempt: Attempt, news: News, patience: Patience) -
             detail = f": {sighting.message}" if sighting and sighting.message else ""
             message = f"It did not start within {patience.start.total_seconds():g} s{detail}"
             yield Ending(Phase.QUEUED, reason or "StartTimeout", message, node=_node_of(pod))
+
+
+def _orders(workload: Workload, attempt: Attempt, now: datetime) -> Iterator[Ending]:
+    """The endings that Moorage itself brings about."""
+    status, seconds = workload.status, workload.deadline_seconds
+    if status.cancelled:
+        yield _CANCELLED
+    if status.eviction and status.eviction.attempt == attempt.number:
+        yield _reclaimed(status.eviction)
+    is_ours_to_enforce = seconds and workload.spec.longest_deadline_seconds
+    if (
+        is_ours_to_enforce
+        and attempt.started_at
+        and (now - attempt.started_at).total_seconds() >= (seconds or 0)
+    ):
+        yield Ending(Phase.FAILED, "DeadlineExceeded", f"It ran for longer than {seconds} s.")
 
 
 def _cluster_faults(
@@ -200,6 +254,10 @@ def _after_ending(status: Status, ending: Ending, now: datetime, patience: Patie
         return _finished(status, ending, now)
     if status.cancelled:
         return _finished(status, _CANCELLED, now)
+    if ending.reason == RECLAIMED:
+        # It has done nothing wrong, so it spends no retry and waits for no back-off.
+        status = replace(status, preemptions=status.preemptions + 1, reclaims=status.reclaims + 1)
+        return _queued_again(status, ending, None)
     status = replace(
         status,
         failures=status.failures + 1,
@@ -211,13 +269,17 @@ def _after_ending(status: Status, ending: Ending, now: datetime, patience: Patie
     backoff = min(
         patience.first_backoff * 2 ** min(status.failures - 1, 20), patience.longest_backoff
     )
+    return _queued_again(status, ending, now + backoff)
+
+
+def _queued_again(status: Status, ending: Ending, not_before: datetime | None) -> Status:
     return replace(
         status,
         phase=Phase.QUEUED,
         reason=ending.reason,
         message=ending.message,
         decision=Decision(Verdict.WAIT, f"It is waiting to try again after {ending.reason}."),
-        not_before=now + backoff,
+        not_before=not_before,
     )
 
 
@@ -230,5 +292,6 @@ def _finished(status: Status, ending: Ending, now: datetime) -> Status:
         message=ending.message,
         exit_code=ending.exit_code,
         decision=decision,
+        held=(),
         finished_at=now,
     )

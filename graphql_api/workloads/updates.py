@@ -10,9 +10,10 @@ from graphql_api.base.signals import wait_for
 from graphql_api.identity.caller import Caller
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.model import Workload
+from graphql_api.workloads.outlook import Outlook
 from graphql_api.workloads.service import Workloads
 
-_RECHECK_SECONDS = 3
+_RECHECK_SECONDS = 2
 # A reader that falls further behind misses versions, but never the last.
 _BACKLOG = 100
 
@@ -24,7 +25,8 @@ class _Inbox:
 
 
 class Updates:
-    def __init__(self, board: Board, workloads: Workloads) -> None:
+    def __init__(self, board: Board, workloads: Workloads, outlook: Outlook) -> None:
+        self._outlook = outlook
         self._workloads = workloads
         self._inboxes: dict[str, set[_Inbox]] = defaultdict(set)
         board.listen(self._deliver)
@@ -41,6 +43,7 @@ class Updates:
         try:
             if (last := await self._workloads.get(caller, workload_id)) is None:
                 raise NotFound("workload", workload_id)
+            told = self._outlook.explained(last).status.decision
             yield last
             while not last.is_final:
                 await wait_for(inbox.has_news, _RECHECK_SECONDS)
@@ -50,7 +53,12 @@ class Updates:
                     raise Forbidden("You are no longer a member of this workload's group.")
                 while inbox.versions:
                     if (version := inbox.versions.popleft()).revision > last.revision:
+                        told = self._outlook.explained(version).status.decision
                         yield (last := version)
+                # Its position and obstacles change without its being written.
+                if (decision := self._outlook.explained(last).status.decision) != told:
+                    told = decision
+                    yield last
         finally:
             self._inboxes[workload_id].discard(inbox)
             if not self._inboxes[workload_id]:

@@ -2,8 +2,7 @@ from dataclasses import replace
 
 from graphql_api.identity.model import Group
 from graphql_api.quota.accounts import Level
-from graphql_api.workloads.applicant import applicant_for
-from graphql_api.workloads.model import Status
+from graphql_api.workloads.applicant import Applicant, applicant_for
 from graphql_api.workloads.spec import Use
 from tests.builders import applicant, cases, example_tree, job, realm
 
@@ -53,7 +52,7 @@ def test_rights_are_checked_afresh(user, groups, complaint):
     changed = replace(directory.users["id-ada"], **user)
     directory.drop_user("id-ada")
     directory.put_user(changed, groups, is_admin=True)
-    assert complaint in applicant_for(spec, Status(), directory, TREE).lost_right
+    assert complaint in applicant_for(Applicant(spec=spec), directory, TREE).lost_right
 
 
 @cases(
@@ -69,5 +68,5 @@ def test_rights_are_checked_afresh(user, groups, complaint):
 def test_grants(use, holder, held, refused):
     spec = job(uses=(use,))
     directory = realm(spec, Group(f"id-{holder}", holder, roles=frozenset([use.role])))
-    found = applicant_for(spec, Status(), directory, TREE)
+    found = applicant_for(Applicant(spec=spec), directory, TREE)
     assert (use.role in found.roles, bool(found.lost_right)) == (held, refused)

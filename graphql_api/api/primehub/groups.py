@@ -48,6 +48,8 @@ _ABOUT = {
     "classQuotas": "The most devices of each resource class that the group may hold, such as "
     '{"nvidia.tesla.k80": 5}. It is replaced whole.',
     "deadline": "The deadline of a job that sets none. Null is one day, and 0 is no deadline.",
+    "longestDeadline": "The longest that a job may run, extensions included. Null is no limit, "
+    "but then no job can be extended.",
     "volume": "Whether its work gets a shared volume, at /project/NAME.",
     "volumeSize": "The size of that volume, in GiB.",
     "homeSymlink": "Whether the home folder gets a link to that volume.",
@@ -75,6 +77,7 @@ class Group:
     queue: str | None = about(_ABOUT["queue"])
     class_quotas: Resources | None = about(_ABOUT["classQuotas"])
     job_default_active_deadline_seconds: int | None = about(_ABOUT["deadline"])
+    job_max_active_deadline_seconds: int | None = about(_ABOUT["longestDeadline"])
     quota_cpu: float | None = about(_ABOUT["quotaCpu"])
     quota_memory: float | None = about(_ABOUT["quotaMemory"])
     quota_gpu: int | None = about(_ABOUT["quotaGpu"])
@@ -109,6 +112,7 @@ class Group:
             queue=group.queue,
             class_quotas=Resources(format_resources(group.class_quotas)),
             job_default_active_deadline_seconds=group.default_deadline,
+            job_max_active_deadline_seconds=group.longest_deadline,
             quota_cpu=cores(group.user_quota),
             quota_memory=gibibytes(group.user_quota),
             quota_gpu=group.user_quota.get(model.GPU_POOL),
@@ -204,6 +208,7 @@ class _GroupInput:
     queue: str | None = optional(_ABOUT["queue"])
     class_quotas: Resources | None = optional(_ABOUT["classQuotas"])
     job_default_active_deadline_seconds: int | None = optional(_ABOUT["deadline"])
+    job_max_active_deadline_seconds: int | None = optional(_ABOUT["longestDeadline"])
     quota_cpu: float | None = optional(_ABOUT["quotaCpu"])
     quota_memory: float | None = optional(_ABOUT["quotaMemory"])
     quota_gpu: int | None = optional(_ABOUT["quotaGpu"])

@@ -20,7 +20,12 @@ _FAILURES = {
     "Forbidden": "PodCreationFailed",
     "CreateRefused": "PodCreationFailed",
 }
-_QUOTAS = (ObstacleKind.USER_QUOTA, ObstacleKind.GROUP_QUOTA, ObstacleKind.TREE_QUOTA)
+_QUOTAS = (
+    ObstacleKind.USER_QUOTA,
+    ObstacleKind.GROUP_QUOTA,
+    ObstacleKind.TREE_QUOTA,
+    ObstacleKind.NAMESPACE_QUOTA,
+)
 
 
 def phase_and_reason(job: Workload) -> tuple[str, str | None]:

@@ -60,7 +60,8 @@ class PhJob:
     artifact: PhJobArtifact | None = about("Always empty.", default_factory=PhJobArtifact)
 
     @classmethod
-    def of(cls, job: Workload) -> Self:
+    def of(cls, info: Info, job: Workload) -> Self:
+        job = info.context.services.outlook.explained(job)
         spec, status = job.spec, job.status
         phase, reason = phase_and_reason(job)
         is_waiting = status.phase is Phase.QUEUED and status.decision
@@ -80,7 +81,7 @@ class PhJob:
             reason=reason,
             message=" ".join(filter(None, (cause, *spec.warnings))) or None,
             cancel=status.cancelled,
-            active_deadline_seconds=spec.deadline_seconds or 0,
+            active_deadline_seconds=job.deadline_seconds or 0,
             create_time=_time(job.created_at),
             start_time=_time(status.started_at),
             finish_time=_time(status.finished_at),
@@ -208,7 +209,7 @@ async def _read_whole(info: Info, rows: Sequence[_Row]) -> list[PhJob]:
         job.id: job
         for job in await info.context.services.workloads.all(info.context.caller, wanted)
     }
-    return [PhJob.of(jobs[row.id]) for row in rows if row.id in jobs]
+    return [PhJob.of(info, jobs[row.id]) for row in rows if row.id in jobs]
 
 
 _LISTING = Listing(
@@ -230,7 +231,7 @@ class Query:
     async def ph_job(self, info: Info, where: PhJobWhereUniqueInput) -> PhJob:
         """One job. The caller must be a member of its group, also an administrator."""
         return PhJob.of(
-            await info.context.services.workloads.as_member(info.context.caller, where.id)
+            info, await info.context.services.workloads.as_member(info.context.caller, where.id)
         )
 
 
@@ -240,7 +241,7 @@ class Mutation:
     async def create_ph_job(self, info: Info, data: PhJobCreateInput) -> PhJob:
         """The same as `launch`, with EXCEED_QUOTA in place of NEVER_FITS."""
         [job] = await info.context.services.launcher.launch(info.context.caller, data.as_request())
-        return PhJob.of(job)
+        return PhJob.of(info, job)
 
     @root(Access.LAUNCH)
     async def rerun_ph_job(self, info: Info, where: PhJobWhereUniqueInput) -> PhJob:
@@ -248,7 +249,7 @@ class Mutation:
         caller, services = info.context.caller, info.context.services
         earlier = await services.workloads.as_member(caller, where.id)
         [job] = await services.launcher.launch(caller, LaunchRequest.decode(earlier.spec.request))
-        return PhJob.of(job)
+        return PhJob.of(info, job)
 
     @root(Access.LAUNCH)
     async def cancel_ph_job(self, info: Info, where: PhJobWhereUniqueInput) -> PhJobCancelResponse:

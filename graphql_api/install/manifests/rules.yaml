@@ -17,6 +17,9 @@ quota:
   - apiGroups: [scheduling.sigs.k8s.io]
     resources: [elasticquotatrees]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [scheduling.sigs.k8s.io]
+    resources: [elasticquotatrees/status]
+    verbs: [patch]
 
 # Everywhere, since a group may be given any namespace.
 cluster:

@@ -1,0 +1,150 @@
+"""When waiting work could start, if all that runs went on until its deadline. No I/O."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+from graphql_api.devices.shortage import room_for, shortage
+from graphql_api.identity.model import GPU_POOL
+from graphql_api.quota.accounts import Level, Scope
+from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.decision import Obstacle
+from graphql_api.workloads.fitting import Fit, fit, fits_when_idle, over_quota
+from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.reclaim import Plan, reclaim
+from graphql_api.workloads.roster import Running, release
+from graphql_api.workloads.shares import Shares
+from graphql_api.workloads.site import Site
+from graphql_api.workloads.spec import PodSet
+
+# When work that has no deadline ends.
+SOME_DAY = datetime.max.replace(tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Start:
+    at: datetime
+    fit: Fit
+    # The work that has to make way first.
+    after: tuple[Running, ...]
+
+
+@dataclass
+class Timeline:
+    """It releases work from the ledger, so use it inside a trial."""
+
+    ledger: Ledger
+    site: Site
+    shares: Shares
+    now: datetime
+    # Work that is not on the site's roster yet.
+    newcomers: list[Running] = field(default_factory=list)
+
+    def advance(self, applicant: Applicant, until: datetime = SOME_DAY) -> Start | None:
+        """Lets what is in its way end, earliest first. None if that does not suffice by `until`."""
+        released: list[Running] = []
+        at = self.now
+        while (found := fit(self.ledger, applicant, self.site, explain=False)).charges is None:
+            before = len(released)
+            for running in self._in_the_way(found, applicant, until):
+                frees_own = Scope(Level.TREE, applicant.leaf or "") in self.ledger.entry(
+                    running.keys[0]
+                )
+                release(self.ledger, running)
+                released.append(running)
+                at = max(at, self._end_of(running))
+                # Back within its guarantee, it need not wait for borrowers to end.
+                if frees_own and (plan := self._reclaiming(applicant)):
+                    victims = [self.site.roster.by_id[each.id] for each in plan.victims]
+                    for victim in victims:
+                        release(self.ledger, victim)
+                    return Start(at, plan.fit, (*released, *victims))
+            if len(released) == before:
+                return None
+        return Start(at, found, tuple(released))
+
+    def book(self, applicant: Applicant, start: Start) -> None:
+        assert start.fit.charges is not None
+        self.ledger.put(applicant.id, start.fit.charges)
+        self.newcomers.append(applicant.as_running(start.at))
+
+    def _reclaiming(self, applicant: Applicant) -> Plan | None:
+        if fit(self.ledger, applicant, self.site, explain=False).charges is not None:
+            return None
+        return reclaim(self.ledger, applicant, self.site, self.shares)
+
+    def _in_the_way(self, found: Fit, applicant: Applicant, until: datetime) -> Iterator[Running]:
+        """It stops once the obstacle may have gone. The caller releases each before the next."""
+        if found.homeless:
+            yield from self._on_nodes(found.homeless, until)
+        elif holders := next(
+            filter(None, (self._holders(o, until) for o in found.obstacles)), None
+        ):
+            yield from holders
+        elif self.site.pins_nodes and not over_quota(self.ledger, applicant, self.site.tariff):
+            # The cards that are free are beyond its class quota, so it needs others to become so.
+            yield from self._on_nodes(applicant.spec.pod_sets[0], until)
+
+    def _holders(self, obstacle: Obstacle, until: datetime) -> list[Running]:
+        """The first to end of those who use that quota, as many as make up what is lacking."""
+        scope, name, lacking = obstacle.account, obstacle.resource or "", obstacle.shortfall
+        assert scope
+        name = GPU_POOL if "/" in name and scope.level in (Level.USER, Level.GROUP) else name
+        found = []
+        for running in self._by_end([scope], until):
+            held = sum(self.ledger.entry(key).get(scope, {}).get(name, 0) for key in running.keys)
+            if held and lacking > 0:
+                found.append(running)
+                lacking -= held
+        return found
+
+    def _on_nodes(self, pods: PodSet, until: datetime) -> Iterator[Running]:
+        fleet, demand = self.site.hardware.fleet, pods.demand
+        nodes = {
+            Scope(Level.NODE, node.name): node
+            for node, suits in zip(fleet.nodes, fleet.suitable(demand).tolist(), strict=True)
+            if suits and not shortage(fleet, node, {}, demand, 1)
+        }
+
+        def room(scopes: list[Scope]) -> int:
+            uses = ((nodes[each], self.ledger.used(each)) for each in scopes)
+            return sum(room_for(fleet, node, used, demand, pods.count) for node, used in uses)
+
+        for running in self._by_end(list(nodes), until):
+            where = [*{s for key in running.keys for s in self.ledger.entry(key) if s in nodes}]
+            before = room(where)
+            yield running
+            if room(where) > before:
+                return
+
+    def _by_end(self, scopes: Sequence[Scope], until: datetime) -> list[Running]:
+        found = {r.id: r for scope in scopes for r in self.site.roster.within(self.ledger, scope)}
+        wanted = set(scopes)
+        found |= {r.id: r for r in self.newcomers if wanted & self.ledger.entry(r.keys[0]).keys()}
+        in_time = (each for each in found.values() if self._end_of(each) <= until)
+        return sorted(in_time, key=lambda r: (self._end_of(r), r.admitted_at, r.serial))
+
+    def _end_of(self, running: Running) -> datetime:
+        return running.ends_by(self.now) or SOME_DAY
+
+
+def estimates(
+    ledger: Ledger, in_order: Sequence[Applicant], site: Site, shares: Shares, now: datetime
+) -> dict[str, datetime]:
+    """For one queue, if each starts in its turn and the other queues start nothing."""
+    timeline, found, latest = Timeline(ledger, site, shares, now), {}, now
+    with ledger.trial():
+        for applicant in in_order:
+            if applicant.unaccountable or not fits_when_idle(applicant, site):
+                continue
+            with ledger.trial() as attempt:
+                start = timeline.advance(applicant)
+                if start is None:
+                    continue
+                if start.at == SOME_DAY:
+                    break  # Room is kept for it, so nothing is known of those behind it.
+                attempt.keep()
+            latest = max(latest, start.at)
+            found[applicant.id] = max(latest, applicant.status.not_before or now)
+            timeline.book(applicant, replace(start, at=found[applicant.id]))
+    return found

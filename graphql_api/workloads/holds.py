@@ -1,0 +1,55 @@
+"""Keeps the room that victims are leaving for those who claimed it."""
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from graphql_api.workloads.ledger import Charges, Ledger, added_up
+from graphql_api.workloads.roster import Running, release
+
+_KEY = "what is held for claimants"
+
+
+class Holds:
+    """Others must fit both now and once all that is stopping has gone, so only what the holds
+    need beyond that is booked. Use it inside a trial.
+    """
+
+    def __init__(self, ledger: Ledger, stopping: Iterable[Running]) -> None:
+        self.by_claimant: dict[str, Charges] = {}
+        self.stopping = {each.id: each for each in stopping}
+        self._ledger = ledger
+
+    def set(
+        self, claimant_id: str, charges: Charges | None, victims: Iterable[Running] = ()
+    ) -> None:
+        self.stopping |= {each.id: each for each in victims}
+        if charges is not None:
+            self.by_claimant[claimant_id] = charges
+        elif self.by_claimant.pop(claimant_id, None) is None:
+            return
+        keys = (key for each in self.stopping.values() for key in each.keys)
+        leaving = added_up(map(self._ledger.entry, keys))
+        beyond = {
+            scope: {
+                r: n - left
+                for r, n in amounts.items()
+                if n > (left := leaving.get(scope, {}).get(r, 0))
+            }
+            for scope, amounts in added_up(self.by_claimant.values()).items()
+        }
+        self._ledger.put(_KEY, {scope: amounts for scope, amounts in beyond.items() if amounts})
+
+    @contextlib.contextmanager
+    def ignored(self) -> Iterator[None]:
+        with self._ledger.trial():
+            self._ledger.put(_KEY, {})
+            yield
+
+    @contextlib.contextmanager
+    def settled(self) -> Iterator[None]:
+        """The ledger once all that is stopping has gone, and the claimants have started."""
+        with self._ledger.trial():
+            for running in self.stopping.values():
+                release(self._ledger, running)
+            self._ledger.put(_KEY, added_up(self.by_claimant.values()))
+            yield

@@ -1,0 +1,258 @@
+"""Who is looked at next. A line that cannot start waits behind a gate, where it costs nothing."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from datetime import datetime
+from itertools import islice, pairwise
+from typing import Any
+
+from graphql_api.quota.accounts import Level, Scope
+from graphql_api.quota.written import Policy
+from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.lines import (
+    ALWAYS,
+    NODES,
+    Gate,
+    Line,
+    Notes,
+    Turn,
+    Wait,
+    in_order,
+    turns,
+)
+from graphql_api.workloads.shares import Shares
+from graphql_api.workloads.site import Site
+
+# Above the root, and the queue of work that has no leaf.
+_TOP, _NO_LEAF = "/", ""
+_AWAKE = Gate(ALWAYS, "awake")
+
+# A node that is owed something, then the one that borrows least, then the one with the oldest work.
+Rank = tuple[bool, float, int]
+
+
+class _Pool:
+    """The lines behind one gate, arranged like the tree, so that the best is found by descent."""
+
+    def __init__(self) -> None:
+        self.lines: dict[Line, tuple[str, ...]] = {}
+        self._below: dict[str, dict[Any, None]] = defaultdict(dict)
+        self._sorted: dict[str, tuple[int, list[Any]]] = {}
+
+    def add(self, line: Line, path: tuple[str, ...]) -> None:
+        self.lines[line] = path
+        for above, below in zip(path, (*path[1:], line), strict=True):
+            if below not in self._below[above]:
+                self._below[above][below] = None
+                self._sorted.pop(above, None)
+
+    def remove(self, line: Line) -> None:
+        path = self.lines.pop(line)
+        for above, below in reversed(list(zip(path, (*path[1:], line), strict=True))):
+            del self._below[above][below]
+            if self._below[above]:
+                return
+            del self._below[above]
+
+    def best(self, key: Callable[[Any], Any], version: int) -> Line:
+        """The order that `key` gives must stay the same until `version` changes."""
+        found: Any = _TOP
+        while not isinstance(found, Line):
+            members = self._below[found]
+            seen, order = self._sorted.get(found, (None, []))
+            if len(members) == 1 or seen != version:
+                # Sorting pays only if it is asked again before anything has changed.
+                self._sorted[found] = (version, [])
+                found = next(iter(members)) if len(members) == 1 else min(members, key=key)
+                continue
+            while order and order[-1] not in members:
+                order.pop()
+            order += () if order else sorted(members, key=key, reverse=True)
+            found = order[-1]
+        return found
+
+
+class Queues:
+    """For one tree. Call `begin` first, and after each change to the ledger or the site."""
+
+    def __init__(self, applicants: Iterable[Applicant], site: Site) -> None:
+        self.applicants: dict[str, Applicant] = {}
+        # The lines that have room held for them, and those that smaller work has passed.
+        self.holding: dict[Line, None] = {}
+        self.due: dict[Line, None] = {}
+        self._tree = site.tariff.tree
+        self._lines: dict[Hashable, Line] = {}
+        self._by_leaf: dict[str, dict[Line, None]] = defaultdict(dict)
+        self._waiting_below: dict[str, dict[str, None]] = defaultdict(dict)
+        self._pools: dict[Gate, _Pool] = {}
+        self._gate_of: dict[Line, Gate] = {}
+        self._gates: dict[Scope, dict[Gate, None]] = defaultdict(dict)
+        self._open: dict[Gate, None] = {}
+        self._ranks: dict[Any, Any] = {}
+        self._orders: dict[str, dict[str, int]] = {}
+        self._version = 0
+        self._shares: Shares
+        for applicant in applicants:
+            self.add(applicant)
+
+    def add(self, applicant: Applicant) -> None:
+        self.applicants[applicant.id] = applicant
+        leaf, line = applicant.leaf or _NO_LEAF, self._lines.get(applicant.shape)
+        if line is None:
+            line = self._lines[applicant.shape] = Line([applicant])
+            self._by_leaf[leaf][line] = None
+            path = self._path(leaf)
+            for above, below in pairwise(path):
+                self._waiting_below[above][below] = None
+            self._move(line, _AWAKE)
+            if applicant.status.held:
+                self.holding[line] = None
+            if applicant.status.is_due:
+                self.due[line] = None
+        else:
+            line.add(applicant)
+        self._forget(leaf)
+
+    def remove(self, applicant_id: str) -> None:
+        if (applicant := self.applicants.pop(applicant_id, None)) is None:
+            return
+        leaf, line = applicant.leaf or _NO_LEAF, self._lines[applicant.shape]
+        self._forget(leaf)
+        if len(line.members) == 1:
+            self._drop(line, leaf)
+        line.remove(applicant)
+
+    def replace(self, applicant: Applicant) -> None:
+        """With a version of the same shape, so that its line keeps its gate."""
+        self.applicants[applicant.id] = applicant
+        self.line_of(applicant).replace(applicant)
+
+    def backoff_ends(self) -> list[datetime]:
+        return [
+            gate.need for gate in self._gates.get(ALWAYS, ()) if isinstance(gate.need, datetime)
+        ]
+
+    def line_of(self, applicant: Applicant) -> Line:
+        return self._lines[applicant.shape]
+
+    def policy(self, leaf: str | None) -> Policy:
+        return self._tree.nodes[leaf].rules.policy if self._tree and leaf else Policy.FAIR
+
+    def begin(self, shares: Shares, changed: Iterable[Scope] = ()) -> None:
+        self._shares = shares
+        for scope in changed:
+            self._open |= self._gates.get(NODES if scope.level is Level.NODE else scope, {})
+            if scope.level is Level.MEMBER:
+                self.use_changed(scope.id.partition("/")[0])
+            elif scope.level is Level.TREE:
+                self.use_changed(scope.id)
+
+    def use_changed(self, node_id: str | None) -> None:
+        node_id = node_id or _NO_LEAF
+        self._forget(node_id)
+        for line in self._by_leaf.get(node_id, ()) if self._tree and self._tree.guaranteed else ():
+            # Coming within its guarantee lets it reclaim, though nothing has become free.
+            if not line.was_owed and self._shares.standing(line.first).is_owed:
+                self._move(line, _AWAKE)
+
+    def wake(self, *, everyone: bool) -> None:
+        self._open |= self._gates.get(ALWAYS, {})
+        if everyone:
+            self._ranks.clear()
+            self._version += 1
+            for line in self._lines.values():
+                line.notes = Notes()
+                self._move(line, _AWAKE)
+
+    def next(self) -> Line | None:
+        bests = [self._pools[gate].best(self._key, self._version) for gate in self._open]
+        return min(bests, key=self.standing_of) if len(bests) > 1 else next(iter(bests), None)
+
+    def park(self, line: Line, wait: Wait) -> None:
+        line.wait, line.was_owed = wait, self._shares.standing(line.first).is_owed
+        self._move(line, wait.gate)
+        self._open.pop(wait.gate, None)  # What stops this line stops all behind its gate.
+
+    def ahead_of(self, line: Line) -> list[Line]:
+        """In its own queue, first to last."""
+        others = self._by_leaf[line.first.leaf or _NO_LEAF]
+        turn = self._key(line)
+        return sorted((each for each in others if self._key(each) < turn), key=self._key)
+
+    def rivals(self, scopes: Iterable[Scope]) -> Iterator[tuple[Line, Iterable[Line]]]:
+        """For each gate in those scopes: its best line, and all its lines."""
+        for scope in scopes:
+            for pool in (self._pools[gate] for gate in self._gates.get(scope, ())):
+                yield pool.best(self._key, self._version), pool.lines
+
+    def standing_of(self, line: Line) -> tuple[list[Rank], Turn]:
+        """The least goes first, among the lines of all queues."""
+        return [*map(self._key, self._path(line.first.leaf or _NO_LEAF)[2:])], self._key(line)
+
+    def positions(self, leaf: str | None) -> dict[str, int]:
+        """By id, from first to last."""
+        leaf = leaf or _NO_LEAF
+        if leaf not in self._orders:
+            order = in_order(self._by_leaf.get(leaf, {}), self.policy(leaf), self._shares)
+            self._orders[leaf] = {each.id: number for number, each in enumerate(order, 1)}
+        return self._orders[leaf]
+
+    def front(self, leaf: str | None, most: int) -> list[Applicant]:
+        return [self.applicants[id_] for id_ in islice(self.positions(leaf), most)]
+
+    def _key(self, item: Line | str) -> Any:
+        if item not in self._ranks:
+            if isinstance(item, Line):
+                leaf = item.first.leaf or _NO_LEAF
+                self._ranks |= turns(self._by_leaf[leaf], self.policy(leaf), self._shares)
+            else:
+                self._ranks[item] = self._rank(item)
+        return self._ranks[item]
+
+    def _rank(self, node_id: str) -> Rank:
+        if node_id in self._by_leaf:
+            firsts = [line.first for line in self._by_leaf[node_id]]
+            borrows = not any(self._shares.standing(each).is_owed for each in firsts)
+            oldest = min(each.serial for each in firsts)
+        else:
+            below = [*map(self._key, self._waiting_below[node_id])]
+            borrows, oldest = all(each[0] for each in below), min(each[2] for each in below)
+        return borrows, self._shares.borrowed(node_id) if node_id else 0, oldest
+
+    def _forget(self, node_id: str) -> None:
+        self._version += 1
+        self._orders.pop(node_id, None)
+        if node_id == _NO_LEAF or (self._tree and node_id in self._tree.nodes):
+            for item in (*self._path(node_id), *self._by_leaf.get(node_id, ())):
+                self._ranks.pop(item, None)
+
+    def _path(self, node_id: str) -> tuple[str, ...]:
+        if not (self._tree and node_id):
+            return (_TOP, _NO_LEAF)
+        return (_TOP, *reversed([node.id for node in self._tree.path_from(node_id)]))
+
+    def _drop(self, line: Line, leaf: str) -> None:
+        self._move(line, None)
+        del self._lines[line.first.shape], self._by_leaf[leaf][line]
+        self.holding.pop(line, None)
+        self.due.pop(line, None)
+        if not self._by_leaf[leaf]:
+            del self._by_leaf[leaf]
+            path = self._path(leaf)
+            for above, below in reversed(list(pairwise(path))):
+                del self._waiting_below[above][below]
+                if self._waiting_below[above]:
+                    break
+
+    def _move(self, line: Line, gate: Gate | None) -> None:
+        if (old := self._gate_of.pop(line, None)) is not None:
+            self._pools[old].remove(line)
+            if not self._pools[old].lines:
+                del self._pools[old], self._gates[old.scope][old]
+                self._open.pop(old, None)
+        if gate is not None:
+            self._gate_of[line], self._gates[gate.scope][gate] = gate, None
+            pool = self._pools.get(gate) or self._pools.setdefault(gate, _Pool())
+            pool.add(line, self._path(line.first.leaf or _NO_LEAF))
+            if gate == _AWAKE:
+                self._open[gate] = None

@@ -1,0 +1,212 @@
+"""Finds the fewest borrowers to evict so that a claimant can really start. No I/O."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+from graphql_api.devices.model import PODS, Demand, Node
+from graphql_api.devices.shortage import acceptable_cards, room_for, shortage
+from graphql_api.quota.accounts import Level, Scope
+from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.borrowers import Borrowers
+from graphql_api.workloads.decision import Obstacle, Victim
+from graphql_api.workloads.fitting import Fit, fit, over_quota
+from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.obstacles import quota_obstacles
+from graphql_api.workloads.roster import Running, release
+from graphql_api.workloads.shares import Shares
+from graphql_api.workloads.site import Site
+
+# The nodes that are weighed for each pod, taken in the order of their borrowers.
+_MOST_NODES = 200
+_MOST_TRIES = 8
+
+
+@dataclass(frozen=True)
+class Plan:
+    victims: tuple[Victim, ...]
+    # The claimant's place once they have gone.
+    fit: Fit
+
+
+def reclaim(ledger: Ledger, claimant: Applicant, site: Site, shares: Shares) -> Plan | None:
+    """None if no eviction that is allowed would do. The ledger is left as it is."""
+    if not (site.tariff.tree and claimant.leaf and shares.standing(claimant).within):
+        return None
+    above = {Scope(Level.TREE, each.id) for each in site.tariff.tree.path_from(claimant.leaf)}
+    above.remove(Scope(Level.TREE, claimant.leaf))
+    own = replace(claimant, accounts=tuple(a for a in claimant.accounts if a.scope not in above))
+    if over_quota(ledger, own, site.tariff):
+        return None
+    borrowers = Borrowers(ledger, claimant, site, shares)
+    # Leaving a leaf below its guarantee is a last resort, for a gang that is only partly borrowed.
+    for below_min in (False, True) if borrowers.all else ():
+        best: Plan | None = None
+        for by_size in (False, True):
+            search = _Search(ledger, claimant, own, site, borrowers, below_min, by_size)
+            if (plan := search.plan()) and (best is None or len(plan.victims) < len(best.victims)):
+                best = plan
+            if best and len(best.victims) <= 1:
+                break
+        if best:
+            return best
+    return None
+
+
+@dataclass
+class _Search:
+    ledger: Ledger
+    claimant: Applicant
+    # The same with only the limits that no eviction eases.
+    own: Applicant
+    site: Site
+    borrowers: Borrowers
+    below_min: bool
+    # Whether to take the victim that frees the most, and not the one whose turn it is.
+    by_size: bool
+
+    def plan(self) -> Plan | None:
+        candidates = {each.id: each for each in self.borrowers.all}
+        for _ in range(_MOST_TRIES):
+            if (gathered := self._gather(dict(candidates))) is None:
+                return None
+            victims = self._spared(gathered)
+            found = self._fit_without(victims)
+            wronged = [each for each in victims if not self._is_justified(each, victims, found)]
+            if not wronged:
+                leaf_of = self.borrowers.leaf_of
+                return Plan(tuple(Victim(v.id, leaf_of(v), v.group_id) for v in victims), found)
+            del candidates[wronged[0].id]
+        return None
+
+    def _gather(self, left: dict[str, Running]) -> list[Running] | None:
+        """Nodes come first, since whoever is evicted for room also gives back quota."""
+        victims: list[Running] = []
+        with self.ledger.trial():
+            while (
+                found := fit(self.ledger, self.claimant, self.site, explain=False)
+            ).charges is None:
+                placed = fit(self.ledger, self.own, self.site, explain=False)
+                if placed.charges is None:
+                    more = self._for_room(placed, left)
+                else:
+                    more = self._for_quota(found.obstacles, left.values())
+                if not more:
+                    return None
+                for victim in more:
+                    release(self.ledger, left.pop(victim.id))
+                victims += more
+        return victims
+
+    def _for_quota(self, obstacles: Iterable[Obstacle], left: Iterable[Running]) -> list[Running]:
+        for each in obstacles:
+            if each.account and each.account.level is Level.TREE and each.resource:
+                keys = self.ledger.keys_in(each.account)
+                under = [victim for victim in left if victim.keys[0] in keys]
+                if victim := self._pick(under, {each.resource: each.shortfall}, [each.resource]):
+                    return [victim]
+        return []
+
+    def _for_room(self, placed: Fit, left: Mapping[str, Running]) -> list[Running] | None:
+        """The fewest that make room for one more pod on some node."""
+        if not self.site.pins_nodes:
+            return None
+        fleet, pods = self.site.hardware.fleet, placed.homeless or self.claimant.spec.pod_sets[0]
+        suitable, by_node = fleet.suitable(pods.demand), defaultdict[str, list[Running]](list)
+        for victim in sorted(left.values(), key=self.borrowers.order):
+            scopes = {scope for key in victim.keys for scope in self.ledger.entry(key)}
+            for name in sorted(scope.id for scope in scopes if scope.level is Level.NODE):
+                by_node[name].append(victim)
+        nodes = [
+            node
+            for node in map(fleet.node, by_node)
+            if node and suitable[fleet.node_numbers[node.name]]
+            if not shortage(fleet, node, {}, pods.demand, 1)
+        ]
+        best = None
+        for node in nodes[:_MOST_NODES]:
+            used = self.ledger.used_on(node.name)
+            wanted = room_for(fleet, node, used, pods.demand, pods.count) + 1
+            if wanted <= pods.count and (
+                some := self._clear(node, pods.demand, wanted, by_node[node.name])
+            ):
+                best = min(best or some, some, key=len)
+                if len(best) == 1:
+                    break
+        return best
+
+    def _clear(self, node: Node, demand: Demand, pods: int, there: list[Running]) -> list[Running]:
+        taken: list[Running] = []
+        with self.ledger.trial():
+            while short := self._shortage(node, demand, pods):
+                others = [each for each in there if each not in taken]
+                if (victim := self._pick(others, short, self._names(short, node, demand))) is None:
+                    return []
+                release(self.ledger, victim)
+                taken.append(victim)
+        return taken
+
+    def _pick(
+        self, candidates: Iterable[Running], short: Mapping[str, int], names: Iterable[str]
+    ) -> Running | None:
+        borrowers, grounds = self.borrowers, self.borrowers.grounds(set(names))
+
+        def relief(victim: Running) -> float:
+            amounts = {**borrowers.amounts(victim), PODS: len(victim.keys)}
+            return sum(min(1, amounts.get(name, 0) / lacking) for name, lacking in short.items())
+
+        def order(victim: Running) -> tuple[object, ...]:
+            return (-relief(victim) if self.by_size else 0, *borrowers.order(victim, grounds))
+
+        helpful = sorted(filter(relief, candidates), key=order) if grounds else ()
+        allowed = (v for v in helpful if borrowers.may_evict(v, grounds, below_min=self.below_min))
+        return next(allowed, None)
+
+    def _spared(self, victims: list[Running]) -> list[Running]:
+        """Without those that the later ones have made needless."""
+        for victim in reversed(victims[:-1]):
+            others = [each for each in victims if each is not victim]
+            if self._fit_without(others).charges is not None:
+                victims = others
+        return victims
+
+    def _fit_without(self, victims: Iterable[Running]) -> Fit:
+        with self.ledger.trial():
+            for victim in victims:
+                release(self.ledger, victim)
+            return fit(self.ledger, self.claimant, self.site, explain=False)
+
+    def _is_justified(self, victim: Running, victims: list[Running], found: Fit) -> bool:
+        """After sparing, one that was chosen for its CPU may be needed only for its GPUs."""
+        with self.ledger.trial():
+            for other in victims:
+                if other is not victim:
+                    release(self.ledger, other)
+            assert found.charges is not None
+            limits = self.claimant.spec.limits
+            over = quota_obstacles(self.claimant.accounts, self.ledger, found.charges, limits)
+            shorts = [{each.resource or ""} for each in over]
+            placed = Counter((each.spot.node, each.pod_set) for each in found.placements)
+            for (name, pod_set), pods in placed.items():
+                node, demand = (
+                    self.site.hardware.fleet.node(name),
+                    self.claimant.spec.pod_set(pod_set).demand,
+                )
+                if node and (short := self._shortage(node, demand, pods)):
+                    shorts.append(self._names(short, node, demand))
+        grounds = {name for each in shorts for name in self.borrowers.grounds(each)}
+        return not shorts or self.borrowers.may_evict(victim, grounds, below_min=True)
+
+    def _shortage(self, node: Node, demand: Demand, pods: int) -> dict[str, int]:
+        return shortage(
+            self.site.hardware.fleet, node, self.ledger.used_on(node.name), demand, pods
+        )
+
+    def _names(self, short: Iterable[str], node: Node, demand: Demand) -> set[str]:
+        """To lack a device there is to lack the classes that all its acceptable cards are in."""
+        names = set(short)
+        if demand.gpus and demand.gpus.resource in names:
+            cards = acceptable_cards(self.site.hardware.fleet, node, demand.gpus)
+            classes = [set(self.site.tariff.classes_of(card)) for card in cards]
+            names |= set.intersection(*classes) if classes else set()
+        return names

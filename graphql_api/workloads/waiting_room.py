@@ -1,0 +1,76 @@
+"""The queues in memory, kept in step with the board, the directory and the tree."""
+
+from graphql_api.identity.directory import Directory
+from graphql_api.quota.trees import Trees
+from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.bookkeeper import Bookkeeper
+from graphql_api.workloads.model import Phase, Workload
+from graphql_api.workloads.queues import Queues
+from graphql_api.workloads.shares import Shares
+from graphql_api.workloads.sites import Sites
+
+
+class WaitingRoom:
+    """Changes only mark workloads as outdated, and `queues` brings those up to date."""
+
+    def __init__(
+        self,
+        *,
+        board: Board,
+        bookkeeper: Bookkeeper,
+        sites: Sites,
+        directory: Directory,
+        trees: Trees,
+    ) -> None:
+        # Those whose stored decision or queue is missing or out of date.
+        self.untold: set[str] = set()
+        self._board = board
+        self._bookkeeper = bookkeeper
+        self._sites = sites
+        self._directory = directory
+        self._trees = trees
+        self._queues: Queues | None = None
+        self._outdated: set[str] = set()
+        board.listen(self._workload_changed)
+        directory.changed.listen(self.start_over)
+        trees.changed.listen(self.start_over)
+
+    def applicant(self, blank: Applicant) -> Applicant:
+        return applicant_for(blank, self._directory, self._trees.current)
+
+    def queues(self) -> Queues:
+        site, ledger = self._sites.current(), self._bookkeeper.ledger()
+        if self._queues is None:
+            self._queues, self._outdated = Queues((), site), set(self._board.workloads)
+            self.untold.clear()
+        while self._outdated:
+            self._read(self._outdated.pop(), self._queues)
+        self._queues.begin(Shares(ledger, site), ledger.take_changed_scopes())
+        return self._queues
+
+    def start_over(self) -> None:
+        self._queues = None
+
+    def read_again(self, workload_id: str) -> None:
+        if self._queues:
+            self._outdated.add(workload_id)
+
+    def _workload_changed(self, workload: Workload) -> None:
+        if self._queues and (
+            workload.status.phase is Phase.QUEUED or workload.id in self._queues.applicants
+        ):
+            self._outdated.add(workload.id)
+
+    def _read(self, workload_id: str, queues: Queues) -> None:
+        workload, old = self._board.workloads.get(workload_id), queues.applicants.get(workload_id)
+        self.untold.discard(workload_id)
+        if workload is None or workload.status.phase is not Phase.QUEUED:
+            return queues.remove(workload_id)
+        new = self.applicant(Applicant.of(workload))
+        if workload.status.decision is None or workload.status.queue != new.leaf:
+            self.untold.add(workload_id)
+        if old and old.shape == new.shape:
+            return queues.replace(new)
+        queues.remove(workload_id)
+        return queues.add(new)
