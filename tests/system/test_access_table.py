@@ -115,12 +115,21 @@ RENAME = 'data: {displayName: "Renamed"}'
 SIZE = "cpuLimit: 1, memoryLimit: 1"
 GROUP_IMAGE = 'name: $new_name, url: "example.com/lab:1", groupName: $group_name'
 VALUES = 'values: [{key: "k", value: "v"}]'
+TREE, NODE = "{ tree { nodes { id } } }", 'id: "root-team", dryRun: true'
+# It takes away what other rows need, so those whom it serves call it last.
+DELETE_TREE = Row("deleteQuotaTree", "{ nodes { id } }", ADMINS)
 
 MUTATIONS = [
     Row(f"launch({LAUNCH})", ID, MEMBERS),
     Row(f'launchMany({LAUNCH}, variants: [[{{name: "A", value: "1"}}]])', ID, MEMBERS),
     Row("cancelWorkload(id: $new_job)", ID, MEMBER | MANAGERS, OUTSIDER),
     Row("cancelWorkloads(where: {label: $new_label})", ID, MEMBER | MANAGERS, OUTSIDER),
+    Row("extendWorkload(id: $job, activeDeadlineSeconds: 7200)", ID, MEMBER | MANAGERS, OUTSIDER),
+    Row('setQuotaTree(tree: {name: "root"}, dryRun: true)', TREE, ADMINS),
+    Row('createQuotaNode(data: {name: "new", parentId: "root"}, dryRun: true)', TREE, ADMINS),
+    Row(f'updateQuotaNode({NODE}, data: {{name: "renamed"}})', TREE, ADMINS),
+    Row(f"deleteQuotaNode({NODE})", TREE, ADMINS),
+    DELETE_TREE,
     Row(f"createPhJob({JOB})", ID, MEMBERS),
     Row("rerunPhJob(where: {id: $job})", ID, MEMBERS),
     Row("cancelPhJob(where: {id: $new_job})", ID, MEMBERS),
@@ -195,6 +204,7 @@ class Site:
             "Group",
             team.id,
             admins=self.lead.name,
+            jobMaxActiveDeadlineSeconds=7200,
             trackingEnvs=[{"name": "TRACK", "value": hidden("tracking-variable")}],
             artifactEnvs=[{"name": "STORE", "value": hidden("artifact-variable")}],
         )
@@ -398,7 +408,11 @@ async def test_every_root_field_as_every_caller(world, site, mail_server):
         for caller in CALLERS - row.served
     )
     made_anyway = await site.changes_since(started)
+    rows.remove(DELETE_TREE)
     await a_few_at_a_time(check(row, caller) for row in rows for caller in row.served)
+    for caller in DELETE_TREE.served:
+        await world.leaf(site.team)
+        await check(DELETE_TREE, caller)
     assert not wrong, "\n".join(sorted(wrong))
     assert not made_anyway
 
@@ -510,6 +524,7 @@ PRIVILEGED_IN_A_GROUP = {
     "userVolumeCapacity": 100,
     "enabledDeployment": True,
     "maxDeploy": 9,
+    "jobMaxActiveDeadlineSeconds": 9999,
 }
 OPEN_IN_A_GROUP = {"displayName", "admins", "users", "jobDefaultActiveDeadlineSeconds"}
 MLFLOW = {"trackingUri", "uiUrl", "trackingEnvs", "artifactEnvs"}
@@ -545,7 +560,7 @@ async def test_what_only_an_administrator_may_set(world, site):
         group, image = partial(api.update, "Group", team.id), partial(api.update, "Image")
         for field, value in PRIVILEGED_IN_A_GROUP.items():
             yield field, group(**{field: value})
-        for field in (*limits, "namespace", "sharedVolumeCapacity"):
+        for field in (*limits, "namespace", "sharedVolumeCapacity", "jobMaxActiveDeadlineSeconds"):
             yield f"clearing {field}", group(**{field: None})
         for what, data in {
             "global": {"global": True},
