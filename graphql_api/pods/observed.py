@@ -131,6 +131,7 @@ def _sighting(pod: Document, phase: PodPhase) -> Sighting:
         message=shortened(cause.get("message", "").replace("\0", ""), _LONGEST_MESSAGE) or None,
         exit_code=end.get("exitCode") if phase in ENDED_POD_PHASES and has_run else None,
         disrupted=disruption is not None,
+        is_deleted="deletionTimestamp" in pod["metadata"],
         unschedulable_since=None
         if awaits_claim
         else parse_time(unscheduled.get("lastTransitionTime")),

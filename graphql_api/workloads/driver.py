@@ -22,6 +22,7 @@ class Sighting:
     exit_code: int | None = None
     # The cluster is ending it, or would not take it. Its program is not at fault.
     disrupted: bool = False
+    is_deleted: bool = False
     unschedulable_since: datetime | None = None
 
 

@@ -23,6 +23,7 @@ from graphql_api.workloads.model import (
 RECLAIMED = "Reclaimed"
 
 _CANCELLED = Ending(Phase.CANCELLED, "Cancelled")
+_SUCCEEDED = Ending(Phase.SUCCEEDED, exit_code=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +122,8 @@ def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
     pods = tuple(_seen(pod, news) for pod in attempt.pods)
     attempt = replace(attempt, pods=pods)
     ending = attempt.ending or next(_endings(workload, attempt, news, patience), None)
+    if ending and ending.reason == RECLAIMED and _has_finished_undisturbed(attempt, news):
+        ending = _SUCCEEDED  # It was done before it could be stopped, and must not run again.
     pods = tuple(_released(pod, news, patience, ending=ending is not None) for pod in pods)
     attempt = replace(attempt, pods=pods, ending=ending)
     status = workload.status
@@ -135,6 +138,15 @@ def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
         attempt = replace(attempt, ended_at=news.now)
         status = _after_ending(status, ending, news.now, patience)
     return replace(workload, status=status, attempt=attempt)
+
+
+def _has_finished_undisturbed(attempt: Attempt, news: News) -> bool:
+    """A program that is told to stop may also exit with 0."""
+    sightings = (_sighting(pod, news) for pod in attempt.pods)
+    return all(
+        each and each.phase is PodPhase.SUCCEEDED and not (each.disrupted or each.is_deleted)
+        for each in sightings
+    )
 
 
 def _sighting(pod: PodRecord, news: News) -> Sighting | None:
@@ -174,7 +186,7 @@ def _endings(
     live = [(pod, _sighting(pod, news)) for pod in attempt.pods if pod.holds_quota]
     disrupted = any(sighting and sighting.disrupted for _, sighting in live)
     if not disrupted and all(pod.phase is PodPhase.SUCCEEDED for pod in attempt.pods):
-        yield Ending(Phase.SUCCEEDED, exit_code=0)
+        yield _SUCCEEDED
     yield from _orders(workload, attempt, news.now)
     # The cluster's faults come first, since a gang's other pods often fail because of them.
     for pod, sighting in live:

@@ -17,6 +17,7 @@ from graphql_api.workloads.transitions import (
     Patience,
     after_cancel,
     after_decision,
+    after_eviction,
     after_news,
 )
 from tests.builders import K80, NOW, admitted, applicant, cases, demand, job, queued, seeded
@@ -151,6 +152,13 @@ def test_cancelling_waits_for_the_pods_and_rules_out_a_retry():
     assert state(stopping) == ("STOPPING", "Cancelled", 1)
     assert state(told(stopping, CRASHED)) == ("CANCELLED", "Cancelled", 0)
     assert told(after_cancel(told(starting(), DELETING), NOW)).status.phase is Phase.CANCELLED
+
+
+def test_a_victim_that_finishes_before_it_is_stopped_does_not_run_again():
+    victim = told(after_eviction(told(starting(), RUNNING), queued(job(demand()))), RUNNING)
+    assert state(victim) == ("STOPPING", "Reclaimed", 1)
+    assert state(told(victim, DONE)) == ("SUCCEEDED", None, 0)
+    assert state(told(victim, replace(DONE, is_deleted=True))) == ("QUEUED", "Reclaimed", 0)
 
 
 def test_cancelling_is_immediate_in_the_queue_and_too_late_after_the_end():
