@@ -26,6 +26,7 @@ from graphql_api.workloads.follower import Follower
 from graphql_api.workloads.mounts import Mounts
 from graphql_api.workloads.outlook import Outlook
 from graphql_api.workloads.overview import Overview
+from graphql_api.workloads.rehoming import Rehoming
 from graphql_api.workloads.service import Workloads
 from graphql_api.workloads.sites import Sites
 from graphql_api.workloads.store import WorkloadStore
@@ -88,6 +89,7 @@ class Launching:
             sites=sites,
             directory=directory,
             namespaces=management.namespaces,
+            tree_editor=management.tree_editor,
         )
         self.admission = Admission(
             board=board,
@@ -151,6 +153,13 @@ class Launching:
         self.mounts = Mounts(board, directory)
         self.overview = Overview(board=board, bookkeeper=bookkeeper, trees=trees, sites=sites)
         self._tree_status = TreeStatus(kube, self.overview, leadership)
+        self._rehoming = Rehoming(
+            board=board,
+            trees=trees,
+            directory=directory,
+            leadership=leadership,
+            catch_up=management.catch_up,
+        )
         census.on_footprint_change(bookkeeper.pod_changed)
         census.on_own_pod_change(self.follower.look_at)
 
@@ -163,6 +172,7 @@ class Launching:
             "the following of workloads": self.follower.run,
             "the sweeping of pods": every(1, self.sweeper.sweep),
             "the tree's status": every(2, self._tree_status.write),
+            "the queues of running work": every(0.5, self._rehoming.reconcile),
             "pruning": every(self.retention.seconds_between, self.retention.prune),
         }
 

@@ -62,6 +62,7 @@ class Management:
             storage=Storage(settings.storage_class, settings.default_dataset_gib),
         )
         self.trees = Trees(kube)
+        self.last_good_tree = LastGoodTree(self.trees, stores.database)
         self.inventory = Inventory(kube, settings.catalog_namespace, settings.device_labels)
         self.git_sync = GitSync(self.catalog, kube, settings.git_sync_image)
         self.mirrors: Sequence[Mirror[Any]] = (
@@ -90,7 +91,11 @@ class Management:
             changes=self.changes, kube=kube, keycloak=keycloak, directory=self.directory
         )
         self.tree_editor = TreeEditor(
-            trees=self.trees, editor=self.editor, changes=self.changes, directory=self.directory
+            trees=self.trees,
+            editor=self.editor,
+            changes=self.changes,
+            catch_up=self.catch_up,
+            directory=self.directory,
         )
         self.role_keeper = RoleKeeper(self.catalog.stores, self.directory, self.changes)
 
@@ -106,9 +111,7 @@ class Management:
             "the renewal of changes": every(1, self.changes.renew),
             "the creation of roles": every(0.25, self.role_keeper.reconcile),
             "the tree's overrides": every(0.25, self.trees.follow_overrides),
-            "the last good tree": every(
-                0.25, LastGoodTree(self.trees, self.stores.database).reconcile
-            ),
+            "the last good tree": every(0.25, self.last_good_tree.reconcile),
             "the git datasets": every(0.5, self.git_sync.reconcile),
         }
 

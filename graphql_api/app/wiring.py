@@ -41,6 +41,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         management = Management(settings, stores)
         launching = Launching(settings, management)
         await management.catch_up.start_from_now()
+        await management.last_good_tree.recall()
         await launching.sites.recall(launching.stored)
         cleanup.push_async_callback(_resign, launching.leadership)
         loops = await cleanup.enter_async_context(running(management.loops() | launching.loops()))

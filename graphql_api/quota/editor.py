@@ -1,10 +1,13 @@
 """Writes the quota tree, and takes groups along with a leaf that moves."""
 
+import asyncio
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from graphql_api.base.documents import Document, check_json, merged, with_value
-from graphql_api.base.errors import BadInput, Conflict, NotFound
+from graphql_api.base.errors import Conflict, NotFound, Unavailable
+from graphql_api.changes.catch_up import CatchUp
 from graphql_api.changes.model import Actor, Change, Plan, Step
 from graphql_api.changes.runner import Changes
 from graphql_api.definitions.editor import Editor, blank_manifest
@@ -19,6 +22,8 @@ from graphql_api.quota.tree import QuotaTree, decode_tree
 from graphql_api.quota.trees import Trees
 
 _USUAL_NAME = "elasticquotatree"
+_PATIENCE_SECONDS = 5
+_POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -42,11 +47,18 @@ class TreeChange:
 
 class TreeEditor:
     def __init__(
-        self, *, trees: Trees, editor: Editor, changes: Changes, directory: Directory
+        self,
+        *,
+        trees: Trees,
+        editor: Editor,
+        changes: Changes,
+        catch_up: CatchUp,
+        directory: Directory,
     ) -> None:
         self._trees = trees
         self._editor = editor
         self._changes = changes
+        self._catch_up = catch_up
         self._directory = directory
 
     async def draft(self, change: TreeChange) -> Draft:
@@ -80,8 +92,16 @@ class TreeEditor:
 
     async def delete(self, actor: Actor) -> None:
         if (name := self._trees.name_in_force) is None:
-            raise BadInput("quotaTree", "there is none")
+            raise NotFound(self._trees.store.kind.noun, _USUAL_NAME)
         await self._editor.delete(actor, self._trees.store, name)
+
+    async def settled(self) -> None:
+        """Wait out an edit that is under way, since groups move a moment after their leaf."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while self._trees.is_among(await self._catch_up.unsettled()):
+            if time.monotonic() > deadline:
+                raise Unavailable("The quota tree", "a change to it is unfinished")
+            await asyncio.sleep(_POLL_SECONDS)
 
     def followers(self, moves: Mapping[str, str]) -> list[str]:
         """The subjects of the groups whose queue is a leaf that moves."""

@@ -23,12 +23,16 @@ class LastGoodTree:
         self._database = database
         self._saved: Document | None = None
 
+    async def recall(self) -> None:
+        """Call before the tree is first read, so that a malformed one is never without it."""
+        row = await self._database.row(sa.select(last_good_tree.c.manifest))
+        if row and row["manifest"]:
+            self._trees.fall_back_on(row["manifest"])
+
     async def reconcile(self) -> None:
         """Every replica saves what it sees, since the leader may be the one that is down."""
         if self._trees.is_unknown:
-            row = await self._database.row(sa.select(last_good_tree.c.manifest))
-            if row and row["manifest"]:
-                self._trees.fall_back_on(row["manifest"])
+            await self.recall()
         elif (good := self._trees.sound_manifest) and good != self._saved:
             await self._database.write(last_good_tree.update().values(manifest=good))
             self._saved = good

@@ -1,5 +1,6 @@
 """Which quota tree is in force."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
@@ -46,6 +47,8 @@ class Trees:
         self.current: QuotaTree | None = None
         self.changed = Signal()
         self._good: QuotaTree | None = None
+        # With the uid of its object: it never stands in for another tree.
+        self._last_good: tuple[str, QuotaTree] | None = None
         self._decoded: tuple[object, QuotaTree] | None = None
         self._next_change: datetime | None = None
         self.store.mirror.listen(self._choose)
@@ -67,9 +70,10 @@ class Trees:
         return {"uid": stored[0].manifest["metadata"]["uid"], "spec": stored[0].manifest["spec"]}
 
     def fall_back_on(self, sound_manifest: Document) -> None:
-        stored = self._oldest_first()
-        if self.is_unknown and stored[0].manifest["metadata"]["uid"] == sound_manifest["uid"]:
-            self._enforce(decode_tree(Reader(sound_manifest)))
+        # What an earlier release took for sound may be so no longer.
+        with contextlib.suppress(BadInput):
+            self._last_good = (sound_manifest["uid"], decode_tree(Reader(sound_manifest)))
+            self._choose()
 
     def is_among(self, subjects: Iterable[str]) -> bool:
         return any(each.startswith(self.store.subject("")) for each in subjects)
@@ -108,8 +112,11 @@ class Trees:
         return self._decoded[1]
 
     def _choose(self, *_change: object) -> None:
-        stored = self._oldest_first()
-        good = (stored[0].value or self._good) if stored else None
+        oldest = next(iter(self._oldest_first()), None)
+        uid = oldest.manifest["metadata"]["uid"] if oldest else ""
+        if oldest and oldest.value:
+            self._last_good = (uid, oldest.value)
+        good = self._last_good[1] if self._last_good and self._last_good[0] == uid else None
         if good is not self._good or good is None:
             self._enforce(good)
 

@@ -9,6 +9,7 @@ from graphql_api.base.clock import utc_now
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.namespaces import Namespaces
 from graphql_api.quota.accounts import Level, Scope
+from graphql_api.quota.editor import TreeEditor
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.workloads.admit import admit, refusal
 from graphql_api.workloads.applicant import Applicant, applicant_for, leaf_of
@@ -60,6 +61,7 @@ class Outlook:
         sites: Sites,
         directory: Directory,
         namespaces: Namespaces,
+        tree_editor: TreeEditor,
     ) -> None:
         self._board = board
         self._bookkeeper = bookkeeper
@@ -67,6 +69,7 @@ class Outlook:
         self._sites = sites
         self._directory = directory
         self._namespaces = namespaces
+        self._tree_editor = tree_editor
         self._decisions: dict[str, Decision] = {}
         self._estimates: dict[str | None, dict[str, datetime]] = {}
         self._is_outdated = True
@@ -83,9 +86,10 @@ class Outlook:
             return workload
         decision = self._current(queues).get(workload.id)
         # Any other verdict is the leader's to give, and victims exist only once it has.
-        if (
-            not (decision and decision.verdict is Verdict.WAIT)
-            or decision.victims != stored.victims
+        if not (
+            decision
+            and decision.verdict is Verdict.WAIT
+            and set(decision.victims) <= set(stored.victims)
         ):
             decision = stored
         decision = replace(decision, position=queues.positions(applicant.leaf)[applicant.id])
@@ -106,8 +110,11 @@ class Outlook:
             )
         return self._estimates[applicant.leaf].get(workload_id)
 
-    def refusal(self, spec: WorkloadSpec) -> tuple[Applicant, Decision | None]:
+    async def refusal(self, spec: WorkloadSpec) -> tuple[Applicant, Decision | None]:
         applicant = self._room.applicant(Applicant(spec=spec))
+        if applicant.unaccountable:
+            await self._tree_editor.settled()
+            applicant = self._room.applicant(Applicant(spec=spec))
         return applicant, refusal(applicant, self._sites.current(), is_new=True)
 
     async def preview(self, applicant: Applicant) -> tuple[Decision, datetime | None]:

@@ -68,7 +68,7 @@ class Submission:
             return earlier
         await self._admission.require_fresh()
         specs = await order.resolve()
-        leaf = self._check(specs[0])
+        leaf = await self._check(specs[0])
         if await order.provide():
             specs = await order.resolve()
         batch = _batch(specs, leaf, is_sweep=order.is_sweep)
@@ -99,7 +99,7 @@ class Submission:
         """With an estimate of its start, if it would wait."""
         await self._admission.require_fresh()
         spec, *_ = await order.resolve()
-        applicant, refused = self._outlook.refusal(spec)
+        applicant, refused = await self._outlook.refusal(spec)
         if refused and applicant.lost_right:
             raise Forbidden(refused.summary)
         return (refused, None) if refused else await self._outlook.preview(applicant)
@@ -114,9 +114,9 @@ class Submission:
         wanted = Filter(sweep=first.sweep) if first.sweep else Filter(ids=[first.id])
         return (await self._stored.page(wanted, before=None, limit=LARGEST_SWEEP))[::-1]
 
-    def _check(self, spec: WorkloadSpec) -> str | None:
+    async def _check(self, spec: WorkloadSpec) -> str | None:
         """Raise unless it could start some day. Returns its queue."""
-        applicant, refused = self._outlook.refusal(spec)
+        applicant, refused = await self._outlook.refusal(spec)
         if refused:
             if applicant.lost_right:
                 raise Forbidden(refused.summary)

@@ -4,18 +4,35 @@ import asyncio
 from collections import defaultdict, deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 
 from graphql_api.base.errors import Forbidden, NotFound
 from graphql_api.base.signals import wait_for
 from graphql_api.identity.caller import Caller
 from graphql_api.workloads.board import Board
-from graphql_api.workloads.model import Workload
+from graphql_api.workloads.decision import Decision
+from graphql_api.workloads.model import Phase, Workload
 from graphql_api.workloads.outlook import Outlook
 from graphql_api.workloads.service import Workloads
 
 _RECHECK_SECONDS = 2
 # A reader that falls further behind misses versions, but never the last.
 _BACKLOG = 100
+# An estimate that rests on work which has yet to start moves with the clock.
+_DRIFT = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class _Prospect:
+    """What can change about a waiting workload without its being written."""
+
+    decision: Decision | None
+    start: datetime | None
+
+    def differs_from(self, told: "_Prospect") -> bool:
+        if self.start and told.start and abs(self.start - told.start) < _DRIFT:
+            return self.decision != told.decision
+        return self != told
 
 
 @dataclass(eq=False)
@@ -43,7 +60,7 @@ class Updates:
         try:
             if (last := await self._workloads.get(caller, workload_id)) is None:
                 raise NotFound("workload", workload_id)
-            told = self._outlook.explained(last).status.decision
+            told = self._prospect(last)
             yield last
             while not last.is_final:
                 await wait_for(inbox.has_news, _RECHECK_SECONDS)
@@ -53,16 +70,22 @@ class Updates:
                     raise Forbidden("You are no longer a member of this workload's group.")
                 while inbox.versions:
                     if (version := inbox.versions.popleft()).revision > last.revision:
-                        told = self._outlook.explained(version).status.decision
+                        told = self._prospect(version)
                         yield (last := version)
-                # Its position and obstacles change without its being written.
-                if (decision := self._outlook.explained(last).status.decision) != told:
-                    told = decision
+                if (prospect := self._prospect(last)).differs_from(told):
+                    told = prospect
                     yield last
         finally:
             self._inboxes[workload_id].discard(inbox)
             if not self._inboxes[workload_id]:
                 del self._inboxes[workload_id]
+
+    def _prospect(self, workload: Workload) -> _Prospect:
+        decision = self._outlook.explained(workload).status.decision
+        is_waiting = workload.status.phase is Phase.QUEUED
+        return _Prospect(
+            decision, self._outlook.estimated_start(workload.id) if is_waiting else None
+        )
 
     def _deliver(self, workload: Workload) -> None:
         for inbox in self._inboxes.get(workload.id, ()):
