@@ -23,7 +23,9 @@ def hour(number):
 
 def _admit(at, queue, *models):
     def step(workload):
-        spots = [Spot("n1", card=model and node(card=model).devices[0].card) for model in models]
+        spots = [
+            Spot("n1", card=model and node(card=model).devices[0].type.card) for model in models
+        ]
         new = admitted(workload, *spots, now=hour(at))
         return replace(new, attempt=replace(new.attempt, queue=queue))
 

@@ -159,16 +159,14 @@ async def test_one_replica_that_fails_stops_the_others(world, team):
 
 async def test_a_create_that_kubernetes_refuses_fails_with_its_words(world, team):
     await world.node("k80")
-    quotas = Resource("v1", "ResourceQuota", "resourcequotas")
-    metadata = {"name": "one-pod", "namespace": team.namespace}
-    await world.kube.create(
-        quotas, {**quotas.header, "metadata": metadata, "spec": {"hard": {"pods": 1}}}
-    )
-    await until(lambda: world.kube.get(quotas, team.namespace, "one-pod"), lambda q: q["status"])
+    ranges = Resource("v1", "LimitRange", "limitranges")
+    metadata = {"name": "small", "namespace": team.namespace}
+    spec = {"limits": [{"type": "Container", "max": {"cpu": "500m"}}]}
+    await world.kube.create(ranges, {**ranges.header, "metadata": metadata, "spec": spec})
 
     workload = await team.launch(replicas=2)
     failed = await team.api.until(workload, phase="FAILED", reason="CreateRefused", attempts=2)
-    assert "exceeded quota: one-pod" in failed["message"]
+    assert "maximum cpu usage per Container is 500m" in failed["message"]
     await assert_nothing_is_held(world, team, workload)
 
 
