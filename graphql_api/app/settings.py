@@ -21,6 +21,14 @@ _PREFIX = "MOORAGE_"
 _NAMESPACE = f"^{DNS_LABEL.pattern}$"
 _URL = r"^https?://[^/\s]+"
 _DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}
+_POSTGRES_OPTIONS = {
+    "ssl",
+    "host",
+    "port",
+    "passfile",
+    "target_session_attrs",
+    "prepared_statement_cache_size",
+}
 _YEAR = 365 * 86400
 
 
@@ -122,9 +130,15 @@ class Settings(BaseSettings):
     def _with_async_driver(cls, given: SecretStr) -> SecretStr:
         try:
             url = sa.make_url(given.get_secret_value())
-            url = url.set(drivername=_DRIVERS[url.get_backend_name()])
+            # asyncpg has its own name for what every other client calls sslmode.
+            query = {"ssl" if key == "sslmode" else key: each for key, each in url.query.items()}
+            url = url.set(drivername=_DRIVERS[url.get_backend_name()], query=query)
         except (sa.exc.ArgumentError, ValueError, KeyError):
             raise ValueError("use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME") from None
+        if unknown := url.query.keys() - _POSTGRES_OPTIONS if "asyncpg" in url.drivername else ():
+            raise ValueError(
+                f"the option {min(unknown)} is not known; set PGSSLROOTCERT or the like"
+            )
         return SecretStr(url.render_as_string(hide_password=False))
 
     @field_validator("gpu_tolerations")

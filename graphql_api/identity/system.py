@@ -69,9 +69,11 @@ class UpdateRealm(Commit):
     password: Annotated[str | None, Field(exclude=True)] = field(default=None, repr=False)
 
     async def apply(self, context: StepContext) -> None:
-        body = dict(self.names)
+        realm = await context.keycloak.get()
+        # Keycloak resets some settings that are left out, such as those of the device flow.
+        body = {key: value for key, value in realm.items() if key != "smtpServer"} | self.names
         if self.smtp is not None:
-            stored = dig(await context.keycloak.get(), "smtpServer") or {}
+            stored = realm.get("smtpServer") or {}
             password = {} if self.password is None else {"password": self.password}
             smtp = {**stored, **self.smtp, **password, _SIGNATURE: context.change_id}
             # Keycloak refuses mail settings that lack a sender, unless there are none at all.

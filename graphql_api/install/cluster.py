@@ -2,7 +2,7 @@
 
 from importlib.resources import files
 
-from ruamel.yaml import YAML
+import yaml
 
 from graphql_api.base.documents import Document
 
@@ -56,4 +56,4 @@ def _manifest(api_version: str, kind: str, name: str, namespace: str | None = No
 
 def _read(name: str) -> list[Document]:
     text = (files("graphql_api.install") / "manifests" / name).read_text(encoding="utf-8")
-    return list(YAML(typ="safe").load_all(text))
+    return list(yaml.safe_load_all(text))

@@ -36,6 +36,7 @@ def test_the_manual_has_every_setting_with_its_default(read):
         ("MOORAGE_PLACEMENT", "anywhere"),
         ("MOORAGE_START_SECONDS", "inf"),
         ("MOORAGE_CATALOG_NAMESPACE", "Hub"),
+        ("MOORAGE_DATABASE_URL", "postgresql://user:hunter2@host/name?sslrootcert=ca.pem"),
         ("MOORAGE_DATABASE_URL", "mysql://user:hunter2@host/name"),
     ],
 )
@@ -48,3 +49,8 @@ def test_a_bad_setting_is_named(read, name, value):
 def test_a_database_url_needs_no_driver_name(read):
     settings = read(MOORAGE_DATABASE_URL="postgresql://user:pass@host/name")
     assert settings.database_url.get_secret_value() == "postgresql+asyncpg://user:pass@host/name"
+
+
+def test_a_database_url_may_ask_for_tls_in_the_usual_words(read):
+    settings = read(MOORAGE_DATABASE_URL="postgresql://host/name?sslmode=require")
+    assert settings.database_url.get_secret_value().endswith("/name?ssl=require")

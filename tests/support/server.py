@@ -6,13 +6,13 @@ import json
 import os
 import re
 import resource
-import sys
 from pathlib import Path
 
 import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.forked import Forked
 from tests.support.waiting import until
 
 # Short waits, so that retries and changes of leader take a moment.
@@ -43,13 +43,7 @@ class Server:
 
     async def start(self, *, wait_for="readyz"):
         settings = {f"MOORAGE_{k.upper()}": str(v) for k, v in (QUICK | self._settings).items()}
-        with self.log.open("a") as log:
-            self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", "graphql_api", "serve"),
-                env={**os.environ, **self._env, **settings},
-                stdout=log,
-                stderr=log,
-            )
+        self._process = Forked({**os.environ, **self._env, **settings}, self.log)
         await until(lambda: self.status(wait_for), 200, seconds=90)
 
     async def status(self, route):

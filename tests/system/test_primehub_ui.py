@@ -106,6 +106,13 @@ async def site(world):
     await world.realm.call("PUT", body={"displayName": realm["displayName"]})
 
 
+async def test_system_settings_leave_the_realms_other_settings_alone(world, site):
+    await world.realm.call("PUT", body={"oauth2DeviceCodeLifespan": 777})
+    await world.admin.execute(UPDATE_SYSTEM, data={"org": {"name": "Harbour"}})
+    realm = await world.realm.call("GET")
+    assert (realm["displayName"], realm["oauth2DeviceCodeLifespan"]) == ("Harbour", 777)
+
+
 class Mailbox:
     def __init__(self):
         self.mails, self.passwords = [], []

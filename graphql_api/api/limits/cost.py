@@ -30,6 +30,9 @@ STORE_READ = 100
 # And for each row that its `first` asks for, since those are read whatever is selected.
 _ROW_READ = 25
 
+# Root fields that go through the whole site, whatever is selected.
+_DEAR_FIELDS = {"export": 100_000, "usage": 10_000, "previewLaunch": 1000}
+
 _Info = GraphQLResolveInfo[Any]
 _Resolver = Callable[..., Any]
 
@@ -83,6 +86,7 @@ def _metered_async_list(resolve: _Resolver) -> _Resolver:
 def _metered_read(resolve: _Resolver) -> _Resolver:
     def metered(source: Any, info: _Info, **given: Any) -> Awaitable[Any] | None:
         cost = STORE_READ + _ROW_READ * min(max(given.get("first") or 0, 0), LARGEST_PAGE)
+        cost = _DEAR_FIELDS.get(info.field_name, cost) if info.path.prev is None else cost
         return resolve(source, info, **given) if info.context.budget.affords(cost) else None
 
     return metered
