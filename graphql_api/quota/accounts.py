@@ -38,6 +38,11 @@ class Scope(NamedTuple):
     def of_member(cls, user_id: str, leaf: str | None) -> "Scope":
         return cls(Level.MEMBER, f"{leaf or ''}/{user_id}")
 
+    @property
+    def leaf(self) -> str:
+        """Of a member. Empty without a tree."""
+        return self.id.partition("/")[0]
+
 
 @dataclass(frozen=True)
 class Reserve:

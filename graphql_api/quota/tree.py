@@ -38,8 +38,9 @@ class QuotaTree:
     nodes: Mapping[str, QuotaNode]
     leaves_by_namespace: Mapping[str, str]
     warnings: tuple[str, ...]
-    # The same with every override that is still to come, if any is.
-    outlook: "QuotaTree | None" = None
+    # The overrides that have not expired, by node, and the moments at which one begins or ends.
+    schedule: tuple[tuple[str, Override], ...] = ()
+    changes: tuple[datetime, ...] = ()
 
     @property
     def root(self) -> QuotaNode:
@@ -80,21 +81,24 @@ class QuotaTree:
             by_parent.setdefault(node.parent_id, []).append(node)
         return by_parent
 
+    @cached_property
+    def later(self) -> list["QuotaTree"]:
+        """What it will be after each of its changes."""
+        return [self.at(moment) for moment in self.changes]
+
     def at(self, now: datetime) -> "QuotaTree":
         """With the overrides that are in force then."""
-        root, overrides = self.root.written, self._overrides()
-        if not any(each.end > now for each in overrides):
+        overrides = ((n.id, each) for n in self.nodes.values() for each in n.written.overrides)
+        schedule = tuple((node_id, each) for node_id, each in overrides if each.end > now)
+        if not (schedule or self.schedule):
             return self
-        is_any_to_come = any(each.start and each.start > now for each in overrides)
-        outlook = _build(root, lambda each: each.end > now) if is_any_to_come else None
-        return replace(_build(root, lambda each: each.is_in_force(now)), outlook=outlook)
+        moments = {moment for _, each in schedule for moment in (each.start, each.end) if moment}
+        changes = tuple(sorted(moment for moment in moments if moment > now))
+        built = _build(self.root.written, lambda each: each.is_in_force(now))
+        return replace(built, schedule=schedule, changes=changes)
 
     def next_change(self, now: datetime) -> datetime | None:
-        moments = (moment for each in self._overrides() for moment in (each.start, each.end))
-        return min((moment for moment in moments if moment and moment > now), default=None)
-
-    def _overrides(self) -> list[Override]:
-        return [each for node in self.nodes.values() for each in node.written.overrides]
+        return next(iter(self.at(now).changes), None)
 
 
 def decode_tree(manifest: Reader) -> QuotaTree:
@@ -190,7 +194,7 @@ def _shares(whole: Resources, asked: list[Resources], usual: list[Resources]) ->
         for share, claim in zip(shares, claims, strict=True):
             share |= {r: min(a, a * left.get(r, 0) // (promised[r] or 1)) for r, a in claim.items()}
         left = {name: max(0, amount - promised.get(name, 0)) for name, amount in left.items()}
-    return [*shares]
+    return list(shares)
 
 
 def _warnings(node: QuotaNode, above: Resources, promised: Resources) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Decides which waiting workloads start, where, and who must make way. No I/O, and no clock."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -13,7 +13,7 @@ from graphql_api.workloads.fitting import Fit, cannot_share, charges_of, fit, ne
 from graphql_api.workloads.forecast import Start, Timeline
 from graphql_api.workloads.holds import Holds
 from graphql_api.workloads.ledger import Ledger
-from graphql_api.workloads.lines import ALWAYS, NODES, Gate, Line, Wait
+from graphql_api.workloads.lines import ALWAYS, NODES, Gate, Line, Wait, behind
 from graphql_api.workloads.queues import Queues
 from graphql_api.workloads.reclaim import Plan, reclaim
 from graphql_api.workloads.roster import release
@@ -89,11 +89,11 @@ class Round:
         self._locked = locked
         self._shares = Shares(ledger, site)
         self._timeline = Timeline(ledger, site, self._shares, now)
-        self._backfill = Backfill(queues, self._timeline)
         self._holds = Holds(ledger, site.roster.stopping.values())
+        self._backfill = Backfill(queues, self._timeline, self._holds)
         self._result = Result()
-        self._admitted: dict[object, Applicant] = {}
-        self._hopeless_claims: set[object] = set()
+        self._admitted: dict[Hashable, Applicant] = {}
+        self._hopeless_claims: set[Hashable] = set()
 
     def run(self) -> Result:
         """It books what it admits, so call it inside a trial."""
@@ -101,6 +101,7 @@ class Round:
         claimants = sorted(queues.holding, key=lambda line: line.first.serial)
         for each in (line.first for line in claimants):
             self._holds.set(each.id, charges_of(each, each.status.held, tariff))
+            self._timeline.newcomers.append(each.as_running(self._now))
         for claimant in claimants:
             self._serve(claimant)
         for due in sorted(queues.due, key=lambda line: line.first.serial)[:_MOST_DUE]:
@@ -152,16 +153,14 @@ class Round:
         return None
 
     def _try(self, line: Line) -> Outcome | Wait:
-        applicant = line.first
+        applicant, backfill = line.first, self._backfill
+        is_claimant = bool(applicant.status.held)
         found = fit(self._ledger, applicant, self._site)
-        if not applicant.status.held and (head := self._backfill.blocker(line)):
+        if not is_claimant and (head := backfill.blocker(line)):
             return self._behind(line, Passing(found, head), blocks=True)
         if found.charges is None:
             return self._claim(line, found) or self._blocked(line, found)
-        is_claimant = bool(applicant.status.held)
-        passing = (
-            Passing(found) if is_claimant else self._backfill.passing(line, found, may_move=True)
-        )
+        passing = backfill.passing(applicant, found, [] if is_claimant else backfill.heads(line))
         if passing.delayed:
             return self._behind(line, passing)
         self._timeline.book(applicant, Start(self._now, passing.fit, ()))
@@ -170,52 +169,56 @@ class Round:
         return Outcome(applicant, verdicts.starts(passing.fit.placements), promise=passing.promise)
 
     def _claim(self, line: Line, found: Fit) -> Outcome | Wait | None:
-        applicant, roster = line.first, self._site.roster
-        standing = self._shares.standing(applicant)
-        if (
-            not standing.within
-            or (like := self._likeness(applicant, found)) in self._hopeless_claims
-        ):
+        applicant, holds = line.first, self._holds
+        is_claimant = bool(applicant.status.held)
+        if (plan := self._plan(applicant, found)) is None:
+            return None
+        if not (plan.victims or is_claimant or holds.by_claimant):
+            return None  # Work is ending by itself, and what it frees goes by the queues' order.
+        if not is_claimant and (heads := self._backfill.heads(line)):
+            with self._ledger.trial():
+                for victim in plan.evicted:
+                    release(self._ledger, victim)
+                passing = self._backfill.passing_there(applicant, plan.fit, heads)
+            if passing.delayed:
+                return self._behind(line, passing)
+        holds.set(applicant.id, plan.fit.charges, plan.evicted)
+        self._timeline.newcomers.append(applicant.as_running(self._now))
+        told = (
+            applicant.status.decision.victims if is_claimant and applicant.status.decision else ()
+        )
+        victims = (*(each for each in told if each.id in holds.stopping), *plan.victims)
+        obstacles = (verdicts.reclaiming(applicant, victims, found.obstacles[0]), *found.obstacles)
+        decision = verdicts.waits(obstacles, victims)
+        return Outcome(applicant, decision, plan.fit.placements, plan.victims)
+
+    def _plan(self, applicant: Applicant, found: Fit) -> Plan | None:
+        """How it can start once what is stopping has gone. A hold outlasts the right to claim."""
+        if not (applicant.status.held or self._shares.standing(applicant).within):
+            return None
+        if (likeness := self._likeness(applicant, found)) in self._hopeless_claims:
             return None
         with self._holds.settled():
             later = fit(self._ledger, applicant, self._site, explain=False)
-            plan = Plan((), later) if later.charges is not None else None
-            plan = plan or reclaim(self._ledger, applicant, self._site, self._shares)
-            if plan is None:
-                self._hopeless_claims.add(like)
-                return None
-            if not (plan.victims or applicant.status.held or self._holds.by_claimant):
-                return (
-                    None  # Work is ending by itself, and what it frees goes by the queues' order.
-                )
-            victims = [roster.by_id[each.id] for each in plan.victims]
-            for victim in victims:
-                release(self._ledger, victim)
-            if not applicant.status.held:
-                passing = self._backfill.passing(line, plan.fit, may_move=False)
-                if passing.delayed:
-                    return self._behind(line, passing)
-        self._holds.set(applicant.id, plan.fit.charges, victims)
-        earlier = applicant.status.decision.victims if applicant.status.decision else ()
-        leaving = [each for each in earlier if applicant.status.held and each.id in roster.stopping]
-        all_victims = (*leaving, *plan.victims)
-        obstacles = (
-            verdicts.reclaiming(applicant, all_victims, found.obstacles[0]),
-            *found.obstacles,
-        )
-        decision = verdicts.waits(obstacles, all_victims)
-        return Outcome(applicant, decision, plan.fit.placements, plan.victims)
+            if later.charges is not None:
+                return Plan(later)
+            plan = reclaim(self._ledger, applicant, self._site, self._shares)
+        if plan is None:
+            self._hopeless_claims.add(likeness)
+        return plan
 
-    def _likeness(self, applicant: Applicant, found: Fit) -> object:
-        """Claims that are alike in all this fail alike."""
-        tree = self._site.tariff.tree
-        assert tree
-        first, standing = found.obstacles[0], self._shares.standing(applicant)
+    def _likeness(self, applicant: Applicant, found: Fit) -> Hashable:
+        """Claims that are alike in all this fail alike, so many leaves cost no more than one."""
+        site, spec, tree = self._site, applicant.spec, self._site.tariff.tree
+        has_own_limits = site.tariff.counted or spec.namespace in site.namespace_quotas
+        if has_own_limits or applicant.status.held or not tree or tree.lending_less:
+            return applicant.shape
         return (
             tree.nodes[applicant.leaf or ""].parent_id,
-            applicant.needs,
-            first.account,
-            standing,
+            (applicant.needs, *(each.demand.claims for each in spec.pod_sets)),
+            frozenset(site.closed_nodes(spec)),
+            tuple(each.account for each in found.obstacles),
+            self._shares.standing(applicant),
             bool(applicant.status.reclaims),
         )
 
@@ -243,5 +246,5 @@ class Round:
         short = wait.decision.obstacles[0] if wait and wait.decision.obstacles else None
         order = verdicts.behind(head, short, passing.start, blocks=blocks)
         own = passing.fit.obstacles
-        need = (head.id, applicant.needs, applicant.deadline_seconds, applicant.leaf == head.leaf)
-        return Wait(verdicts.waits([*own, order]), Gate(ALWAYS, need))
+        need = (applicant.needs, applicant.deadline_seconds, applicant.leaf == head.leaf)
+        return Wait(verdicts.waits([*own, order]), Gate(behind(head.id), need))

@@ -1,16 +1,16 @@
 """A workload as admission sees it: its spec, with the rights and limits that apply now."""
 
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Self
 
 from graphql_api.base.quantities import Resources
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group
-from graphql_api.quota.accounts import Account, people_accounts, tree_accounts
+from graphql_api.quota.accounts import Account, Level, people_accounts, tree_accounts
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.workloads.model import Status, Workload
 from graphql_api.workloads.roster import Running
@@ -19,18 +19,18 @@ from graphql_api.workloads.spec import WorkloadSpec, membership_role
 # Work that has not been submitted.
 NEWCOMER = "this workload"
 _LAST = 2**62
+_LATEST = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Applicant:
     id: str = NEWCOMER
     serial: int = _LAST
+    created_at: datetime = _LATEST
     spec: WorkloadSpec
     status: Status = field(default_factory=Status)
     leaf: str | None = None
     accounts: tuple[Account, ...] = ()
-    # The same with the overrides that are still to come, if any is.
-    widest_accounts: tuple[Account, ...] = ()
     roles: tuple[str, ...] = ()
     # Why its owner may no longer run it.
     lost_right: str | None = None
@@ -40,7 +40,11 @@ class Applicant:
     @classmethod
     def of(cls, workload: Workload) -> Self:
         return cls(
-            id=workload.id, serial=workload.serial, spec=workload.spec, status=workload.status
+            id=workload.id,
+            serial=workload.serial,
+            created_at=workload.created_at,
+            spec=workload.spec,
+            status=workload.status,
         )
 
     @property
@@ -86,6 +90,11 @@ class Applicant:
             self.id if status.held else None,
         )
 
+    def under(self, tree: QuotaTree) -> Self:
+        """With the limits that its tree has at another time."""
+        people = (each for each in self.accounts if each.scope.level in (Level.USER, Level.GROUP))
+        return replace(self, accounts=(*people, *_in_tree(tree, self.leaf, self.spec)))
+
     def as_running(self, since: datetime) -> Running:
         return Running(
             id=self.id,
@@ -93,6 +102,7 @@ class Applicant:
             keys=(self.id,),
             admitted_at=since,
             deadline_seconds=self.deadline_seconds,
+            evictable=self.spec.evictable,
         )
 
 
@@ -123,14 +133,6 @@ def applicant_for(
         why = f'{user.username} is not a member of the group "{spec.group.name}"'
         return replace(blank, lost_right=why)
     leaf = leaf_of(tree, group, spec.namespace, moves)
-
-    def accounts(under: QuotaTree | None) -> tuple[Account, ...]:
-        people = people_accounts(user.id, user.username, group)
-        if not (under and leaf):
-            return tuple(people)
-        nature = {"evictable": spec.evictable, "interactive": spec.interactive}
-        return (*people, *tree_accounts(under, leaf, **nature))
-
     roles = _roles_held(spec, group, directory)
     missing = (
         f'the group "{group.name}" is not granted the {use.noun} "{use.name}"'
@@ -140,12 +142,17 @@ def applicant_for(
     return replace(
         blank,
         leaf=leaf,
-        accounts=accounts(tree),
-        widest_accounts=accounts(tree.outlook) if tree and tree.outlook else (),
+        accounts=(*people_accounts(user.id, user.username, group), *_in_tree(tree, leaf, spec)),
         roles=roles,
         lost_right=next(missing, None),
         unaccountable=_unaccountable(group, spec.namespace, lacks_leaf=bool(tree and not leaf)),
     )
+
+
+def _in_tree(tree: QuotaTree | None, leaf: str | None, spec: WorkloadSpec) -> Iterable[Account]:
+    if not (tree and leaf):
+        return ()
+    return tree_accounts(tree, leaf, evictable=spec.evictable, interactive=spec.interactive)
 
 
 def _roles_held(spec: WorkloadSpec, group: Group, directory: Directory) -> tuple[str, ...]:

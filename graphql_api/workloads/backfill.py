@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from itertools import islice
+from typing import NamedTuple
 
 from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.written import Policy
@@ -11,12 +11,20 @@ from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.decision import Promise
 from graphql_api.workloads.fitting import Fit, fit, fits_when_idle
 from graphql_api.workloads.forecast import SOME_DAY, Start, Timeline
+from graphql_api.workloads.holds import Holds
 from graphql_api.workloads.lines import NODES, Line
 from graphql_api.workloads.queues import Queues
 from graphql_api.workloads.roster import release
 
 # Room is kept for this many in a workload's own queue, and as many in the others.
 _MOST_GUARDED = 3
+
+
+class Head(NamedTuple):
+    """A blocked workload that room is kept for."""
+
+    applicant: Applicant
+    start: Start
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,8 @@ class Passing:
 
 
 class Backfill:
-    def __init__(self, queues: Queues, timeline: Timeline) -> None:
+    def __init__(self, queues: Queues, timeline: Timeline, holds: Holds) -> None:
+        self._holds = holds
         self._queues = queues
         self._timeline = timeline
         self._ledger, self._site = timeline.ledger, timeline.site
@@ -43,39 +52,55 @@ class Backfill:
         ahead = (each for each in self._queues.ahead_of(line) if not each.first.unaccountable)
         return next((each.first for each in ahead if self._is_placeable(each)), None)
 
-    def passing(self, line: Line, found: Fit, *, may_move: bool) -> Passing:
-        applicant, promise = line.first, None
-        heads = [(head, start) for head in self._guarded(line) if (start := self._start_of(head))]
-        delayed = [(head, start) for head, start in heads if self._is_delayed(head, start, found)]
-        if may_move and any(not self._ends_by(applicant, start.at) for _, start in delayed):
+    def heads(self, line: Line) -> list[Head]:
+        """Those that the line must not delay."""
+        if not (guarded := self._guarded(line)):
+            return []
+        is_owed = self._timeline.shares.standing(line.first).is_owed
+        with self._holds.settled():
+            if is_owed:
+                guarded = [each for each in guarded if self._may_hold_up_an_owner(each, line)]
+            return [Head(each.first, start) for each in guarded if (start := self._start_of(each))]
+
+    def passing(self, applicant: Applicant, found: Fit, heads: list[Head]) -> Passing:
+        """Where it has found room, or else away from the nodes that are kept for the heads."""
+        passing = self.passing_there(applicant, found, heads)
+        if passing.delayed:
             kept = {each.spot.node or "" for _, start in heads for each in start.fit.placements}
             elsewhere = fit(self._ledger, applicant, self._site, avoid=kept, explain=False)
             if elsewhere.charges is not None:
-                return self.passing(line, elsewhere, may_move=False)
-        for head, start in delayed:
+                return self.passing_there(applicant, elsewhere, heads)
+        return passing
+
+    def passing_there(self, applicant: Applicant, found: Fit, heads: list[Head]) -> Passing:
+        promise = None
+        for head, start in sorted(heads, key=lambda each: each.start.at):
+            if not self._is_delayed(head, start, found):
+                continue
             if not self._ends_by(applicant, start.at):
-                return Passing(found, head.first, None if start.at == SOME_DAY else start.at)
-            if promise is None or start.at < promise.ends_by:
-                promise = Promise(head.first.id, start.at)
+                return Passing(found, head, None if start.at == SOME_DAY else start.at)
+            promise = promise or Promise(head.id, start.at)
         return Passing(found, promise=promise)
 
     def passed_over(self, admitted: Applicant) -> Iterator[Applicant]:
-        """Large work that this one has overtaken, and whose owner holds less than it asks."""
-        for _best, lines in self._queues.rivals(self._shared_scopes(admitted)):
-            wait = next(iter(lines)).wait
+        """Large work that this one has overtaken, and whose owner holds less than it asks.
+
+        Only the best behind each gate counts, or a whole sweep of large jobs would go first.
+        """
+        for line in self._queues.rivals(self._shared_scopes(admitted)):
+            first, wait = line.first, line.wait
             short = wait.decision.obstacles[0] if wait and wait.is_contending else None
-            if not (short and short.resource and short.requested):
+            if not (short and short.resource and short.requested) or first.status.is_due:
                 continue
-            if 0 < admitted.requests.get(short.resource, 0) < short.requested:
-                older = (line.first for line in lines if line.first.serial < admitted.serial)
-                starved = (
-                    each
-                    for each in sorted(older, key=lambda each: each.serial)
-                    if not (each.status.is_due or self._ranks_below(each, admitted))
-                    if self._timeline.shares.held_by(each).get(short.resource, 0) < short.requested
-                    if self._is_placeable(self._queues.line_of(each))
-                )
-                yield from islice(starved, 1)
+            held = self._timeline.shares.held_by(first).get(short.resource, 0)
+            if (
+                first.serial < admitted.serial
+                and 0 < admitted.requests.get(short.resource, 0) < short.requested
+                and held < short.requested
+                and not self._ranks_below(first, admitted)
+                and self._is_placeable(line)
+            ):
+                yield first
 
     def _guarded(self, line: Line) -> list[Line]:
         queues, applicant = self._queues, line.first
@@ -87,14 +112,19 @@ class Backfill:
             for each in (*due, *self._better_rivals(line, scopes))
             if each.first.leaf != applicant.leaf
         ]
-        # A borrower keeps nothing from work that is within its own guarantee.
         if others and self._timeline.shares.standing(applicant).is_owed:
             others = [each for each in others if each.was_owed]
         return own + self._contenders(others, scopes)
 
+    def _may_hold_up_an_owner(self, head: Line, owner: Line) -> bool:
+        """A guarantee never waits for borrowers to end, not even behind its own queue's head."""
+        if head.was_owed or head.first.leaf != owner.first.leaf:
+            return head.was_owed
+        return not self._timeline.waits_for_other_queues(head.first)
+
     def _better_rivals(self, line: Line, scopes: Collection[Scope]) -> list[Line]:
         queues = self._queues
-        bests = [best for best, _lines in queues.rivals(scopes) if best is not line]
+        bests = [best for best in queues.rivals(scopes) if best is not line]
         own = queues.standing_of(line) if bests else None
         better = (each for each in bests if own and queues.standing_of(each) < own)
         return sorted(better, key=queues.standing_of)
@@ -153,16 +183,16 @@ class Backfill:
         )
         return replace(start, after=tuple(there))
 
-    def _is_delayed(self, head: Line, start: Start, passer: Fit) -> bool:
+    def _is_delayed(self, head: Applicant, start: Start, passer: Fit) -> bool:
         """Whether it would have to wait longer if the passer ran for ever."""
         assert passer.charges is not None
-        with self._ledger.trial():
+        with self._holds.settled():
             for running in start.after:
                 release(self._ledger, running)
             self._ledger.put("the passer", passer.charges)
             # Without a deadline to go by, waiting for anything further is a delay.
             until = self._timeline.now if start.at == SOME_DAY else start.at
-            return self._timeline.advance(head.first, until) is None
+            return self._timeline.advance(head, until) is None
 
     def _ends_by(self, applicant: Applicant, moment: datetime) -> bool:
         seconds = applicant.deadline_seconds

@@ -70,7 +70,7 @@ class Borrowers:
 
     def _find(self) -> Iterable[Running]:
         for scope in self._ledger.scopes(Level.MEMBER):
-            leaf = scope.id.partition("/")[0]
+            leaf = scope.leaf
             if leaf == self._own_leaf or leaf not in self._tree.nodes:
                 continue
             node = self._tree.nodes[leaf]

@@ -48,7 +48,7 @@ def fit(
     quotas = site.namespace_quotas.get(spec.namespace, ())
     has_deadline = spec.deadline_seconds is not None
     accounts = (*applicant.accounts, *namespace_accounts(quotas, has_deadline=has_deadline))
-    avoid = {*avoid, *_failed_nodes(applicant, site), *site.closed_nodes(spec)}
+    avoid = {*avoid, *barred_nodes(applicant, site)}
     candidates = _candidates(applicant, site, site.hardware.placer, ledger, avoid)
     found = _place(ledger, applicant, accounts, site.tariff, candidates)
     if found.homeless is None or not explain:
@@ -58,10 +58,16 @@ def fit(
 
 
 def never_fits(applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]:
-    """What would stop it even on an idle cluster with every kind of node."""
+    """What would stop it even on an idle cluster with every kind of node, whatever overrides
+    begin or end.
+    """
+    obstacles = _beyond_limits(applicant, tariff)
+    later = tariff.tree.later if obstacles and tariff.tree else ()
+    return obstacles if all(_beyond_limits(applicant.under(t), tariff) for t in later) else ()
+
+
+def _beyond_limits(applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]:
     idle = Ledger()
-    if applicant.widest_accounts:
-        applicant = replace(applicant, accounts=applicant.widest_accounts)
     if over := over_quota(idle, applicant, tariff):
         return over
     if not any(each.demand.gpus and each.demand.gpus.classes for each in applicant.spec.pod_sets):
@@ -110,10 +116,11 @@ def over_quota(ledger: Ledger, applicant: Applicant, tariff: Tariff) -> tuple[Ob
     return tuple(quota_obstacles(applicant.accounts, ledger, charges, applicant.spec.limits))
 
 
-def _failed_nodes(applicant: Applicant, site: Site) -> Collection[str]:
-    """Those that have failed this work, unless it could never start without them."""
+def barred_nodes(applicant: Applicant, site: Site) -> set[str]:
+    """Those closed to it, and those that have failed it unless it could never do without them."""
     failed = applicant.status.failed_nodes
-    return failed if failed and fits_when_idle(applicant, site, failed) else ()
+    avoided = failed if failed and fits_when_idle(applicant, site, failed) else ()
+    return {*avoided, *site.closed_nodes(applicant.spec)}
 
 
 def _candidates(

@@ -11,7 +11,7 @@ from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.decision import Obstacle
 from graphql_api.workloads.fitting import Fit, fit, fits_when_idle, over_quota
 from graphql_api.workloads.ledger import Ledger
-from graphql_api.workloads.reclaim import Plan, reclaim
+from graphql_api.workloads.reclaim import reclaim
 from graphql_api.workloads.roster import Running, release
 from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.site import Site
@@ -43,22 +43,17 @@ class Timeline:
     def advance(self, applicant: Applicant, until: datetime = SOME_DAY) -> Start | None:
         """Lets what is in its way end, earliest first. None if that does not suffice by `until`."""
         released: list[Running] = []
-        at = self.now
+        at, own_leaf = self.now, Scope(Level.TREE, applicant.leaf or "")
         while (found := fit(self.ledger, applicant, self.site, explain=False)).charges is None:
             before = len(released)
             for running in self._in_the_way(found, applicant, until):
-                frees_own = Scope(Level.TREE, applicant.leaf or "") in self.ledger.entry(
-                    running.keys[0]
-                )
+                frees_own = own_leaf in self.ledger.entry(running.keys[0])
                 release(self.ledger, running)
                 released.append(running)
                 at = max(at, self._end_of(running))
                 # Back within its guarantee, it need not wait for borrowers to end.
-                if frees_own and (plan := self._reclaiming(applicant)):
-                    victims = [self.site.roster.by_id[each.id] for each in plan.victims]
-                    for victim in victims:
-                        release(self.ledger, victim)
-                    return Start(at, plan.fit, (*released, *victims))
+                if frees_own and (start := self.reclaiming(applicant)):
+                    return Start(at, start.fit, (*released, *start.after))
             if len(released) == before:
                 return None
         return Start(at, found, tuple(released))
@@ -68,10 +63,28 @@ class Timeline:
         self.ledger.put(applicant.id, start.fit.charges)
         self.newcomers.append(applicant.as_running(start.at))
 
-    def _reclaiming(self, applicant: Applicant) -> Plan | None:
+    def reclaiming(self, applicant: Applicant) -> Start | None:
+        """Lets its victims go, if it needs some and may have them."""
+        if not self.shares.standing(applicant).within:
+            return None
         if fit(self.ledger, applicant, self.site, explain=False).charges is not None:
             return None
-        return reclaim(self.ledger, applicant, self.site, self.shares)
+        if (plan := reclaim(self.ledger, applicant, self.site, self.shares)) is None:
+            return None
+        for victim in plan.evicted:
+            release(self.ledger, victim)
+        return Start(self.now, plan.fit, plan.evicted)
+
+    def waits_for_other_queues(self, applicant: Applicant) -> bool:
+        """Whether it could not start even if all the work of its own leaf had ended."""
+        scope = Scope(Level.TREE, applicant.leaf or "")
+        with self.ledger.trial():
+            for running in self._by_end([scope], SOME_DAY):
+                release(self.ledger, running)
+            found = self.reclaiming(applicant)
+            return (
+                not found and fit(self.ledger, applicant, self.site, explain=False).charges is None
+            )
 
     def _in_the_way(self, found: Fit, applicant: Applicant, until: datetime) -> Iterator[Running]:
         """It stops once the obstacle may have gone. The caller releases each before the next."""
@@ -122,7 +135,10 @@ class Timeline:
         wanted = set(scopes)
         found |= {r.id: r for r in self.newcomers if wanted & self.ledger.entry(r.keys[0]).keys()}
         in_time = (each for each in found.values() if self._end_of(each) <= until)
-        return sorted(in_time, key=lambda r: (self._end_of(r), r.admitted_at, r.serial))
+        # Of those without a deadline, a notebook is the least likely to end soon.
+        return sorted(
+            in_time, key=lambda r: (self._end_of(r), not r.evictable, r.admitted_at, r.serial)
+        )
 
     def _end_of(self, running: Running) -> datetime:
         return running.ends_by(self.now) or SOME_DAY
@@ -134,11 +150,13 @@ def estimates(
     """For one queue, if each starts in its turn and the other queues start nothing."""
     timeline, found, latest = Timeline(ledger, site, shares, now), {}, now
     with ledger.trial():
+        for running in site.roster.stopping.values():
+            release(ledger, running)
         for applicant in in_order:
             if applicant.unaccountable or not fits_when_idle(applicant, site):
                 continue
             with ledger.trial() as attempt:
-                start = timeline.advance(applicant)
+                start = timeline.reclaiming(applicant) or timeline.advance(applicant)
                 if start is None:
                     continue
                 if start.at == SOME_DAY:

@@ -51,5 +51,7 @@ class Holds:
         with self._ledger.trial():
             for running in self.stopping.values():
                 release(self._ledger, running)
-            self._ledger.put(_KEY, added_up(self.by_claimant.values()))
+            self._ledger.put(_KEY, {})
+            for claimant_id, charges in self.by_claimant.items():
+                self._ledger.put(claimant_id, charges)
             yield

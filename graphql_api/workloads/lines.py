@@ -1,13 +1,15 @@
 """Waiting work in lines of like requests, so that a sweep is looked at once and not job by job."""
 
 import heapq
+import math
 from bisect import bisect_left, insort
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
+from graphql_api.base.quantities import total
 from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.written import Policy
 from graphql_api.workloads.applicant import Applicant
@@ -22,6 +24,11 @@ NODES = Scope(Level.NODE, "")
 ALWAYS = Scope(Level.NODE, "*")
 
 Turn = tuple[float, ...]
+
+
+def behind(workload_id: str) -> Scope:
+    """The scope of gates that open when that waiting workload is looked at again, or leaves."""
+    return Scope(Level.NODE, f"behind {workload_id}")
 
 
 class Gate(NamedTuple):
@@ -80,44 +87,61 @@ def turns(lines: Collection[Line], policy: Policy, shares: Shares) -> dict[Line,
     """For the lines of one queue. The least goes first."""
     if policy is not Policy.FAIR:
         return {line: (-line.first.spec.priority, line.first.serial) for line in lines}
-    oldest: dict[str, int] = {}
-    for first in (line.first for line in lines):
-        oldest[first.owner_id] = min(first.serial, oldest.get(first.owner_id, first.serial))
+    oldest: dict[str, Applicant] = {}
+    for first in sorted((line.first for line in lines), key=_SERIAL):
+        oldest.setdefault(first.owner_id, first)
+    owners = {owner_id: _owners_turn(each, shares) for owner_id, each in oldest.items()}
+    # One that smaller work has passed goes first. Priority only orders a user's own.
     return {
         line: (
-            # One that smaller work has passed, then the user who holds least, then the one who has
-            # waited longest. Priority only orders that user's own.
-            line.first.serial if line.first.status.is_due else float("inf"),
-            shares.dominant(shares.held_by(line.first)),
-            oldest[line.first.owner_id],
-            -line.first.spec.priority,
-            line.first.serial,
+            first.serial if first.status.is_due else math.inf,
+            *owners[first.owner_id],
+            -first.spec.priority,
+            first.serial,
         )
-        for line in lines
+        for line, first in ((line, line.first) for line in lines)
     }
 
 
 def in_order(lines: Collection[Line], policy: Policy, shares: Shares) -> list[Applicant]:
-    """One queue's workloads as they would start if there were room for all."""
+    """One queue's workloads as they would start if room came up for one after another."""
     waiting = sorted((each for line in lines for each in line.members), key=_SERIAL)
-    first = [each for each in waiting if each.status.held]
-    if policy is not Policy.FAIR:
-        others = (each for each in waiting if not each.status.held)
-        return first + sorted(others, key=lambda each: -each.spec.priority)
-    first += (each for each in waiting if each.status.is_due and not each.status.held)
-    others = (each for each in waiting if not (each.status.held or each.status.is_due))
-    by_owner: dict[str, list[Applicant]] = defaultdict(list)
-    for applicant in others:
-        by_owner[applicant.owner_id].append(applicant)
-    merged = heapq.merge(*(_own_turns(own, shares) for own in by_owner.values()))
-    return first + [applicant for _held, _serial, applicant in merged]
+    order = [each for each in waiting if each.status.held]
+    if policy is Policy.FAIR:
+        order += (each for each in waiting if each.status.is_due and not each.status.held)
+    ahead = {each.id for each in order}
+    others = sorted((w for w in waiting if w.id not in ahead), key=lambda w: -w.spec.priority)
+    return order + (
+        list(_by_fair_turns(others, order, shares)) if policy is Policy.FAIR else others
+    )
 
 
-def _own_turns(own: list[Applicant], shares: Shares) -> Iterator[tuple[float, int, Applicant]]:
-    """What its owner would hold by the time of each, and the age of that turn."""
-    held = dict(shares.held_by(own[0]))
-    by_priority = sorted(own, key=lambda each: -each.spec.priority)
-    for slot, applicant in zip(own, by_priority, strict=True):
-        yield shares.dominant(held), slot.serial, applicant
-        for name, amount in applicant.requests.items():
-            held[name] = held.get(name, 0) + amount
+def _owners_turn(oldest: Applicant, shares: Shares) -> Turn:
+    """The user who holds least, then the one who has waited longest."""
+    held = shares.dominant(shares.held_by(oldest))
+    return held, shares.waiting_since(oldest).timestamp(), oldest.serial
+
+
+def _by_fair_turns(
+    waiting: list[Applicant], ahead: list[Applicant], shares: Shares
+) -> Iterator[Applicant]:
+    """Each user's own keep their order. Those `ahead` have had their turns by then."""
+    own: dict[str, deque[Applicant]] = defaultdict(deque)
+    for applicant in waiting:
+        own[applicant.owner_id].append(applicant)
+    held = {owner_id: shares.held_by(each[0]) for owner_id, each in own.items()}
+    next_turns = {o: _owners_turn(min(each, key=_SERIAL), shares) for o, each in own.items()}
+
+    def take_turn(applicant: Applicant, number: int) -> Turn:
+        held[applicant.owner_id] = total((held[applicant.owner_id], applicant.requests))
+        return shares.dominant(held[applicant.owner_id]), math.inf, number
+
+    for number, applicant in enumerate(ahead):
+        if applicant.owner_id in own:
+            next_turns[applicant.owner_id] = take_turn(applicant, number)
+    heap = sorted((turn, owner_id) for owner_id, turn in next_turns.items())
+    for number in range(len(ahead), len(ahead) + len(waiting)):
+        _turn, owner_id = heapq.heappop(heap)
+        yield (applicant := own[owner_id].popleft())
+        if own[owner_id]:
+            heapq.heappush(heap, (take_turn(applicant, number), owner_id))

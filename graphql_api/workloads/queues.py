@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.written import Policy
@@ -17,6 +17,7 @@ from graphql_api.workloads.lines import (
     Notes,
     Turn,
     Wait,
+    behind,
     in_order,
     turns,
 )
@@ -27,8 +28,14 @@ from graphql_api.workloads.site import Site
 _TOP, _NO_LEAF = "/", ""
 _AWAKE = Gate(ALWAYS, "awake")
 
-# A node that is owed something, then the one that borrows least, then the one with the oldest work.
-Rank = tuple[bool, float, int]
+
+class Rank(NamedTuple):
+    """Among a node's siblings. The least goes first."""
+
+    # 0 if the first in some queue is within its guarantee, 1 if only later work is, else 2.
+    claim: int
+    borrowed: float
+    waiting_since: tuple[datetime, int]
 
 
 class _Pool:
@@ -118,6 +125,7 @@ class Queues:
             return
         leaf, line = applicant.leaf or _NO_LEAF, self._lines[applicant.shape]
         self._forget(leaf)
+        self._open |= self._gates.get(behind(applicant_id), {})
         if len(line.members) == 1:
             self._drop(line, leaf)
         line.remove(applicant)
@@ -143,7 +151,7 @@ class Queues:
         for scope in changed:
             self._open |= self._gates.get(NODES if scope.level is Level.NODE else scope, {})
             if scope.level is Level.MEMBER:
-                self.use_changed(scope.id.partition("/")[0])
+                self.use_changed(scope.leaf)
             elif scope.level is Level.TREE:
                 self.use_changed(scope.id)
 
@@ -172,6 +180,7 @@ class Queues:
         line.wait, line.was_owed = wait, self._shares.standing(line.first).is_owed
         self._move(line, wait.gate)
         self._open.pop(wait.gate, None)  # What stops this line stops all behind its gate.
+        self._open |= self._gates.get(behind(line.first.id), {})
 
     def ahead_of(self, line: Line) -> list[Line]:
         """In its own queue, first to last."""
@@ -179,11 +188,11 @@ class Queues:
         turn = self._key(line)
         return sorted((each for each in others if self._key(each) < turn), key=self._key)
 
-    def rivals(self, scopes: Iterable[Scope]) -> Iterator[tuple[Line, Iterable[Line]]]:
-        """For each gate in those scopes: its best line, and all its lines."""
+    def rivals(self, scopes: Iterable[Scope]) -> Iterator[Line]:
+        """The best line behind each gate in those scopes."""
         for scope in scopes:
-            for pool in (self._pools[gate] for gate in self._gates.get(scope, ())):
-                yield pool.best(self._key, self._version), pool.lines
+            for gate in self._gates.get(scope, ()):
+                yield self._pools[gate].best(self._key, self._version)
 
     def standing_of(self, line: Line) -> tuple[list[Rank], Turn]:
         """The least goes first, among the lines of all queues."""
@@ -210,14 +219,16 @@ class Queues:
         return self._ranks[item]
 
     def _rank(self, node_id: str) -> Rank:
-        if node_id in self._by_leaf:
-            firsts = [line.first for line in self._by_leaf[node_id]]
-            borrows = not any(self._shares.standing(each).is_owed for each in firsts)
-            oldest = min(each.serial for each in firsts)
+        shares = self._shares
+        if lines := self._by_leaf.get(node_id):
+            owed = [line for line in lines if shares.standing(line.first).is_owed]
+            claim = int(min(lines, key=self._key) not in owed) if owed else 2
+            oldest = min((line.first for line in lines), key=lambda each: each.serial)
+            since = shares.waiting_since(oldest, whole_leaf=True), oldest.serial
         else:
             below = [*map(self._key, self._waiting_below[node_id])]
-            borrows, oldest = all(each[0] for each in below), min(each[2] for each in below)
-        return borrows, self._shares.borrowed(node_id) if node_id else 0, oldest
+            claim, since = min(r.claim for r in below), min(r.waiting_since for r in below)
+        return Rank(claim, shares.borrowed(node_id) if node_id else 0, since)
 
     def _forget(self, node_id: str) -> None:
         self._version += 1
@@ -249,6 +260,8 @@ class Queues:
             self._pools[old].remove(line)
             if not self._pools[old].lines:
                 del self._pools[old], self._gates[old.scope][old]
+                if not self._gates[old.scope]:
+                    del self._gates[old.scope]
                 self._open.pop(old, None)
         if gate is not None:
             self._gate_of[line], self._gates[gate.scope][gate] = gate, None

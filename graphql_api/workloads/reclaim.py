@@ -10,7 +10,7 @@ from graphql_api.quota.accounts import Level, Scope
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.borrowers import Borrowers
 from graphql_api.workloads.decision import Obstacle, Victim
-from graphql_api.workloads.fitting import Fit, fit, over_quota
+from graphql_api.workloads.fitting import Fit, barred_nodes, fit, over_quota
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.obstacles import quota_obstacles
 from graphql_api.workloads.roster import Running, release
@@ -24,14 +24,19 @@ _MOST_TRIES = 8
 
 @dataclass(frozen=True)
 class Plan:
-    victims: tuple[Victim, ...]
-    # The claimant's place once they have gone.
+    # The claimant's place once its victims have gone.
     fit: Fit
+    evicted: tuple[Running, ...] = ()
+    # The same, as the claimant's decision names them.
+    victims: tuple[Victim, ...] = ()
 
 
 def reclaim(ledger: Ledger, claimant: Applicant, site: Site, shares: Shares) -> Plan | None:
     """None if no eviction that is allowed would do. The ledger is left as it is."""
-    if not (site.tariff.tree and claimant.leaf and shares.standing(claimant).within):
+    standing = shares.standing(claimant)
+    if not (site.tariff.tree and claimant.leaf and standing.within):
+        return None
+    if any(each.resource in standing.beyond for each in over_quota(ledger, claimant, site.tariff)):
         return None
     above = {Scope(Level.TREE, each.id) for each in site.tariff.tree.path_from(claimant.leaf)}
     above.remove(Scope(Level.TREE, claimant.leaf))
@@ -74,8 +79,8 @@ class _Search:
             found = self._fit_without(victims)
             wronged = [each for each in victims if not self._is_justified(each, victims, found)]
             if not wronged:
-                leaf_of = self.borrowers.leaf_of
-                return Plan(tuple(Victim(v.id, leaf_of(v), v.group_id) for v in victims), found)
+                named = (Victim(v.id, self.borrowers.leaf_of(v), v.group_id) for v in victims)
+                return Plan(found, tuple(victims), tuple(named))
             del candidates[wronged[0].id]
         return None
 
@@ -117,10 +122,11 @@ class _Search:
             scopes = {scope for key in victim.keys for scope in self.ledger.entry(key)}
             for name in sorted(scope.id for scope in scopes if scope.level is Level.NODE):
                 by_node[name].append(victim)
+        barred = barred_nodes(self.claimant, self.site)
         nodes = [
             node
             for node in map(fleet.node, by_node)
-            if node and suitable[fleet.node_numbers[node.name]]
+            if node and suitable[fleet.node_numbers[node.name]] and node.name not in barred
             if not shortage(fleet, node, {}, pods.demand, 1)
         ]
         best = None

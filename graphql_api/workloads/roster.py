@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Self
 
-from graphql_api.quota.accounts import Scope
+from graphql_api.quota.accounts import Level, Scope
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import Attempt, Phase, Workload
 
@@ -21,6 +21,8 @@ class Running:
     started_at: datetime | None = None
     deadline_seconds: int | None = None
     group_id: str = ""
+    # Its owner, in the queue that admitted it.
+    member: Scope | None = None
     priority: int = 0
     evictable: bool = True
     is_stopping: bool = False
@@ -36,6 +38,7 @@ class Running:
             started_at=attempt.started_at,
             deadline_seconds=workload.deadline_seconds,
             group_id=workload.spec.group.id,
+            member=Scope.of_member(workload.spec.owner.id, attempt.queue),
             priority=workload.spec.priority,
             evictable=workload.spec.evictable,
             is_stopping=workload.status.phase is Phase.STOPPING,
@@ -57,6 +60,8 @@ class Roster:
     by_id: dict[str, Running] = field(default_factory=dict)
     by_key: dict[Hashable, Running] = field(default_factory=dict)
     stopping: dict[str, Running] = field(default_factory=dict)
+    # When each user in a queue, and each leaf, last had work admitted. It outlasts that work.
+    last_turns: dict[Scope, datetime] = field(default_factory=dict)
 
     def put(self, workload_id: str, running: Running | None) -> None:
         if old := self.by_id.pop(workload_id, None):
@@ -68,6 +73,10 @@ class Roster:
             self.by_key |= dict.fromkeys(running.keys, running)
             if running.is_stopping:
                 self.stopping[workload_id] = running
+            if member := running.member:
+                for scope in (member, Scope(Level.TREE, member.leaf)):
+                    at = running.admitted_at
+                    self.last_turns[scope] = max(at, self.last_turns.get(scope, at))
 
     def within(self, ledger: Ledger, scope: Scope) -> list[Running]:
         """Those that the ledger charges to that scope."""

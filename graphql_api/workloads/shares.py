@@ -1,9 +1,11 @@
 """How much of the cluster a user or a team holds, and who is within a guarantee."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import NamedTuple
 
 from graphql_api.base.quantities import CPU, GIB, MEMORY, Resources
+from graphql_api.devices.model import Gpus
 from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.written import MAX_JOBS
 from graphql_api.workloads.applicant import Applicant
@@ -32,6 +34,7 @@ class Shares:
         self._site = site
         self._tree = site.tariff.tree
         self._wholes: dict[str, int] = {}
+        self._kinds: dict[Gpus, list[set[str]]] = {}
 
     def part(self, resource: str, amount: int) -> float:
         """So that amounts of different resources can be compared."""
@@ -46,6 +49,13 @@ class Shares:
     def held_by(self, applicant: Applicant) -> Resources:
         """What its owner holds in its queue."""
         return self._ledger.used(Scope.of_member(applicant.spec.owner.id, applicant.leaf))
+
+    def waiting_since(self, applicant: Applicant, *, whole_leaf: bool = False) -> datetime:
+        """Each admission starts its owner's wait afresh, so those who hold alike take turns."""
+        member = Scope.of_member(applicant.owner_id, applicant.leaf)
+        scope = Scope(Level.TREE, member.leaf) if whole_leaf else member
+        launched = applicant.created_at
+        return max(launched, self._site.roster.last_turns.get(scope, launched))
 
     def excess(self, node_id: str, resource: str) -> int:
         """The one measure of borrowing: both who may claim and who may be evicted go by it."""
@@ -64,14 +74,32 @@ class Shares:
     def standing(self, applicant: Applicant) -> Standing:
         if not (self._tree and applicant.leaf and self._tree.guaranteed):
             return Standing()
-        asked = {r: n for r, n in applicant.requests.items() if n and r in self._tree.guaranteed}
-        beyond = {r for r, amount in asked.items() if self.excess(applicant.leaf, r) + amount > 0}
-        # Which classes it takes depends on the cards that it gets.
-        classes = self._tree.guaranteed & self._site.tariff.counted if applicant.devices else ()
-        covered = {
-            name for name in classes if self.excess(applicant.leaf, name) + applicant.devices <= 0
-        }
-        return Standing(frozenset((asked.keys() - beyond) | covered), frozenset(beyond))
+        leaf, guaranteed = applicant.leaf, self._tree.guaranteed
+        asked = {r: n for r, n in applicant.requests.items() if n and r in guaranteed}
+        beyond = {r for r, amount in asked.items() if self.excess(leaf, r) + amount > 0}
+        within = asked.keys() - beyond
+        classes = guaranteed & self._site.tariff.counted
+        for gpus in (each.demand.gpus for each in applicant.spec.pod_sets if classes):
+            # Which classes it takes depends on its cards, so one kind that is covered will do.
+            kinds = [each & classes for each in self._classes_by_card(gpus)] if gpus else []
+            full = {r for r in set().union(*kinds) if self.excess(leaf, r) + applicant.devices > 0}
+            within.update(*(each - full for each in kinds))
+            if all(each & full for each in kinds):
+                beyond |= full
+        return Standing(frozenset(within), frozenset(beyond))
+
+    def _classes_by_card(self, gpus: Gpus) -> list[set[str]]:
+        """For each kind of card that would do, the classes that it counts against."""
+        if gpus not in self._kinds:
+            fleet, classes_of = self._site.hardware.fleet, self._site.tariff.classes_of
+            present = [
+                set(classes_of(type_.card))
+                for wanted in fleet.acceptable_classes(gpus)
+                for type_, need in zip(fleet.types, fleet.needs(gpus, wanted), strict=True)
+                if need >= 0
+            ]
+            self._kinds[gpus] = present or [{name} for name in gpus.classes]
+        return self._kinds[gpus]
 
     def _whole(self, resource: str) -> int:
         root = self._tree.root if self._tree else None

@@ -211,12 +211,9 @@ def _orders(workload: Workload, attempt: Attempt, now: datetime) -> Iterator[End
         yield _CANCELLED
     if status.eviction and status.eviction.attempt == attempt.number:
         yield _reclaimed(status.eviction)
-    is_ours_to_enforce = seconds and workload.spec.longest_deadline_seconds
-    if (
-        is_ours_to_enforce
-        and attempt.started_at
-        and (now - attempt.started_at).total_seconds() >= (seconds or 0)
-    ):
+    # The pods of work that can be extended have the longest deadline, and not its own.
+    started_at = attempt.started_at if workload.spec.longest_deadline_seconds else None
+    if started_at and seconds and now - started_at >= timedelta(seconds=seconds):
         yield Ending(Phase.FAILED, "DeadlineExceeded", f"It ran for longer than {seconds} s.")
 
 

@@ -64,8 +64,8 @@ def test_the_fifth_gpu_of_video_waits_and_five_at_once_never_fit():
 
 def test_an_ancestor_can_be_full_while_the_leaf_has_room():
     specs = [job(demand(5), replicas=2, group="text1"), job(demand(4))]
-    *_, last = decide([*specs, job(demand(4), group="devops")], EXAMPLE)
-    assert figures(last) == [("TREE_QUOTA", "root", GPU, 4, 14, 16)]
+    *_, last = decide([*specs, job(demand(5), group="devops")], EXAMPLE)
+    assert figures(last) == [("TREE_QUOTA", "root", GPU, 5, 14, 16)]
 
 
 def test_idle_quota_is_borrowed_up_to_each_max():
@@ -82,7 +82,7 @@ def test_idle_quota_is_borrowed_up_to_each_max():
     "quota, expected",
     {
         "the tree counts requests": ({"quota_tree": capped(max={"cpu": 3})}, [ADMIT] * 3),
-        "a group counts limits": ({"group_quota": {"cpu": 4000}}, [ADMIT, ADMIT, WAIT]),
+        "a group counts limits": ({"group_quota": {"cpu": 4000}}, [ADMIT, WAIT, ADMIT]),
         "each user has a quota apart": ({"user_quota": {"cpu": 2000}}, [ADMIT, WAIT, ADMIT]),
         "a limit above the quota never fits": ({"user_quota": {"cpu": 1999}}, [REFUSE] * 3),
         "what is not asked for is not checked": ({"user_quota": {"gpu": 0}}, [ADMIT] * 3),
@@ -150,7 +150,7 @@ def test_type_only_checks_quota_and_no_node():
 def test_priority_reorders_only_ones_own_work():
     specs = [job(), job(user="bob"), job(priority=9), job(user="eve", priority=99)]
     decisions = decide(specs, group_quota={"cpu": 1000})
-    assert [decision.position for decision in decisions] == [2, 1, None, 3]
+    assert [decision.position for decision in decisions] == [3, 1, None, 2]
 
 
 def test_back_off_lasts_until_its_moment():

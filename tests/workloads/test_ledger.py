@@ -28,6 +28,7 @@ def test_people_are_charged_limits_and_the_tree_and_the_node_requests():
     assert cpu == {
         Scope.of_user("u", "g"): 2,
         Scope(Level.GROUP, "g"): 2,
+        Scope.of_member("u", "root-devops"): 1,
         Scope(Level.TREE, "root-devops"): 1,
         Scope(Level.TREE, "root"): 1,
         Scope(Level.NODE, "n"): 1,

@@ -161,6 +161,44 @@ def test_a_victim_that_finishes_before_it_is_stopped_does_not_run_again():
     assert state(told(victim, replace(DONE, is_deleted=True))) == ("QUEUED", "Reclaimed", 0)
 
 
+def evicted(replicas=1):
+    return after_eviction(told(starting(replicas), *[RUNNING] * replicas), queued(job()))
+
+
+def test_a_victim_holds_its_quota_until_its_last_pod_has_gone_and_spends_no_retry():
+    victim = told(evicted(2), None, DELETING)
+    assert state(victim) == ("STOPPING", "Reclaimed", 1)
+    status = told(victim, None, CRASHED).status
+    assert (status.phase, status.reason, status.eviction.by) == ("QUEUED", "Reclaimed", "w1")
+    assert (status.reclaims, status.preemptions, status.failures) == (1, 1, 0)
+    assert (status.not_before, status.failed_nodes) == (None, ())
+
+
+def test_an_eviction_ends_one_attempt_and_not_the_next():
+    again = admitted(told(evicted(), None), Spot("n1"))
+    assert state(told(again, RUNNING)) == ("RUNNING", None, 1)
+
+
+def test_a_victim_that_is_cancelled_does_not_return():
+    assert told(after_cancel(told(evicted(), DELETING), NOW), None).status.phase == "CANCELLED"
+
+
+def test_a_victim_on_a_lost_node_is_given_up_after_a_set_time():
+    victim = told(evicted(), DELETING, up=False)
+    assert state(told(victim, DELETING, at=59, up=False)) == ("STOPPING", "Reclaimed", 1)
+    assert state(told(victim, DELETING, at=60, up=False)) == ("QUEUED", "Reclaimed", 0)
+
+
+def test_a_deadline_that_can_be_extended_is_enforced_from_the_start():
+    spec = job(deadline_seconds=50, longest_deadline_seconds=400)
+    workload = told(admitted(queued(spec), Spot("n1")), RUNNING, at=10)
+    assert state(told(workload, RUNNING, at=59)) == ("RUNNING", None, 1)
+    late = told(workload, RUNNING, at=60)
+    assert state(told(late, None, at=61)) == ("FAILED", "DeadlineExceeded", 0)
+    extended = replace(workload, status=replace(workload.status, deadline_seconds=51))
+    assert state(told(extended, RUNNING, at=60)) == ("RUNNING", None, 1)
+
+
 def test_cancelling_is_immediate_in_the_queue_and_too_late_after_the_end():
     assert after_cancel(queued(job()), NOW).status.phase is Phase.CANCELLED
     finished = told(starting(), DONE, at=7)

@@ -1,0 +1,87 @@
+"""What a node's attributes and overrides mean."""
+
+from datetime import timedelta
+
+import pytest
+
+from graphql_api.base.errors import BadInput
+from graphql_api.quota.written import LEND_LIMIT, POLICY, PREEMPTIBLE, Policy
+from tests.builders import GPU, NOW, branch, cases, tree
+
+DAY = timedelta(days=1)
+WEEK = {"from": "2030-01-02T00:00:00Z", "until": "2030-01-09T00:00:00Z"}
+
+
+def test_children_inherit_all_attributes_but_the_lend_limit():
+    attributes = {POLICY: "FIFO", PREEMPTIBLE: "false", LEND_LIMIT: f'{{"{GPU}": 1}}'}
+    teams = branch("a", min={GPU: 4}), branch("b", attributes={POLICY: "Round"})
+    built = tree(
+        branch("r", branch("x", *teams, min={GPU: 4}, attributes=attributes), max={GPU: 8})
+    )
+    x, a, b = (built.nodes[id_] for id_ in ("r-x", "r-x-a", "r-x-b"))
+    assert (a.rules.policy, b.rules.policy) == (Policy.BLOCK, Policy.PRIORITY)
+    assert (b.rules.is_preemptible, x.unlent, a.unlent) == (False, {GPU: 3}, {})
+    assert not built.warnings
+
+
+@cases(
+    "attributes, warning",
+    {
+        "an unknown attribute": ({"resourceflavors": "a"}, '"resourceflavors" of r-a has no'),
+        "a policy that only ACK has": ({POLICY: "Intelligent"}, f'"{POLICY}" of r-a has no'),
+        "a lend limit with no max above": ({LEND_LIMIT: '{"cpu": 1}'}, "no effect on cpu"),
+    },
+)
+def test_what_has_no_effect_gets_a_warning(attributes, warning):
+    (found,) = tree(branch("r", branch("a", min={"cpu": 2}, attributes=attributes))).warnings
+    assert warning in found
+
+
+@cases(
+    "fields, complaint",
+    {
+        "a misspelt policy": ({"attributes": {POLICY: "Fiar"}}, "one of Fair, Priority, Block"),
+        "a flag that is none": ({"attributes": {PREEMPTIBLE: "maybe"}}, "preemptible"),
+        "a lend limit that is no JSON": ({"attributes": {LEND_LIMIT: "2 GPUs"}}, "must be JSON"),
+        "or no map": ({"attributes": {LEND_LIMIT: "2"}}, "lendlimit"),
+        "or negative": ({"attributes": {LEND_LIMIT: '{"cpu": -1}'}}, "negative"),
+        "an override without end": ({"overrides": [{"max": {GPU: 9}}]}, "say when it ends"),
+        "or without a time": ({"overrides": [{"until": "Friday"}]}, "must be a time"),
+        "or that ends first": ({"overrides": [WEEK | {"until": WEEK["from"]}]}, "must be after"),
+        "or raises nothing": ({"overrides": [WEEK]}, "raises nothing"),
+        "or a min above the max": ({"overrides": [WEEK | {"min": {GPU: 5}}]}, "max of 4"),
+    },
+)
+def test_what_is_refused_names_its_node(fields, complaint):
+    with pytest.raises(BadInput, match=f'node "a".*{complaint}'):
+        tree(branch("r", branch("a", max={GPU: 4}, **fields)))
+
+
+def with_override(**limits):
+    raised = branch("a", min={GPU: 2}, max={GPU: 4}, overrides=[WEEK | limits])
+    return tree(branch("r", raised, branch("b", min={GPU: 6}), max={GPU: 8}))
+
+
+@cases(
+    "limits, day, guarantees, ceiling",
+    {
+        "not before it begins": ({"max": {GPU: 6}}, 0, [2, 6], 4),
+        "from its first moment": ({"max": {GPU: 6}}, 1, [2, 6], 6),
+        "and not at its last": ({"max": {GPU: 6}}, 8, [2, 6], 4),
+        "it lowers nothing": ({"min": {GPU: 1}, "max": {GPU: 3}}, 1, [2, 6], 4),
+        "ancestors still apply": ({"max": {GPU: 12}}, 1, [2, 6], 8),
+        "a raised min is served first": ({"min": {GPU: 4}}, 1, [4, 4], 4),
+    },
+)
+def test_an_override(limits, day, guarantees, ceiling):
+    nodes = with_override(**limits).at(NOW + day * DAY).nodes
+    assert [nodes[id_].guarantee[GPU] for id_ in ("r-a", "r-b")] == guarantees
+    assert nodes["r-a"].ceiling[GPU] == ceiling
+
+
+def test_a_tree_knows_what_is_to_come():
+    written = with_override(max={GPU: 6})
+    changes = [written.next_change(NOW + day * DAY) for day in (0, 1, 8)]
+    assert changes == [NOW + DAY, NOW + 8 * DAY, None]
+    assert [each.nodes["r-a"].max[GPU] for each in written.at(NOW).later] == [6, 4]
+    assert written.at(NOW) != with_override(max={GPU: 7}).at(NOW)

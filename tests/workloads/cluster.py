@@ -1,0 +1,273 @@
+"""Admission with no I/O: the product's decisions and transitions, around pods that do as told."""
+
+import json
+from dataclasses import replace
+from datetime import timedelta
+
+from graphql_api.identity.directory import Directory
+from graphql_api.identity.model import Group, User
+from graphql_api.workloads import tables
+from graphql_api.workloads.admit import Round, admit
+from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.driver import Sighting
+from graphql_api.workloads.forecast import estimates
+from graphql_api.workloads.holding import Holding, Tariff
+from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.model import Phase, PodPhase, Status, Workload
+from graphql_api.workloads.queues import Queues
+from graphql_api.workloads.roster import Roster, Running
+from graphql_api.workloads.shares import Shares
+from graphql_api.workloads.transitions import (
+    News,
+    Patience,
+    after_cancel,
+    after_decision,
+    after_eviction,
+    after_news,
+)
+from tests.builders import GPU, K80, NOW, branch, demand, job, node, site, tree
+
+_TICK, _HOUR = timedelta(microseconds=1), timedelta(hours=1)
+_PATIENCE = Patience(
+    start=_HOUR, unschedulable=None, lost_node=_HOUR, retries=2, first_backoff=timedelta(seconds=5)
+)
+_MOST_ROUNDS = 100
+
+
+def leaf(name, least=None, most=None, *children, **fields):
+    """A node of a tree that limits only GPUs."""
+    limits = {key: {GPU: n} for key, n in (("min", least), ("max", most)) if n is not None}
+    return branch(name, *children, **limits, **fields)
+
+
+def root(gpus, *children, **fields):
+    return leaf("r", gpus, gpus, *children, **fields)
+
+
+def machines(*sizes):
+    return [node(f"n{number}", K80, gpus, cpu=64) for number, gpus in enumerate(sizes, 1)]
+
+
+class Cluster:
+    """Every action is followed by rounds until nothing changes. Stopping pods wait for `stop`."""
+
+    def __init__(self, root=None, nodes=None, *, pins_nodes=True, **group_fields):
+        self.now = NOW
+        self.workloads = {}
+        # Every admission and every eviction so far.
+        self.started, self.evicted = [], []
+        self.group_fields = group_fields
+        self.directory = Directory("everyone")
+        self.site = site(machines(32) if nodes is None else nodes, pins_nodes=pins_nodes)
+        self.written = root and tree(root)
+        self.rebuild()
+
+    def __getitem__(self, id_):
+        return self.workloads[id_]
+
+    def launch(self, group="a", gpus=1, *, deadline=None, **fields):
+        return self.sweep(1, group, gpus, deadline=deadline, **fields)[0]
+
+    def sweep(self, count, group="a", gpus=1, *, deadline=None, **fields):
+        ids = [self.submit(group, gpus, deadline=deadline, **fields) for _ in range(count)]
+        self.settle()
+        return ids
+
+    def submit(self, group="a", gpus=1, **fields):
+        """With no round after it."""
+        serial, spec = len(self.workloads) + 1, self._spec(group, gpus, **fields)
+        self.now += _TICK
+        self.save(
+            Workload(
+                id=f"w{serial}", serial=serial, spec=spec, created_at=self.now, status=Status()
+            )
+        )
+        return f"w{serial}"
+
+    def finish(self, *ids, settle=True):
+        for id_ in ids:
+            assert self[id_].open_attempt, f"{id_} is not running"
+            self._tell(id_, PodPhase.SUCCEEDED)
+        return settle and self.settle()
+
+    def disrupt(self, id_):
+        self._tell(id_, None)
+        self.settle()
+
+    def cancel(self, id_):
+        self.save(after_cancel(self[id_], self.now))
+        self.settle()
+
+    def stop(self, *ids, settle=True):
+        """The pods of those workloads go, or those of all that are stopping."""
+        for id_ in ids or self.ids(Phase.STOPPING):
+            self._tell(id_, None)
+        return settle and self.settle()
+
+    def wait(self, seconds):
+        """Work that reaches its deadline ends at that moment."""
+        until = self.now + timedelta(seconds=seconds)
+        while self.now < until:
+            running = map(self.site.roster.by_id.get, self.ids(Phase.RUNNING))
+            ends = {each.id: each.ends_by(self.now) for each in running if each.deadline_seconds}
+            change = self.written and self.written.next_change(self.now)
+            self.now = min(until, change or until, *ends.values())
+            self.finish(*(id_ for id_, end in ends.items() if end <= self.now), settle=False)
+            if change and change <= self.now:
+                self.enforce()
+            self.settle()
+
+    def edit(self, root):
+        self.written = tree(root)
+        self.enforce()
+        self.settle()
+
+    def restart(self):
+        self.workloads = {id_: _as_stored(each) for id_, each in self.workloads.items()}
+        self.rebuild()
+        self.settle()
+
+    def ids(self, *phases):
+        return [id_ for id_, each in self.workloads.items() if each.status.phase in phases]
+
+    def phases(self, *ids):
+        return [self[id_].status.phase for id_ in ids]
+
+    def running(self, *groups):
+        """How many workloads each group has running."""
+        names = [self[id_].spec.group.name for id_ in self.ids(Phase.RUNNING)]
+        return [names.count(group) for group in groups]
+
+    def decisions(self, *newcomers):
+        """For all that waits, worked out afresh as for a reader."""
+        waiting = [*self.queues.applicants.values(), *newcomers]
+        found = admit(self.ledger, waiting, self.site, self.now)
+        return {each.id: decision for each, decision in zip(waiting, found, strict=True)}
+
+    def why(self, id_):
+        return [each.kind for each in self.decisions()[id_].obstacles]
+
+    def newcomer(self, group="a", gpus=1, **fields):
+        return self._applicant(Applicant(spec=self._spec(group, gpus, **fields)))
+
+    def preview(self, *args, **fields):
+        newcomer = self.newcomer(*args, **fields)
+        return self.decisions(newcomer)[newcomer.id]
+
+    def estimates(self, leaf=None, *newcomers):
+        """In whole seconds from the beginning."""
+        front, shares = self.queues.front(leaf, 100), Shares(self.ledger, self.site)
+        found = estimates(self.ledger, [*front, *newcomers], self.site, shares, self.now)
+        return {id_: round((at - NOW).total_seconds()) for id_, at in found.items()}
+
+    def settle(self):
+        """As the leader does it: first behind the gates that have opened, and then in full."""
+        for _ in range(_MOST_ROUNDS):
+            if not (self.round(full=False) or self.round(full=True)):
+                return
+        raise AssertionError("the rounds do not come to an end")
+
+    def round(self, *, full):
+        """Whether it changed anything."""
+        self.now += _TICK
+        queues, before = self.queues, dict(self.workloads)
+        queues.begin(Shares(self.ledger, self.site), self.ledger.take_changed_scopes())
+        queues.wake(everyone=full)
+        with self.ledger.trial():
+            result = Round(self.ledger, queues, self.site, self.now).run()
+        self.commit(result)
+        return before != self.workloads
+
+    def commit(self, result):
+        for outcome in result.outcomes.values():
+            self.store(outcome)
+        for id_ in result.due:
+            self.save(replace(self[id_], status=replace(self[id_].status, is_due=True)))
+
+    def save(self, workload):
+        self.workloads[workload.id] = workload
+        self._book(workload)
+        self._enqueue(workload)
+
+    def rebuild(self):
+        self.ledger, self.site = Ledger(), replace(self.site, roster=Roster())
+        self.enforce()
+
+    def leaf_of(self, workload):
+        """Running work stays with the leaf that admitted it, while that exists."""
+        queue, current = workload.status.queue, self.site.tariff.tree
+        if current is None or current.is_leaf(queue):
+            return queue
+        return current.leaves_by_namespace.get(workload.spec.namespace) or current.nearest(queue)
+
+    def store(self, outcome):
+        old = self[outcome.applicant.id]
+        if outcome.held and outcome.held == old.status.held and not outcome.evicts:
+            return self.save(old)
+        kept = {"held": outcome.held, "promise": outcome.promise}
+        self.save(new := after_decision(old, outcome.applicant, outcome.decision, self.now, **kept))
+        for victim in outcome.evicts:
+            self.evicted.append(victim.id)
+            self.save(after_eviction(self[victim.id], new))
+        if new.open_attempt:
+            self.started.append(new.id)
+            self._tell(new.id, PodPhase.RUNNING)
+        return None
+
+    def _tell(self, id_, phase):
+        pods = self[id_].attempt.pods if phase else ()
+        seen = {p.name: Sighting(uid="u", phase=phase, node=p.placement.spot.node) for p in pods}
+        news = News(pods=seen, is_reachable=lambda _node: True, now=self.now)
+        self.save(after_news(self[id_], news, _PATIENCE))
+
+    def enforce(self):
+        current = self.written and self.written.at(self.now)
+        self.site = replace(self.site, tariff=Tariff.of(current))
+        self.queues = Queues((), self.site)
+        for workload in list(self.workloads.values()):
+            self.save(workload)
+
+    def _book(self, workload):
+        spec, attempt, keys = workload.spec, workload.open_attempt, []
+        for pod in workload.attempt.pods if workload.attempt else ():
+            self.ledger.put(pod.name, self._charges(workload, pod, keys) if pod.holds_quota else {})
+            keys += [pod.name] * pod.holds_quota
+        assert bool(keys) == bool(attempt), spec
+        self.site.roster.put(workload.id, Running.of(workload, attempt, keys) if keys else None)
+
+    def _charges(self, workload, pod, earlier):
+        spec, where = workload.spec, (self.leaf_of(workload), pod.placement.spot)
+        holding = Holding.of(spec, spec.pod_sets[0], *where, is_first=not earlier)
+        return holding.charges(self.site.tariff)
+
+    def _enqueue(self, workload):
+        queues, old = self.queues, self.queues.applicants.get(workload.id)
+        new = workload.status.phase is Phase.QUEUED and self._applicant(Applicant.of(workload))
+        if old and new and old.shape == new.shape:
+            return queues.replace(new)
+        queues.remove(workload.id)
+        return new and queues.add(new)
+
+    def _applicant(self, blank):
+        return applicant_for(blank, self.directory, self.site.tariff.tree)
+
+    def _spec(self, group, gpus, *, cpu=1, card=None, deadline=None, **fields):
+        """Everybody is a member of every group."""
+        need = demand(gpus, *[card] * bool(card), cpu=cpu)
+        spec, directory = (
+            job(need, group=group, deadline_seconds=deadline, **fields),
+            self.directory,
+        )
+        new = Group(spec.group.id, group, **self.group_fields)
+        directory.put_groups([new, *directory.groups.values()])
+        for user in (*directory.users.values(), User(spec.owner.id, spec.owner.name)):
+            directory.put_user(user, directory.groups, is_admin=False)
+        return spec
+
+
+def _as_stored(workload):
+    columns = tables.fixed_columns(workload) | tables.changing_columns(workload)
+    record = workload.attempt and tables.attempt_columns(workload.attempt)["record"]
+    documents = {"spec": columns["spec"], "status": columns["status"], "record": record}
+    numbers = {"serial": workload.serial, "revision": workload.revision}
+    return tables.decode(columns | json.loads(json.dumps(documents)) | numbers)
