@@ -3,7 +3,6 @@
 import json
 import math
 from typing import Any
-from urllib.parse import parse_qsl
 
 import orjson
 from cross_web import AsyncHTTPRequestAdapter, HTTPException
@@ -17,13 +16,12 @@ from strawberry.types import ExecutionResult
 
 from graphql_api.api.context import Context
 from graphql_api.api.errors import INVALID_DOCUMENT, UNAUTHENTICATED
-from graphql_api.api.limits.bodies import read_body, read_json
+from graphql_api.api.limits.bodies import read_body, read_form, read_json
 from graphql_api.api.operations import Operations
 from graphql_api.api.playground.page import Playground
 from graphql_api.base.errors import LimitExceeded, TooFrequent
 
 _FORM = "application/x-www-form-urlencoded"
-_MOST_FORM_FIELDS = 100
 
 
 class _BoundedRequest(Request):
@@ -60,11 +58,9 @@ class Endpoint(GraphQL[Context, None]):
         if request.method != "POST" or not (request.content_type or "").startswith(_FORM):
             return await super().parse_http_body(request)
         # What PrimeHub's SDK sends.
-        text = bytes(await request.get_body()).decode(errors="replace")
-        try:
-            form = dict(parse_qsl(text, max_num_fields=_MOST_FORM_FIELDS))
-        except ValueError:
-            raise HTTPException(400, "A form has query, variables and operationName.") from None
+        form = read_form(bytes(await request.get_body()))
+        if form is None:
+            raise HTTPException(400, "A form has query, variables and operationName.")
         variables = self.parse_json(form.get("variables") or "{}")
         return GraphQLRequestData(form.get("query"), variables, form.get("operationName"), None)
 

@@ -40,6 +40,17 @@ def test_primehubs_documents_are_well_within_the_limits():
         assert_well_within_the_limits(file.read_text())
 
 
+def test_long_documents_take_more_of_the_cache_and_one_in_use_stays():
+    def read(number):
+        return documents.parsed(SCHEMA, f"{{ a{number}: __typename }}".ljust(10_000))
+
+    in_use, unused = read(0), read(1)
+    for number in range(2, 30):
+        read(number)
+        assert read(0) is in_use
+    assert read(1) is not unused
+
+
 def selections(chance, fragments, room):
     """A block's text, and its depth, fields and aliases with `fragments` written out."""
     texts, depth, fields, aliases = [], 0, 0, 0

@@ -1,7 +1,9 @@
-"""Reads a request's JSON, unless it is too large to be worth reading."""
+"""Reads a request's JSON or form, unless it is too large to be worth reading."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 import orjson
 from starlette.requests import Request
@@ -14,6 +16,9 @@ DEEPEST_VALUE = 50
 
 # Counted in texts too, so this is far above MOST_VALUES. It bounds the memory that parsing takes.
 _MOST_PUNCTUATION = 1_000_000
+_MOST_FORM_FIELDS = 100
+# It ends just before an escape, and so never within one.
+_FORM_PIECE = re.compile(rb".{1,65536}[^%]*", re.DOTALL)
 
 
 async def read_body(request: Request) -> bytes:
@@ -37,6 +42,19 @@ def read_json(data: str | bytes) -> Any:
     if len(data) > MOST_VALUES:
         _measure(value)
     return value
+
+
+def read_form(body: bytes) -> dict[str, str] | None:
+    """None if it has far more fields than a request can use."""
+    if body.count(b"&") >= _MOST_FORM_FIELDS:
+        return None
+    fields = (field.partition(b"=") for field in body.replace(b"+", b" ").split(b"&"))
+    return {_unquoted(name): _unquoted(value) for name, _, value in fields if value}
+
+
+def _unquoted(text: bytes) -> str:
+    """Piece by piece, since urllib takes some 250 bytes of memory for each escape."""
+    return b"".join(map(unquote_to_bytes, _FORM_PIECE.findall(text))).decode(errors="replace")
 
 
 def check_variables(variables: Mapping[str, Any], uses: Mapping[str, int]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -32,6 +32,10 @@ DEEPEST = 20
 
 # A longer one has its data inline, and is unlikely to come again.
 _LONGEST_REMEMBERED = 10_000
+# Of all that are remembered. Once parsed, a character can take 300 bytes.
+_CHARACTERS_REMEMBERED = 256_000
+# A short one may still have a hundred errors.
+_LEAST_WEIGHT = 1_000
 
 
 @dataclass
@@ -85,7 +89,25 @@ def _parse(schema: GraphQLSchema, text: str) -> Parsed | None:
     return Parsed(document, extent.cost, arguments.variable_uses)
 
 
-_remembered = lru_cache(maxsize=256)(_parse)
+class _Remembered:
+    """Like `lru_cache`, but bounded by the documents' length and not by their number."""
+
+    def __init__(self) -> None:
+        self._kept: OrderedDict[tuple[GraphQLSchema, str], Parsed | None] = OrderedDict()
+        self._weight = 0
+
+    def __call__(self, schema: GraphQLSchema, text: str) -> Parsed | None:
+        if (key := (schema, text)) not in self._kept:
+            self._kept[key] = _parse(schema, text)
+            self._weight += max(len(text), _LEAST_WEIGHT)
+        self._kept.move_to_end(key)
+        while self._weight > _CHARACTERS_REMEMBERED:
+            (_, oldest), _ = self._kept.popitem(last=False)
+            self._weight -= max(len(oldest), _LEAST_WEIGHT)
+        return self._kept[key]
+
+
+_remembered = _Remembered()
 _latest = lru_cache(maxsize=1)(_parse)
 
 
