@@ -5,9 +5,8 @@ import re
 _MASK = "***"
 # Over HTTP a token often stands in for the user's name. Over SSH a bare name is no secret.
 _USER = re.compile(r"(?i)(?:(?<=http://)|(?<=https://)|(?<=://)(?=[^/\s:@]*+:))[^/\s]*(?=@)")
-_PARAMETER = re.compile(
-    r"(?i)([?&][-\w]{0,40}?(?:token|key|secret|password|signature|sig|credential)=)[^&#\s]+"
-)
+_SECRET_WORDS = "token|key|secret|password|passwd|pass|pwd|auth|jwt|signature|sig|credentials?"
+_PARAMETER = re.compile(rf"(?i)([?&][-.\w]{{0,40}}?(?:{_SECRET_WORDS})=)[^&#\s]+")
 _QUERY = re.compile(r"\?([^#\s]*+)")
 
 

@@ -68,8 +68,10 @@ def _api_value(form: Form, entry: Reader, before: Any) -> Any:
         return (entry.quantity(CPU) or 0) / 1000
     if form is group_fields.COUNT:
         thousandths = entry.quantity(CPU) or 0
-        if thousandths % 1000 or thousandths // 1000 > _LARGEST_COUNT:
-            raise entry.error(f"must be a whole number, and at most {_LARGEST_COUNT}")
+        # A deadline of 2000m would be two seconds, and not that many minutes.
+        has_unit = str(entry.value).strip().endswith("m")
+        if has_unit or thousandths % 1000 or thousandths // 1000 > _LARGEST_COUNT:
+            raise entry.error(f"must be a whole number with no unit, and at most {_LARGEST_COUNT}")
         return thousandths // 1000
     return unmasked(entry.value, before) if form is group_fields.TEXT else entry.value
 
@@ -90,6 +92,8 @@ def shown_fields(group: Group, left_out: list[str]) -> Document:
         spec[name] = masked(value) if isinstance(value, str) else value
         if spec[name] != value:
             left_out.append(f"the credentials in spec.{name}")
+        elif isinstance(value, dict) and len(value) < len(group.attributes[each.attribute]):
+            left_out.append(f"what is malformed in spec.{name}")
     return spec
 
 

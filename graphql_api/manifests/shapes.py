@@ -1,7 +1,7 @@
 """Holds values to their shapes: what a text may say, what it changes, and what is exported."""
 
 import contextlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Any
 
@@ -43,7 +43,19 @@ def checked(shape: Shape, given: Reader, stored: Any = None) -> Any:
         return [checked(shape[0], item, before.get(i)) for i, item in enumerate(given.items())]
     if shape is Leaf.TEXT:
         return as_text(given.value) if isinstance(given.value, str | int | float) else given.text()
+    # Where no shape says what is wanted, as in a selector, 535.10 may well be a version.
+    if number := next(_respelt_numbers_within(given.value), None):
+        written = shortened(number.written, 60)
+        raise given.error(f"has {written}, which would become {number.value}; put it in quotes")
     return _plain(given.value)
+
+
+def _respelt_numbers_within(value: Any) -> Iterator[Respelt]:
+    items = value if isinstance(value, list) else ()
+    for inner in value.values() if isinstance(value, dict) else items:
+        if isinstance(inner, Respelt) and not isinstance(inner.value, bool):
+            yield inner
+        yield from _respelt_numbers_within(inner)
 
 
 def _checked_mapping(shape: Mapping[str, Shape], given: Reader, stored: dict[str, Any]) -> Any:

@@ -6,6 +6,7 @@ from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import TEXTS
+from graphql_api.devices.classes import RESOURCE_CLASSES
 from graphql_api.manifests.credentials import masked, unmasked
 from graphql_api.manifests.shapes import checked, updated
 from graphql_api.manifests.text import parse_manifests
@@ -71,6 +72,15 @@ def test_text_is_never_respelt(word):
         applied(TEXTS, {}, f"A: {word}")
 
 
+def test_nor_is_a_version_in_a_selector():
+    text = "selector: [{matchExpressions: [{key: driverVersion, operator: Gt, values: [535.10]}]}]"
+    with pytest.raises(BadInput, match=r"^selector: has 535.10, which would become 535.1; put"):
+        applied(RESOURCE_CLASSES.spec, {}, text)
+    text = "{selector: {matchLabels: {driverVersion: '535.10', cores: 80, ecc: True}}}"
+    labels = applied(RESOURCE_CLASSES.spec, {}, text)["selector"]["matchLabels"]
+    assert labels == {"driverVersion": "535.10", "cores": 80, "ecc": True}
+
+
 @pytest.mark.parametrize("kind", [INSTANCE_TYPES, IMAGES, DATASETS], ids=lambda kind: kind.noun)
 def test_all_that_the_api_stores_is_declared(kind):
     for section, key, *rest in kind.paths.values():
@@ -89,6 +99,7 @@ def test_all_that_the_api_stores_is_declared(kind):
         "a database": ("postgresql://a:b@h/d", "postgresql://***@h/d", "postgresql://h/d"),
         "an SSH user": ("ssh://git@h:22/x", "ssh://git@h:22/x", "ssh://git@h:22/x"),
         "a parameter": ("https://h?api_key=s&a=1", "https://h?api_key=***&a=1", "https://h?a=1"),
+        "other words": ("ftp://h?db.pwd=s&auth=s", "ftp://h?db.pwd=***&auth=***", "ftp://h"),
         "the last ones": ("https://h?sig=s&key=s#b", "https://h?sig=***&key=***#b", "https://h#b"),
     },
 )
