@@ -2,8 +2,9 @@ ARG PYTHON_IMAGE=python:3.11-slim-trixie
 
 FROM ${PYTHON_IMAGE} AS build
 RUN pip install --no-cache-dir uv==0.13.15
+# The root is read-only when it runs, so what is not compiled here is compiled at every start.
 ENV UV_PROJECT_ENVIRONMENT=/opt/moorage/venv UV_PYTHON_DOWNLOADS=never UV_NO_CACHE=1 \
-    MOORAGE_CACHE_DIR=/opt/moorage/cache
+    UV_COMPILE_BYTECODE=1 MOORAGE_CACHE_DIR=/opt/moorage/cache
 WORKDIR /src
 # The dependencies come first, so that a change of code reuses their layer.
 COPY pyproject.toml uv.lock ./
