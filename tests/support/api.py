@@ -1,17 +1,21 @@
 """The operations that tests call most."""
 
+import asyncio
 import contextlib
 
 import pytest
 
+from graphql_api.base.errors import Unavailable
 from graphql_api.client.api import ApiError, Client
 from tests.support.waiting import until
 
 DECISION = """{ verdict summary position placements { podSet index node model deviceIds }
-  obstacles { kind scope resource requested used limit } }"""
+  obstacles { kind scope resource requested used limit } preempts { workloadId queue } }"""
 WORKLOAD = f"""{{ id kind phase reason message exitCode namespace queue attempts warnings
-  activeDeadlineSeconds createdAt startedAt finishedAt pods {{ name node phase }}
-  decision {DECISION} }}"""
+  activeDeadlineSeconds createdAt startedAt finishedAt pods {{ name node phase }} preemptions
+  reclaimedBy {{ workloadId queue group }} decision {DECISION} }}"""
+TREE_EDIT = """{ tree { nodes { id } } warnings groupsWithoutLeaf starts { workload { id } }
+  waits { workload { id } } fails { workload { id } } overdrawn { nodeId resource used limit } }"""
 DEVICE = """{ id node resourceName access properties free shareable memoryFree uncertain problem
   holders { workloadId namespace pod user group memory } }"""
 
@@ -48,8 +52,14 @@ class Api(Client):
         query = f"mutation($data: LaunchInput!) {{ launch(data: $data) {WORKLOAD} }}"
         return await self.field(query, data=data)
 
-    async def preview(self, **data):
-        query = f"query($data: LaunchInput!) {{ previewLaunch(data: $data) {DECISION} }}"
+    async def launch_many(self, count, **data):
+        query = f"""mutation($data: LaunchInput!, $variants: [[EnvVarInput!]!]!) {{
+          launchMany(data: $data, variants: $variants) {WORKLOAD} }}"""
+        variants = [[{"name": "NUMBER", "value": str(number)}] for number in range(count)]
+        return await self.field(query, data=data, variants=variants)
+
+    async def preview(self, fields=DECISION, /, **data):
+        query = f"query($data: LaunchInput!) {{ previewLaunch(data: $data) {fields} }}"
         return await self.field(query, data=data)
 
     async def workload(self, workload, fields=WORKLOAD):
@@ -65,6 +75,11 @@ class Api(Client):
         query = f"mutation($id: ID!) {{ cancelWorkload(id: $id) {WORKLOAD} }}"
         return await self.field(query, id=workload["id"])
 
+    async def extend(self, workload, seconds):
+        query = f"""mutation($id: ID!, $seconds: Int!) {{
+          extendWorkload(id: $id, activeDeadlineSeconds: $seconds) {WORKLOAD} }}"""
+        return await self.field(query, id=workload["id"], seconds=seconds)
+
     async def until(self, workload, seconds=60, **wanted):
         """The workload, once it has these values."""
         return await until(
@@ -73,10 +88,29 @@ class Api(Client):
             seconds=seconds,
         )
 
-    async def tree(self):
-        query = "{ quotaTree { nodes { id min max effectiveMin used pending } } }"
-        tree = await self.field(query)
+    async def tree(self, fields="min max effectiveMin used pending"):
+        tree = await self.field(f"{{ quotaTree {{ nodes {{ id {fields} }} }} }}")
         return {node["id"]: node for node in tree["nodes"]} if tree else {}
+
+    async def set_tree(self, tree, dry_run=False):
+        return await self._edit("setQuotaTree", dry_run, tree=("JSON", tree))
+
+    async def create_node(self, dry_run=False, **data):
+        return await self._edit("createQuotaNode", dry_run, data=("QuotaNodeCreateInput", data))
+
+    async def update_node(self, id_, dry_run=False, **data):
+        given = {"id": ("ID", id_), "data": ("QuotaNodeUpdateInput", data)}
+        return await self._edit("updateQuotaNode", dry_run, **given)
+
+    async def delete_node(self, id_, dry_run=False):
+        return await self._edit("deleteQuotaNode", dry_run, id=("ID", id_))
+
+    async def _edit(self, field, dry_run, **given):
+        given["dryRun"] = ("Boolean", dry_run)
+        declared = ", ".join(f"${name}: {kind}!" for name, (kind, _) in given.items())
+        passed = ", ".join(f"{name}: ${name}" for name in given)
+        query = f"mutation({declared}) {{ {field}({passed}) {TREE_EDIT} }}"
+        return await self.field(query, **{name: value for name, (_, value) in given.items()})
 
     async def classes(self):
         listed = await self.field("{ resourceClasses { name total free } }")
@@ -113,6 +147,25 @@ def past_limit(name):
     with refused("LIMIT_EXCEEDED", f"The limit on {name} is ") as caught:
         yield
     assert caught.value.extensions["limit"] == name
+
+
+async def persistently(call):
+    """As a client should, while the server is down or has not read its stores yet."""
+
+    async def attempt():
+        try:
+            return await call()
+        except (Unavailable, ApiError) as error:
+            if isinstance(error, ApiError) and error.code != "UNAVAILABLE":
+                raise
+            await asyncio.sleep(0.2)
+            return error
+
+    return await until(attempt, lambda result: not isinstance(result, Exception), seconds=120)
+
+
+def obstacles(workload):
+    return [tuple(each.values()) for each in workload["decision"]["obstacles"]]
 
 
 def connect(*things):

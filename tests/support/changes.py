@@ -1,5 +1,6 @@
 """Every create, update and delete, each on objects of its own, and how to read those directly."""
 
+import json
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -252,6 +253,16 @@ async def _group(action, scene):
     return partial(scene.admin.update, "Group", group.id, users=users, **fields)
 
 
+async def _applied_group(scene):
+    user, other = scene.neighbours.user, scene.neighbours.other_user
+    scene.watch_groups(members=True)
+    await scene.group(users=connect(user))
+    header = {"apiVersion": "moorage.dev/v1alpha1", "kind": "Group"}
+    spec = {"quotaCpu": 2, "members": [other.name]}
+    text = json.dumps({**header, "metadata": {"name": scene.name}, "spec": spec})
+    return partial(scene.admin.apply, text)
+
+
 async def _user(action, scene):
     scene.watch_user()
     fields = {"email": f"{scene.name}@Example.com", "firstName": "New", "isAdmin": True}
@@ -309,6 +320,7 @@ CHANGES = [
         for kind, arrange in _KINDS.items()
         for action in ("create", "update", "delete")
     ),
+    Change("apply a group", _applied_group),
     Change("update a user's profile", partial(_profile, {"firstName": None})),
     Change("update a user's variables", partial(_profile, {"predefinedEnvs": '{"A": "new"}'})),
     Change("create service account", partial(_service_account, "create")),

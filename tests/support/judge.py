@@ -12,6 +12,9 @@ class Judge:
         self.uids = defaultdict(set)
         self.peaks = Counter()
         self.succeeded = set()
+        # The workloads that made a pod while another was live, or after one had succeeded.
+        self.run_twice = set()
+        self.deleted_alive = set()
         self._kube = kube
         self._namespaces = namespaces
         self._live = {}
@@ -36,8 +39,15 @@ class Judge:
         """Peak GPUs are kept for all pods, and by namespace, by owner and by node."""
         metadata, phase = pod["metadata"], pod["status"]["phase"]
         workload = metadata["labels"]["moorage.dev/workload"]
-        self.uids[workload].add(metadata["uid"])
-        if phase == "Succeeded":
+        earlier = self.uids[workload]
+        if metadata["uid"] not in earlier and (
+            workload in self.succeeded or any(self._live[uid] for uid in earlier)
+        ):
+            self.run_twice.add(workload)
+        earlier.add(metadata["uid"])
+        if metadata.get("deletionGracePeriodSeconds"):
+            self.deleted_alive.add(metadata["uid"])
+        if phase == "Succeeded" and metadata["uid"] not in self.deleted_alive:
             self.succeeded.add(workload)
         gpus = int(pod["spec"]["containers"][0]["resources"]["limits"].get(GPU, 0))
         owner = metadata["labels"]["moorage.dev/owner"]

@@ -62,6 +62,14 @@ class Team:
     async def running(self, **data):
         return await self.api.until(await self.launch(**data), phase="RUNNING")
 
+    async def sweep(self, count, **data):
+        return await self.api.launch_many(count, **self.job(**data))
+
+    def leaf(self, name, least=None, most=None, **rest):
+        """A node for a tree. `least` and `most` are GPUs."""
+        limits = {key: {GPU: n} for key, n in (("min", least), ("max", most)) if n is not None}
+        return {"name": name, "namespaces": [self.namespace], **limits, **rest}
+
 
 def unique(prefix):
     return f"{prefix}-{new_id(6)}"
@@ -70,6 +78,10 @@ def unique(prefix):
 def tree_text(root):
     metadata = {"name": "elasticquotatree", "namespace": "kube-system"}
     return json.dumps({**TREES.header, "metadata": metadata, "spec": {"root": root}})
+
+
+def root_of(gpus, *children):
+    return {"name": "root", "min": {GPU: gpus}, "max": {GPU: gpus}, "children": children}
 
 
 class World:
@@ -133,6 +145,9 @@ class World:
         await self.size(team, name=name, **(size or {}))
         await self.admin.create("Image", name=name, url="example.com/cpu:1", groups=connect(team))
         return team
+
+    async def teams(self, count, size=None, **fields):
+        return await asyncio.gather(*(self.team(size, **fields) for _ in range(count)))
 
     async def size(self, team, **fields):
         defaults = {"name": unique("size"), "cpuLimit": 1, "memoryLimit": 1, "gpuLimit": 1}

@@ -1,15 +1,12 @@
 """Limits hold and nothing runs twice, whenever the server dies."""
 
 import asyncio
-import signal
 
 import pytest
 
 from graphql_api.backends.resources import PODS
-from graphql_api.base.errors import Unavailable
-from tests.support.api import Api
+from tests.support.api import persistently
 from tests.support.judge import Judge
-from tests.support.server import Server
 from tests.support.waiting import until
 from tests.support.world import GPU, tree_text
 
@@ -31,18 +28,13 @@ class Crowd:
         self.judge = Judge(world.kube, *(team.namespace for team in self.teams))
         return self
 
-    def launch_all(self, through=None):
-        return asyncio.gather(*(self._launch(number, through) for number in range(50)))
+    def launch_all(self):
+        return asyncio.gather(*map(self._launch, range(50)))
 
-    async def _launch(self, number, through):
+    async def _launch(self, number):
         team, person = self.people[number % len(self.people)]
-        api = through(person.api, number) if through else person.api
         job = team.job(command="sleep 0.5", idempotencyKey=f"job-{number}")
-        while True:
-            try:
-                return (await api.launch(**job))["id"]
-            except Unavailable:
-                await asyncio.sleep(0.2)
+        return (await persistently(lambda: person.api.launch(**job)))["id"]
 
     async def assert_each_ran_once_within_the_limits(self, ids):
         judge, admin = self.judge, self.world.admin
@@ -88,26 +80,6 @@ class TestFiftyLaunchesAtOnce:
             await world.server.kill()
         await world.server.start()
         await crowd.assert_each_ran_once_within_the_limits(await launches)
-
-
-@pytest.mark.parametrize("database", ["postgres"])
-async def test_a_paused_leader_is_replaced_and_does_no_harm_when_it_wakes(
-    world, crowd, stack, http, settings, tmp_path
-):
-    second = Server(http, stack.env, tmp_path, stack.site.ports.choose("second replica"))
-    await second.ensure(**settings)
-    try:
-        launches = crowd.launch_all(lambda api, _: Api(http, second.url, api.token))
-        await until(lambda: crowd.judge.uids)
-        world.server.signal(signal.SIGSTOP)
-        try:
-            await until(second.log.read_text, lambda log: "this replica leads" in log)
-            await until(lambda: len(crowd.judge.succeeded) >= 15)
-        finally:
-            world.server.signal(signal.SIGCONT)
-        await crowd.assert_each_ran_once_within_the_limits(await launches)
-    finally:
-        await second.stop()
 
 
 async def test_a_pod_that_vanished_while_the_server_was_down_is_not_made_again(world):

@@ -17,9 +17,11 @@ import pytest
 from aiohttp import web
 
 from graphql_api.base.errors import MoorageError
+from tests.support.api import persistently
 from tests.support.changes import CHANGES, Change, Neighbours, Scene
 from tests.support.server import sqlite_bytes
 from tests.support.waiting import until
+from tests.support.world import GPU, root_of
 
 REQUEST_SECONDS = 5
 LEASE_SECONDS = REQUEST_SECONDS + 2
@@ -340,6 +342,28 @@ async def test_a_store_fails(bench, cases):
         *(run_when_there_is_room(case) for case in cases if not case.change.is_site_wide),
     )
     await bench.finish()
+
+
+async def test_a_group_follows_its_leaf_though_the_process_is_killed_in_between(
+    world, keycloak_proxy
+):
+    """It is no case like the others, since there is one tree and its status is written too."""
+    await world.admin.set_tree(root_of(1, {"name": "old"}))
+    team = await world.team(queue="root-old")
+    waiting = await team.launch()
+    with keycloak_proxy.trap("PUT", f"/groups/{team.id}$", "before") as trap:
+        renaming = asyncio.create_task(world.admin.update_node("root-old", name="new"))
+        await trap.sprung.wait()
+        await world.server.kill()
+    await asyncio.gather(renaming, return_exceptions=True)
+    await world.server.start()
+
+    # Meanwhile the group has no leaf, which is no reason to refuse its work for good.
+    late = await persistently(team.launch)
+    assert late["queue"] == "root-new"
+    assert await world.admin.read("Group", team.id, "queue") == {"queue": "root-new"}
+    await team.api.until(waiting, phase="QUEUED", queue="root-new")
+    assert (await team.api.tree())["root-new"]["pending"][GPU] == "2"
 
 
 async def test_a_password_is_never_journalled(world, databases):

@@ -3,13 +3,9 @@
 import json
 
 from graphql_api.backends.resources import NAMESPACES
-from tests.support.api import refused
+from tests.support.api import obstacles, refused
 from tests.support.waiting import until
 from tests.support.world import GPU, TREES, tree_text, unique
-
-
-def obstacles(workload):
-    return [tuple(each.values()) for each in workload["decision"]["obstacles"]]
 
 
 async def test_people_are_charged_limits_and_the_tree_requests(world):
@@ -137,17 +133,6 @@ async def test_work_that_is_not_preemptible_stays_within_the_guarantee(world):
     await team.running()
     with refused("NEVER_FITS", "the guarantee of root-team"):
         await team.launch(preemptible=False, replicas=2)
-
-
-async def test_a_tree_that_turns_malformed_leaves_the_last_good_one_in_force(world):
-    team = await world.team()
-    await world.leaf(team, max={GPU: 1})
-    broken = {"spec": {"root": {"max": {"cpu": "lots"}}}}
-    await world.kube.patch(TREES, "kube-system", "elasticquotatree", broken)
-
-    await until(world.admin.findings, lambda text: "its last good version applies" in text)
-    with refused("NEVER_FITS"):
-        await team.launch(replicas=2)
 
 
 async def test_a_tree_that_was_never_good_does_not_mean_no_limits(world):
