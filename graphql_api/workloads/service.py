@@ -56,6 +56,7 @@ class Workloads:
         )
         if not (caller.is_member(job.spec.group.id) and is_readable):
             raise Forbidden("That job is another group's, or beyond this token's scopes.")
+        await self._sync_if_waiting([job])
         return job
 
     async def all(self, caller: Caller, wanted: Filter) -> list[Workload]:
@@ -125,9 +126,12 @@ class Workloads:
 
     async def _read(self, wanted: Filter, before: int | None, limit: int) -> list[Workload]:
         found = await self._stored.page(wanted, before=before, limit=limit)
+        await self._sync_if_waiting(found)
+        return found
+
+    async def _sync_if_waiting(self, found: list[Workload]) -> None:
         if any(each.status.phase is Phase.QUEUED for each in found):
             await self._board.sync()  # Their explanations are worked out from it.
-        return found
 
     async def _cancel(self, caller: Caller, batch: list[Workload]) -> list[Workload]:
         """In one transaction, or the end of one would let the next start."""

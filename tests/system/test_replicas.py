@@ -173,3 +173,5 @@ async def test_a_replica_that_does_not_admit_says_why_and_until_when_work_waits(
     job = await reader.read("PhJob", waiting["id"], "phase message")
     assert job["phase"] == "Pending"
     assert f"the quota of the group {team.name}" in job["message"]
+    start = datetime.fromisoformat(outlook(1, 7200)["estimatedStart"])
+    assert f"number 1 in its queue. Its estimated start is {start:%F %R} UTC." in job["message"]

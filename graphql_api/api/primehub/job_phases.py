@@ -1,5 +1,7 @@
 """A workload's state in PrimeHub's words."""
 
+from datetime import datetime
+
 from graphql_api.workloads.decision import ObstacleKind
 from graphql_api.workloads.model import Phase, Workload
 
@@ -41,3 +43,16 @@ def phase_and_reason(job: Workload) -> tuple[str, str | None]:
         usual = "OverRequeueLimit" if ending and ending.outcome is Phase.QUEUED else "PodFailed"
         return phase, _FAILURES.get(status.reason or "", usual)
     return phase, _REASONS.get(phase)
+
+
+def message_of(job: Workload, estimated_start: datetime | None) -> str | None:
+    """PrimeHub's console shows no other field, so all that is known of a wait goes here."""
+    status = job.status
+    sentences = [": ".join(filter(None, (status.reason, status.message)))]
+    if status.phase is Phase.QUEUED and (decision := status.decision):
+        sentences = [decision.summary]
+        if decision.position:
+            sentences.append(f"It is number {decision.position} in its queue.")
+        if estimated_start:
+            sentences.append(f"Its estimated start is {estimated_start:%Y-%m-%d %H:%M} UTC.")
+    return " ".join(filter(None, (*sentences, *job.spec.warnings))) or None

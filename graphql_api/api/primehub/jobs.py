@@ -13,7 +13,7 @@ from graphql_api.api.context import Info
 from graphql_api.api.fields import about, computed, optional, root
 from graphql_api.api.primehub.absent import PhJobArtifact, neutral
 from graphql_api.api.primehub.instance_types import InstanceType
-from graphql_api.api.primehub.job_phases import PHASES, phase_and_reason
+from graphql_api.api.primehub.job_phases import PHASES, message_of, phase_and_reason
 from graphql_api.api.primehub.lists import Listing, direction
 from graphql_api.api.primehub.log_routes import JOB_LOG_PATH
 from graphql_api.base.errors import BadInput
@@ -61,12 +61,11 @@ class PhJob:
 
     @classmethod
     def of(cls, info: Info, job: Workload) -> Self:
-        job = info.context.services.outlook.explained(job)
+        outlook = info.context.services.outlook
+        job = outlook.explained(job)
         spec, status = job.spec, job.status
         phase, reason = phase_and_reason(job)
-        is_waiting = status.phase is Phase.QUEUED and status.decision
-        cause = ": ".join(filter(None, (status.reason, status.message)))
-        cause = status.decision.summary if is_waiting and status.decision else cause
+        start = outlook.estimated_start(job.id) if status.phase is Phase.QUEUED else None
         return cls(
             source=job,
             id=strawberry.ID(job.id),
@@ -79,7 +78,7 @@ class PhJob:
             user_name=spec.owner.name,
             phase=phase,
             reason=reason,
-            message=" ".join(filter(None, (cause, *spec.warnings))) or None,
+            message=message_of(job, start),
             cancel=status.cancelled,
             active_deadline_seconds=job.deadline_seconds or 0,
             create_time=_time(job.created_at),
