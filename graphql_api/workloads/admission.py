@@ -31,6 +31,8 @@ _PAUSE_SECONDS = 0.005
 # looks at everything, but those take no more than this part of the time.
 _FULL_ROUND_SECONDS = 0.5
 _FULL_ROUND_LOAD = 0.05
+# A longer round goes in parts. Requests and the lease get their turns, and pods start meanwhile.
+_PART_SECONDS = 0.05
 
 _Pair = tuple[Workload, Workload]
 
@@ -57,7 +59,10 @@ class Admission:
         self._leadership = leadership
         self._catch_up = catch_up
         self._sources = sources
+        self.is_part_way = False
         self._next_full_round = 0.0
+        # How long the full round that is under way has taken.
+        self._full_round_seconds: float | None = None
         self._listeners: list[Callable[[Workload], None]] = []
         for signal in (leadership.changed, *(source.changed for source in sources)):
             signal.listen(bookkeeper.changed.fire)
@@ -78,16 +83,18 @@ class Admission:
     async def run(self) -> None:
         while True:
             changed = self._bookkeeper.changed.next()
-            await wait_for(changed, await self.round())
+            is_full = time.monotonic() >= self._next_full_round and not self.is_part_way
+            await wait_for(changed, await self.round(is_full=is_full))
             await asyncio.sleep(_PAUSE_SECONDS)
 
-    async def round(self) -> float:
+    async def round(self, *, is_full: bool) -> float:
         """Returns the seconds until another is due even if nothing changes."""
         # The epoch is taken first: all that earlier leaders admitted is then in the sync.
         if (epoch := self._leadership.epoch) is None:
             return _IDLE_SECONDS
         await self._board.sync()
         if not self._room.queues().applicants:
+            self.is_part_way, self._full_round_seconds = False, None
             return _IDLE_SECONDS
         # A change revokes before it grants, and work must not be judged in between.
         locked = await self._catch_up.unsettled()
@@ -96,27 +103,35 @@ class Admission:
         if self._trees.is_among(locked):
             return _LOCKED_SECONDS  # Its groups may not have followed their leaves yet.
         now, queues = utc_now(), self._room.queues()
+        is_of_full_round = is_full or self._full_round_seconds is not None
         try:
-            is_full, result = self._decide(queues, now, locked)
+            result = self._decide(queues, now, locked, is_full=is_full)
             await self._commit(epoch, result, queues, now)
         except BaseException:
             self._room.start_over()  # The round has taken out work that is still waiting.
             raise
-        pause = _IDLE_SECONDS if is_full else self._next_full_round - time.monotonic()
+        if self.is_part_way:
+            return 0
+        pause = _IDLE_SECONDS if is_of_full_round else self._next_full_round - time.monotonic()
         backoffs = ((end - utc_now()).total_seconds() for end in queues.backoff_ends())
         return min([pause, *backoffs, *[_LOCKED_SECONDS] * bool(locked)])
 
-    def _decide(self, queues: Queues, now: datetime, locked: set[str]) -> tuple[bool, Result]:
+    def _decide(self, queues: Queues, now: datetime, locked: set[str], *, is_full: bool) -> Result:
         began = time.monotonic()
-        is_full = began >= self._next_full_round
-        queues.wake(everyone=is_full)
-        ledger = self._bookkeeper.ledger()
-        with ledger.trial():
-            result = Round(ledger, queues, self._sites.current(), now, locked).run()
         if is_full:
-            took = time.monotonic() - began
+            self._full_round_seconds = 0
+        if is_full or not self.is_part_way:
+            queues.wake(everyone=is_full)
+        ledger, deadline = self._bookkeeper.ledger(), time.monotonic() + _PART_SECONDS
+        with ledger.trial():
+            round_ = Round(ledger, queues, self._sites.current(), now, locked)
+            result = round_.run(must_stop=lambda: time.monotonic() >= deadline)
+        self.is_part_way = result.is_cut_short
+        if self._full_round_seconds is not None:
+            took = self._full_round_seconds + time.monotonic() - began
+            self._full_round_seconds = took if self.is_part_way else None
             self._next_full_round = began + max(_FULL_ROUND_SECONDS, took / _FULL_ROUND_LOAD)
-        return is_full, result
+        return result
 
     async def _commit(self, epoch: int, result: Result, queues: Queues, now: datetime) -> None:
         changes = self._changes(result, queues, now)
@@ -145,7 +160,7 @@ class Admission:
     def _changes(self, result: Result, queues: Queues, now: datetime) -> list[_Pair]:
         """Why work waits is stored once. After that it is worked out when somebody asks."""
         outcomes = dict(result.outcomes)
-        for workload_id in self._room.untold - outcomes.keys():
+        for workload_id in () if result.is_cut_short else self._room.untold - outcomes.keys():
             applicant = queues.applicants[workload_id]
             if (wait := queues.line_of(applicant).wait) and not wait.is_provisional:
                 outcomes[workload_id] = Outcome(applicant, wait.decision, applicant.status.held)

@@ -1,6 +1,6 @@
 """Decides which waiting workloads start, where, and who must make way. No I/O, and no clock."""
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Callable, Hashable, Sequence, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from graphql_api.workloads import verdicts
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.backfill import Backfill, Passing
 from graphql_api.workloads.decision import Decision, Placement, Promise, Verdict, Victim
-from graphql_api.workloads.fitting import Fit, cannot_share, charges_of, fit, never_fits
+from graphql_api.workloads.fitting import Fit, cannot_share, charges_of, fit, never_fits, over_quota
 from graphql_api.workloads.forecast import Start, Timeline
 from graphql_api.workloads.holds import Holds
 from graphql_api.workloads.ledger import Ledger
@@ -42,6 +42,7 @@ class Result:
     outcomes: dict[str, Outcome] = field(default_factory=dict)
     # Those that smaller work has passed, and must not pass again.
     due: dict[str, Applicant] = field(default_factory=dict)
+    is_cut_short: bool = False
 
 
 def admit(
@@ -93,10 +94,11 @@ class Round:
         self._backfill = Backfill(queues, self._timeline, self._holds)
         self._result = Result()
         self._admitted: dict[Hashable, Applicant] = {}
+        self._node_answers: dict[Hashable, Fit] = {}
         self._hopeless_claims: set[Hashable] = set()
 
-    def run(self) -> Result:
-        """It books what it admits, so call it inside a trial."""
+    def run(self, must_stop: Callable[[], bool] = lambda: False) -> Result:
+        """It books what it admits, so call it inside a trial. After a stop, the next goes on."""
         queues, tariff = self._queues, self._site.tariff
         claimants = sorted(queues.holding, key=lambda line: line.first.serial)
         for each in (line.first for line in claimants):
@@ -109,6 +111,9 @@ class Round:
                 self._serve(due)
         while line := queues.next():
             self._serve(line)
+            if must_stop():
+                self._result.is_cut_short = queues.next() is not None
+                break
         for applicant in self._admitted.values():
             self._result.due |= {each.id: each for each in self._backfill.passed_over(applicant)}
         return self._result
@@ -155,18 +160,35 @@ class Round:
     def _try(self, line: Line) -> Outcome | Wait:
         applicant, backfill = line.first, self._backfill
         is_claimant = bool(applicant.status.held)
-        found = fit(self._ledger, applicant, self._site)
+        found = self._fit(applicant)
         if not is_claimant and (head := backfill.blocker(line)):
             return self._behind(line, Passing(found, head), blocks=True)
         if found.charges is None:
             return self._claim(line, found) or self._blocked(line, found)
-        passing = backfill.passing(applicant, found, [] if is_claimant else backfill.heads(line))
+        passing = Passing(found) if is_claimant else backfill.passing(line, found)
         if passing.delayed:
             return self._behind(line, passing)
         self._timeline.book(applicant, Start(self._now, passing.fit, ()))
         self._admitted[applicant.shape] = applicant
         self._hopeless_claims.clear()
         return Outcome(applicant, verdicts.starts(passing.fit.placements), promise=passing.promise)
+
+    def _fit(self, applicant: Applicant) -> Fit:
+        """Most lines ask the nodes the same, and get the same answer until something is booked."""
+        site, spec = self._site, applicant.spec
+        if site.tariff.counted or spec.namespace in site.namespace_quotas:
+            return fit(self._ledger, applicant, site)
+        question = (
+            (applicant.needs, *(each.demand.claims for each in spec.pod_sets)),
+            frozenset(site.closed_nodes(spec)),
+            (len(self._timeline.newcomers), *self._holds.by_claimant),
+        )
+        if known := self._node_answers.get(question):
+            over = over_quota(self._ledger, applicant, site.tariff)
+            return Fit(obstacles=over) if over else known
+        if (found := fit(self._ledger, applicant, site)).homeless:
+            self._node_answers[question] = found
+        return found
 
     def _claim(self, line: Line, found: Fit) -> Outcome | Wait | None:
         applicant, holds = line.first, self._holds

@@ -8,10 +8,13 @@ from functools import cached_property
 from typing import Self
 
 from graphql_api.base.quantities import Resources
+from graphql_api.devices.model import Spot
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group
 from graphql_api.quota.accounts import Account, Level, people_accounts, tree_accounts
 from graphql_api.quota.tree import QuotaTree
+from graphql_api.workloads.holding import Holding, Tariff
+from graphql_api.workloads.ledger import Charges
 from graphql_api.workloads.model import Status, Workload
 from graphql_api.workloads.roster import Running
 from graphql_api.workloads.spec import WorkloadSpec, membership_role
@@ -60,6 +63,10 @@ class Applicant:
         return self.spec.requests
 
     @cached_property
+    def limits(self) -> Resources:
+        return self.spec.limits
+
+    @cached_property
     def subjects(self) -> frozenset[str]:
         return frozenset(self.spec.subjects)
 
@@ -94,6 +101,19 @@ class Applicant:
         """With the limits that its tree has at another time."""
         people = (each for each in self.accounts if each.scope.level in (Level.USER, Level.GROUP))
         return replace(self, accounts=(*people, *_in_tree(tree, self.leaf, self.spec)))
+
+    def whole_charges(self, tariff: Tariff) -> Charges:
+        """What all its pods together are charged, whichever cards they get."""
+        if not (self._priced and self._priced[0][0] is tariff):
+            one = Holding.of(self.spec, self.spec.pod_sets[0], self.leaf, Spot())
+            whole = replace(one, requests=self.requests, limits=self.limits, namespace=None)
+            self._priced[:] = [(tariff, whole.charges(tariff))]
+        return self._priced[0][1]
+
+    @cached_property
+    def _priced(self) -> list[tuple[Tariff, Charges]]:
+        """The last answer, since each look at its line asks again."""
+        return []
 
     def as_running(self, since: datetime) -> Running:
         return Running(

@@ -1,6 +1,6 @@
 """Lets work pass what waits ahead of it only if that delays nobody. No I/O."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -41,6 +41,8 @@ class Passing:
 class Backfill:
     def __init__(self, queues: Queues, timeline: Timeline, holds: Holds) -> None:
         self._holds = holds
+        self._checked: set[Line] = set()
+        self._held_up: dict[Hashable, list[Passing]] = {}
         self._queues = queues
         self._timeline = timeline
         self._ledger, self._site = timeline.ledger, timeline.site
@@ -62,7 +64,19 @@ class Backfill:
                 guarded = [each for each in guarded if self._may_hold_up_an_owner(each, line)]
             return [Head(each.first, start) for each in guarded if (start := self._start_of(each))]
 
-    def passing(self, applicant: Applicant, found: Fit, heads: list[Head]) -> Passing:
+    def passing(self, line: Line, found: Fit) -> Passing:
+        """What has held up work like this in one queue does so in the next, with no forecast."""
+        first = line.first
+        kind = (first.needs, first.deadline_seconds, len(self._timeline.newcomers))
+        for earlier in self._held_up.get(kind, ()):
+            if self._is_guarded_from(earlier.delayed, line):
+                return replace(earlier, fit=found)
+        passing = self._passing(first, found, self.heads(line))
+        if passing.delayed and passing.delayed.leaf != first.leaf:
+            self._held_up.setdefault(kind, []).append(passing)
+        return passing
+
+    def _passing(self, applicant: Applicant, found: Fit, heads: list[Head]) -> Passing:
         """Where it has found room, or else away from the nodes that are kept for the heads."""
         passing = self.passing_there(applicant, found, heads)
         if passing.delayed:
@@ -101,6 +115,10 @@ class Backfill:
                 and self._is_placeable(line)
             ):
                 yield first
+
+    def _is_guarded_from(self, head: Applicant | None, line: Line) -> bool:
+        is_elsewhere = head and head.leaf != line.first.leaf
+        return bool(is_elsewhere) and any(each.first is head for each in self._guarded(line))
 
     def _guarded(self, line: Line) -> list[Line]:
         queues, applicant = self._queues, line.first
@@ -167,11 +185,21 @@ class Backfill:
         return line.notes.is_placeable
 
     def _start_of(self, head: Line) -> Start | None:
-        if not head.notes.is_forecast:
+        if not head.notes.is_forecast or self._has_lost_its_place(head):
             with self._ledger.trial():
                 start = self._timeline.advance(head.first)
             head.notes.is_forecast, head.notes.start = True, start and self._on_its_nodes(start)
         return head.notes.start
+
+    def _has_lost_its_place(self, head: Line) -> bool:
+        """A forecast from an earlier round may not hold, and then all would seem to delay it."""
+        if head in self._checked or (start := head.notes.start) is None:
+            return False
+        self._checked.add(head)
+        with self._ledger.trial():
+            for running in start.after:
+                release(self._ledger, running)
+            return fit(self._ledger, head.first, self._site, explain=False).charges is None
 
     def _on_its_nodes(self, start: Start) -> Start:
         """What ends elsewhere need not be released again for each that wants to pass."""

@@ -102,18 +102,9 @@ def charges_of(applicant: Applicant, placements: Sequence[Placement], tariff: Ta
     )
 
 
-def whole_charges(applicant: Applicant, tariff: Tariff) -> Charges:
-    """What all its pods together are charged, whichever cards they get."""
-    spec = applicant.spec
-    one = Holding.of(spec, spec.pod_sets[0], applicant.leaf, Spot())
-    return replace(one, requests=applicant.requests, limits=spec.limits, namespace=None).charges(
-        tariff
-    )
-
-
 def over_quota(ledger: Ledger, applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]:
-    charges = whole_charges(applicant, tariff)
-    return tuple(quota_obstacles(applicant.accounts, ledger, charges, applicant.spec.limits))
+    charges = applicant.whole_charges(tariff)
+    return tuple(quota_obstacles(applicant.accounts, ledger, charges, applicant.limits))
 
 
 def barred_nodes(applicant: Applicant, site: Site) -> set[str]:

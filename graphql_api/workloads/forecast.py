@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import cache
+from heapq import merge
 
 from graphql_api.devices.shortage import room_for, shortage
 from graphql_api.identity.model import GPU_POOL
@@ -12,13 +14,15 @@ from graphql_api.workloads.decision import Obstacle
 from graphql_api.workloads.fitting import Fit, fit, fits_when_idle, over_quota
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.reclaim import reclaim
-from graphql_api.workloads.roster import Running, release
+from graphql_api.workloads.roster import TURN_TO_END, Running, release
 from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.site import Site
 from graphql_api.workloads.spec import PodSet
 
 # When work that has no deadline ends.
 SOME_DAY = datetime.max.replace(tzinfo=UTC)
+
+_FEW = 10
 
 
 @dataclass(frozen=True)
@@ -79,7 +83,7 @@ class Timeline:
         """Whether it could not start even if all the work of its own leaf had ended."""
         scope = Scope(Level.TREE, applicant.leaf or "")
         with self.ledger.trial():
-            for running in self._by_end([scope], SOME_DAY):
+            for running in self._by_end(SOME_DAY, scope):
                 release(self.ledger, running)
             found = self.reclaiming(applicant)
             return (
@@ -104,41 +108,50 @@ class Timeline:
         assert scope
         name = GPU_POOL if "/" in name and scope.level in (Level.USER, Level.GROUP) else name
         found = []
-        for running in self._by_end([scope], until):
+        for running in self._by_end(until, scope):
+            if lacking <= 0:
+                break
             held = sum(self.ledger.entry(key).get(scope, {}).get(name, 0) for key in running.keys)
-            if held and lacking > 0:
+            if held:
                 found.append(running)
                 lacking -= held
         return found
 
     def _on_nodes(self, pods: PodSet, until: datetime) -> Iterator[Running]:
         fleet, demand = self.site.hardware.fleet, pods.demand
-        nodes = {
-            Scope(Level.NODE, node.name): node
-            for node, suits in zip(fleet.nodes, fleet.suitable(demand).tolist(), strict=True)
-            if suits and not shortage(fleet, node, {}, demand, 1)
-        }
+        suitable = fleet.suitable(demand)
 
-        def room(scopes: list[Scope]) -> int:
-            uses = ((nodes[each], self.ledger.used(each)) for each in scopes)
-            return sum(room_for(fleet, node, used, demand, pods.count) for node, used in uses)
+        @cache
+        def could_hold(name: str) -> bool:
+            node = fleet.node(name)
+            suits = node and suitable[fleet.node_numbers[name]]
+            return bool(node and suits and not shortage(fleet, node, {}, demand, 1))
 
-        for running in self._by_end(list(nodes), until):
-            where = [*{s for key in running.keys for s in self.ledger.entry(key) if s in nodes}]
-            before = room(where)
-            yield running
-            if room(where) > before:
+        def room(name: str) -> int:
+            node = fleet.nodes[fleet.node_numbers[name]]
+            return room_for(fleet, node, self.ledger.used_on(name), demand, pods.count)
+
+        room_at_first = cache(room)
+        for running in self._by_end(until):
+            scopes = {scope for key in running.keys for scope in self.ledger.entry(key)}
+            if where := [s.id for s in scopes if s.level is Level.NODE and could_hold(s.id)]:
+                before = sum(map(room_at_first, where))
+                yield running
+                if sum(map(room, where)) > before:
+                    return
+
+    def _by_end(self, until: datetime, scope: Scope | None = None) -> Iterator[Running]:
+        """All that ends by then, or what of it is charged to `scope`."""
+        roster, ledger = self.site.roster, self.ledger
+        # Sorting a few is quicker than looking for them among all.
+        is_few = scope and len(ledger.keys_in(scope)) * _FEW < len(roster.by_end)
+        known = sorted(roster.within(ledger, scope), key=TURN_TO_END) if scope and is_few else None
+        newcomers = sorted(self.newcomers, key=TURN_TO_END)
+        for each in merge(roster.by_end if known is None else known, newcomers, key=TURN_TO_END):
+            if self._end_of(each) > until:
                 return
-
-    def _by_end(self, scopes: Sequence[Scope], until: datetime) -> list[Running]:
-        found = {r.id: r for scope in scopes for r in self.site.roster.within(self.ledger, scope)}
-        wanted = set(scopes)
-        found |= {r.id: r for r in self.newcomers if wanted & self.ledger.entry(r.keys[0]).keys()}
-        in_time = (each for each in found.values() if self._end_of(each) <= until)
-        # Of those without a deadline, a notebook is the least likely to end soon.
-        return sorted(
-            in_time, key=lambda r: (self._end_of(r), not r.evictable, r.admitted_at, r.serial)
-        )
+            if not scope or any(scope in ledger.entry(key) for key in each.keys):
+                yield each
 
     def _end_of(self, running: Running) -> datetime:
         return running.ends_by(self.now) or SOME_DAY

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from graphql_api.devices.model import PODS, Demand, Node
 from graphql_api.devices.shortage import acceptable_cards, room_for, shortage
@@ -123,14 +124,14 @@ class _Search:
             for name in sorted(scope.id for scope in scopes if scope.level is Level.NODE):
                 by_node[name].append(victim)
         barred = barred_nodes(self.claimant, self.site)
-        nodes = [
+        nodes = (
             node
             for node in map(fleet.node, by_node)
             if node and suitable[fleet.node_numbers[node.name]] and node.name not in barred
             if not shortage(fleet, node, {}, pods.demand, 1)
-        ]
+        )
         best = None
-        for node in nodes[:_MOST_NODES]:
+        for node in islice(nodes, _MOST_NODES):
             used = self.ledger.used_on(node.name)
             wanted = room_for(fleet, node, used, pods.demand, pods.count) + 1
             if wanted <= pods.count and (

@@ -1,8 +1,12 @@
 """The work that holds quota: when it will end, and whether it can be made to."""
 
+import math
+from bisect import bisect_left, insort
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import cached_property
+from operator import attrgetter
 from typing import Self
 
 from graphql_api.quota.accounts import Level, Scope
@@ -45,6 +49,14 @@ class Running:
             was_evicted=bool(workload.status.reclaims),
         )
 
+    @cached_property
+    def turn_to_end(self) -> tuple[float, bool, datetime, int, str]:
+        """Of those without a deadline, a notebook is the least likely to end soon."""
+        since = self.started_at or self.admitted_at
+        seconds = math.inf if self.deadline_seconds is None else self.deadline_seconds
+        end = -math.inf if self.is_stopping else since.timestamp() + seconds
+        return end, not self.evictable, self.admitted_at, self.serial, self.id
+
     def ends_by(self, now: datetime) -> datetime | None:
         if self.is_stopping:
             return now
@@ -55,21 +67,27 @@ class Running:
         )
 
 
+TURN_TO_END = attrgetter("turn_to_end")
+
+
 @dataclass
 class Roster:
     by_id: dict[str, Running] = field(default_factory=dict)
     by_key: dict[Hashable, Running] = field(default_factory=dict)
     stopping: dict[str, Running] = field(default_factory=dict)
+    by_end: list[Running] = field(default_factory=list)
     # When each user in a queue, and each leaf, last had work admitted. It outlasts that work.
     last_turns: dict[Scope, datetime] = field(default_factory=dict)
 
     def put(self, workload_id: str, running: Running | None) -> None:
         if old := self.by_id.pop(workload_id, None):
             self.stopping.pop(workload_id, None)
+            del self.by_end[bisect_left(self.by_end, old.turn_to_end, key=TURN_TO_END)]
             for key in old.keys:
                 del self.by_key[key]
         if running:
             self.by_id[workload_id] = running
+            insort(self.by_end, running, key=TURN_TO_END)
             self.by_key |= dict.fromkeys(running.keys, running)
             if running.is_stopping:
                 self.stopping[workload_id] = running

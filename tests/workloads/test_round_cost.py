@@ -1,0 +1,61 @@
+"""A round looks at as many lines among much waiting work as among little, and can go in parts."""
+
+import pytest
+
+from graphql_api.workloads.admit import Round
+from graphql_api.workloads.model import Phase
+from tests.builders import cases
+from tests.workloads.cluster import Cluster, leaf, machines, root
+
+# What each leaf adds to the root's max and to the nodes, and its own max.
+WAITING_FOR = {"its own max": (4, 4, 2), "the root's max": (2, 4, None), "nodes": (4, 2, None)}
+
+
+def crowded(leaves, in_tree, on_nodes, own_max):
+    teams = [f"t{number}" for number in range(leaves)]
+    quota = root(in_tree * leaves, *(leaf(team, 1, own_max) for team in teams))
+    cluster = Cluster(quota, machines(*[on_nodes] * leaves))
+    for team in teams * 4:
+        cluster.submit(team)
+    cluster.settle()
+    return cluster
+
+
+@pytest.fixture
+def looked_at(monkeypatch):
+    lines, serve = [], Round._serve
+    monkeypatch.setattr(Round, "_serve", lambda self, line: (lines.append(line), serve(self, line)))
+    return lines
+
+
+@cases("in_tree, on_nodes, own_max", WAITING_FOR)
+def test_an_ending_looks_at_a_few_lines_however_many_wait(in_tree, on_nodes, own_max, looked_at):
+    for leaves in (3, 12):
+        cluster = crowded(leaves, in_tree, on_nodes, own_max)
+        started = len(cluster.started)
+        looked_at.clear()
+        cluster.finish(cluster.ids(Phase.RUNNING)[0], settle=False)
+        cluster.round(full=False)
+        assert len(cluster.started) == started + 1
+        assert len(looked_at) <= 3
+
+
+@cases("in_tree, on_nodes, own_max", WAITING_FOR)
+def test_parts_admit_what_a_whole_round_does(in_tree, on_nodes, own_max, monkeypatch):
+    whole, run = crowded(4, in_tree, on_nodes, own_max), Round.run
+    monkeypatch.setattr(Round, "run", lambda self: run(self, must_stop=lambda: True))
+    assert crowded(4, in_tree, on_nodes, own_max).started == whole.started
+
+
+def test_a_forecast_that_no_longer_holds_keeps_nobody_waiting():
+    cluster = Cluster(root(4, leaf("a", 0), leaf("b", 4)), machines(4))
+    cluster.launch("a", 1, deadline=100)
+    large = cluster.launch("a", 4)
+    cluster.launch("a", 0)
+    # It is within its guarantee, so it takes room that was kept for the large one.
+    cluster.submit("b", 1, deadline=1000)
+    cluster.round(full=False)
+    needs_no_gpu = cluster.submit("a", 0)
+    cluster.round(full=False)
+    assert cluster.phases(large) == [Phase.QUEUED]
+    assert needs_no_gpu not in cluster.ids(Phase.QUEUED)
