@@ -9,6 +9,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
@@ -50,6 +52,8 @@ class Kube:
                 error if isinstance(error, config.ConfigException | OSError) else "it is malformed"
             )
             raise BadInput("The kubeconfig", f"{advice}: {cause}") from None
+        # Otherwise aiohttp looks for a proxy and a .netrc before each request, in two threads.
+        configuration.trust_env = _is_proxied(configuration.host or "")
         return cls(client.ApiClient(configuration), timeout)
 
     async def aclose(self) -> None:
@@ -194,6 +198,11 @@ class Kube:
             raise Unavailable(KUBERNETES, "it cannot be reached") from error
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable(KUBERNETES, "it did not answer", in_doubt=method != "GET") from error
+
+
+def _is_proxied(url: str) -> bool:
+    parts = urlsplit(url)
+    return parts.scheme in getproxies() and not proxy_bypass(parts.hostname or "")
 
 
 def _dry(dry_run: bool) -> dict[str, str]:

@@ -58,11 +58,21 @@ class Database:
         # SQLite has one writer. Taking turns here is much faster than its sleep-and-retry.
         self._turn = asyncio.Lock() if self.is_sqlite else contextlib.nullcontext()
         self._onlooker: sqlite3.Connection | None = None
+        self._reader: sa.Engine | None = None
         if self.is_sqlite:
             sa.event.listen(self._engine.sync_engine, "connect", _configure_sqlite)
+        if self.is_sqlite and self._engine.url.database not in (None, "", ":memory:"):
+            # aiosqlite goes to its thread and back six times for a query, at three times the cost.
+            plain = self._engine.url.set(drivername="sqlite")
+            self._reader = sa.create_engine(
+                plain, connect_args=_SQLITE_OPTIONS, pool_size=10, hide_parameters=True
+            )
+            sa.event.listen(self._reader, "connect", _configure_sqlite)
 
     async def close(self) -> None:
         await self._engine.dispose()
+        if self._reader:
+            self._reader.dispose()
         if self._onlooker:
             self._onlooker.close()
 
@@ -71,7 +81,7 @@ class Database:
 
         SQLite tells it in microseconds and without waiting, which spares a reader its query.
         """
-        if not self.is_sqlite or self._engine.url.database in (None, "", ":memory:"):
+        if self._reader is None:
             return None
         try:
             if self._onlooker is None:
@@ -92,6 +102,8 @@ class Database:
 
     async def rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
         with _outages(in_doubt=False):
+            if self._reader:
+                return await asyncio.to_thread(_read, self._reader, statement)
             async with self._engine.connect() as connection:
                 return list((await connection.execute(statement)).mappings())
 
@@ -120,6 +132,11 @@ _POSTGRES_OPTIONS: dict[str, object] = {
     # A replica that is paused inside a transaction must not hold its row locks for ever.
     "server_settings": {"idle_in_transaction_session_timeout": f"{_TIMEOUT_SECONDS}s"},
 }
+
+
+def _read(engine: sa.Engine, statement: sa.Executable) -> list[sa.RowMapping]:
+    with engine.connect() as connection:
+        return list(connection.execute(statement).mappings())
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Awaitable, Callable, Collection, Sequence
 
 from graphql_api.backends.sql import Version
+from graphql_api.base.batches import shared
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.changes.journal import Journal
 
@@ -21,6 +22,7 @@ class CatchUp:
         self, journal: Journal, rereaders: Sequence[Reread], version: Version = lambda: None
     ) -> None:
         self._journal = journal
+        self._latest_revision = shared(journal.revision)
         self._rereaders = rereaders
         self._version = version
         self._version_read: int | None = None
@@ -46,7 +48,7 @@ class CatchUp:
 
     async def _reread(self) -> None:
         known = self._revision
-        if (latest := await self._journal.revision()) <= known:
+        if (latest := await self._latest_revision()) <= known:
             if latest < known:
                 self._revision = latest  # The database was restored from a backup.
             return

@@ -1,6 +1,11 @@
 """Gives a namespace what a workload's pods will need there."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
+from functools import partial
+from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from graphql_api.backends.kube import KUBERNETES, Kube
 from graphql_api.backends.resources import (
@@ -15,6 +20,8 @@ from graphql_api.backends.resources import (
     is_managed,
     owned_by,
 )
+from graphql_api.base.batches import shared
+from graphql_api.base.clock import utc_now
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.base.names import digest
@@ -29,9 +36,21 @@ from graphql_api.pods.manifest import Supplies
 from graphql_api.pods.notebooks import Notebooks
 from graphql_api.pods.template import Template
 from graphql_api.workloads.model import Attempt, Workload
+from graphql_api.workloads.spec import WorkloadSpec
 
 _LOOKS = 20
 _SECONDS_BETWEEN_LOOKS = 0.05
+# How long a look at a namespace serves the rest of a sweep.
+_TRUST = timedelta(seconds=1)
+
+
+class _Needs(NamedTuple):
+    namespace: str
+    group_id: str
+    pull_secrets: frozenset[str]
+    secrets: frozenset[str]
+    claims: frozenset[str]
+    device_classes: frozenset[str]
 
 
 class Supplier:
@@ -39,27 +58,57 @@ class Supplier:
         self._kube = kube
         self._catalog = catalog
         self._notebooks = notebooks
+        self._suppliers = WeakValueDictionary[_Needs, Callable[[], Awaitable[Supplies]]]()
+        self._looks: dict[_Needs, tuple[datetime, Supplies]] = {}
 
     async def supply(self, workload: Workload, attempt: Attempt) -> Supplies:
-        spec, namespace = workload.spec, workload.spec.namespace
+        """Attempts that need the same share one look, if it began after they were admitted."""
+        templates = [Template.decode(pod_set.template) for pod_set in workload.spec.pod_sets]
+        needs = self._needs(workload.spec, attempt, templates)
+        if (supplier := self._suppliers.get(needs)) is None:
+            supplier = self._suppliers[needs] = shared(partial(self._look, needs))
+        supplies = self._recent(needs, attempt) or await supplier()
+        for token in filter(None, (template.notebook_token for template in templates)):
+            await self._expose(workload, token)
+        return supplies
+
+    def _needs(self, spec: WorkloadSpec, attempt: Attempt, templates: list[Template]) -> _Needs:
+        is_elsewhere = spec.namespace != self._catalog.namespace
+        attached = (each for t in templates for each in t.attachments if is_elsewhere)
+        return _Needs(
+            spec.namespace,
+            spec.group.id,
+            pull_secrets=frozenset(t.pull_secret for t in templates if t.pull_secret),
+            secrets=frozenset(each.secret for t in templates for each in t.secret_variables),
+            claims=frozenset(a.claim for a in attached if a.claim and a.is_granted(attempt.roles)),
+            device_classes=frozenset(p.placement.spot.device_class for p in attempt.pods) - {""},
+        )
+
+    def _recent(self, needs: _Needs, attempt: Attempt) -> Supplies | None:
+        began, supplies = self._looks.get(needs, (None, None))
+        return supplies if began and attempt.admitted_at < began > utc_now() - _TRUST else None
+
+    async def _look(self, needs: _Needs) -> Supplies:
+        began = utc_now()
+        supplies = await self._provide(needs)
+        self._looks = {key: look for key, look in self._looks.items() if look[0] > began - _TRUST}
+        self._looks[needs] = (began, supplies)
+        return supplies
+
+    async def _provide(self, needs: _Needs) -> Supplies:
+        namespace = needs.namespace
         await self._ensure(NAMESPACES, namespace_manifest(namespace))
-        await self._ensure(NETWORK_POLICIES, _network_policy(namespace, spec.group.id))
-        secrets, claims = {}, {}
-        for template in (Template.decode(pod_set.template) for pod_set in spec.pod_sets):
+        await self._ensure(NETWORK_POLICIES, _network_policy(namespace, needs.group_id))
+        secrets = {}
+        for name in needs.pull_secrets | needs.secrets:
             # Without its secret, a pull may still work, as it would under a kubelet.
-            if (name := template.pull_secret) and (copy := await self._secret_in(namespace, name)):
+            if copy := await self._secret_in(namespace, name):
                 secrets[name] = copy
-            for name in {each.secret for each in template.secret_variables}:
-                if not (copy := await self._secret_in(namespace, name)):
-                    raise Rejected(KUBERNETES, 404, "a secret of the group has been deleted")
-                secrets[name] = copy
-            for each in template.attachments if namespace != self._catalog.namespace else ():
-                if each.claim and each.is_granted(attempt.roles):
-                    claims[each.claim] = await self._claim_in(namespace, each.claim)
-            if template.notebook_token:
-                await self._expose(workload, template.notebook_token)
-        named = {pod.placement.spot.device_class for pod in attempt.pods} - {""}
-        return Supplies(secrets, claims, {name: await self._device_class(name) for name in named})
+            elif name in needs.secrets:
+                raise Rejected(KUBERNETES, 404, "a secret of the group has been deleted")
+        claims = {name: await self._claim_in(namespace, name) for name in needs.claims}
+        classes = {name: await self._device_class(name) for name in needs.device_classes}
+        return Supplies(secrets, claims, classes)
 
     async def _device_class(self, name: str) -> str:
         found = await self._kube.get(DEVICE_CLASSES, None, name)

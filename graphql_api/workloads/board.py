@@ -1,11 +1,11 @@
 """The unfinished workloads, in memory: a mirror of their rows in SQL."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import replace
 
 from graphql_api.backends.freshness import Freshness
 from graphql_api.backends.sql import DATABASE, Version
+from graphql_api.base.batches import shared
 from graphql_api.base.errors import Unavailable
 from graphql_api.base.signals import Signal
 from graphql_api.workloads.model import Phase, Workload
@@ -23,8 +23,7 @@ class Board:
         self._version = version
         self._version_read: int | None = None
         self._revision: int | None = None
-        self._syncing = asyncio.Lock()
-        self._syncs_begun = self._last_sync_done = 0
+        self._refresh_with_others = shared(self._refresh)
         self._listeners: list[Callable[[Workload], None]] = []
 
     def listen(self, listener: Callable[[Workload], None]) -> None:
@@ -38,21 +37,22 @@ class Board:
 
     async def sync(self) -> None:
         """Take in all that was committed before this call."""
-        version = self._version()
-        if version is not None and version == self._version_read and self.freshness.fresh:
+        if not self._is_current(self._version()):
+            await self._refresh_with_others()
+
+    def _is_current(self, version: int | None) -> bool:
+        return version is not None and version == self._version_read and self.freshness.fresh
+
+    async def _refresh(self) -> None:
+        if self._is_current(version := self._version()):
             return
-        begun_before = self._syncs_begun
-        async with self._syncing:
-            if self._last_sync_done > begun_before:
-                return  # One that began after this call has done the work.
-            self._syncs_begun += 1
-            try:
-                await self._read()
-            except Unavailable as error:
-                self.freshness.mark_stale(error.problem)
-                raise
-            self._last_sync_done, self._version_read = self._syncs_begun, version
-            self.freshness.mark_fresh()
+        try:
+            await self._read()
+        except Unavailable as error:
+            self.freshness.mark_stale(error.problem)
+            raise
+        self._version_read = version
+        self.freshness.mark_fresh()
 
     async def _read(self) -> None:
         revision = await self._store.revision()
@@ -64,7 +64,7 @@ class Board:
             lost = self.workloads.keys() - {each.id for each in changed}
             changed += (_forgotten(self.workloads[id_]) for id_ in lost)
         else:
-            changed = await self._store.changed_after(self._revision)
+            changed = await self._store.changed_after(self._revision, self.workloads)
             revision = max([revision, *(each.revision for each in changed)])
         self._revision = revision
         for workload in changed:

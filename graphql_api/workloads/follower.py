@@ -2,12 +2,15 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.freshness import Freshness
 from graphql_api.backends.mirror import Mirror
+from graphql_api.base.batches import Batches
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.base.signals import Signal, wait_for
@@ -15,17 +18,28 @@ from graphql_api.devices.model import Node
 from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.driver import Driver
-from graphql_api.workloads.model import PodRecord, Workload
+from graphql_api.workloads.model import Phase, PodRecord, Workload
 from graphql_api.workloads.transitions import News, Patience, after_news
 
 SAVED_LOG_LINES = 1000
 
-# Deadlines pass without any event, so every attempt is looked at this often.
+# Deadlines pass without any event, so attempts are looked at this often. A round passes over
+# those that just run, and a full one does not.
 _ROUND_SECONDS = 1
+_FULL_ROUND_SECONDS = 60
 _RETRY_SECONDS = 0.5
+# After each commit, so that a burst of news makes a few large ones.
+_PAUSE_SECONDS = 0.02
 _PARALLEL_STEPS = 32
 
 log = logging.getLogger(__name__)
+
+
+class _Record(NamedTuple):
+    epoch: int
+    old: Workload
+    new: Workload
+    logs: dict[str, str]
 
 
 class Follower:
@@ -49,33 +63,63 @@ class Follower:
         self._due: set[str] = set()
         self._busy: set[str] = set()
         self._slots = asyncio.Semaphore(_PARALLEL_STEPS)
-        board.listen(lambda workload: self.look_at(workload.id))
+        self._open: dict[str, Workload] = {}
+        self._records = Batches(self._record)
+        board.listen(self._workload_changed)
 
     def look_at(self, workload_id: str) -> None:
         self._due.add(workload_id)
         self._wake.fire()
 
     async def run(self) -> None:
-        clock, next_round = asyncio.get_running_loop(), 0.0
+        clock, next_round, next_full_round = asyncio.get_running_loop(), 0.0, 0.0
         async with asyncio.TaskGroup() as steps:
             while True:
-                woken = self._wake.next()
-                if clock.time() >= next_round:
-                    next_round = clock.time() + _ROUND_SECONDS
-                    self._due.update(self._board.workloads)
+                woken, now = self._wake.next(), clock.time()
+                if not self._may_act():
+                    self._due.clear()
+                    next_round, next_full_round = now + _ROUND_SECONDS, now
+                elif now >= next_full_round:
+                    next_round, next_full_round = now + _ROUND_SECONDS, now + _FULL_ROUND_SECONDS
+                    self._due.update(self._open)
+                elif now >= next_round:
+                    next_round = now + _ROUND_SECONDS
+                    self._due.update(self._unsteady())
                 # One task at a time for each workload, so that a stop never overtakes a start.
                 ready, self._due = self._due - self._busy, self._due & self._busy
-                for workload_id in filter(self._needs_a_step, ready):
+                for workload_id in sorted(filter(self._needs_a_step, ready), key=self._serial):
                     self._busy.add(workload_id)
                     steps.create_task(self._guarded_step(workload_id))
                 await wait_for(woken, next_round - clock.time())
 
+    def _workload_changed(self, workload: Workload) -> None:
+        if workload.open_attempt:
+            self._open[workload.id] = workload
+            self.look_at(workload.id)
+        else:
+            self._open.pop(workload.id, None)
+
+    def _unsteady(self) -> Iterator[str]:
+        """Those that can change without news of their pods."""
+        now, ready = utc_now(), {node.name for node in self._nodes.values() if node.ready}
+        for workload in self._open.values():
+            attempt, deadline = workload.attempt, workload.deadline_seconds
+            assert attempt
+            if (
+                workload.status.phase is not Phase.RUNNING
+                or (deadline and (now - attempt.admitted_at).total_seconds() >= deadline)
+                or any(pod.lost_at or pod.node not in ready for pod in attempt.pods)
+            ):
+                yield workload.id
+
+    def _serial(self, workload_id: str) -> int:
+        return self._open[workload_id].serial
+
     def _needs_a_step(self, workload_id: str) -> bool:
-        workload = self._board.workloads.get(workload_id)
-        if not (workload and (attempt := workload.open_attempt) and self._may_act()):
+        workload = self._open.get(workload_id)
+        if not (workload and (attempt := workload.attempt)):
             return False
-        is_settled = attempt.ending is None and all(pod.uid for pod in attempt.pods)
-        return not is_settled or self._next(workload) != workload
+        return bool(attempt.ending) or _lacks_pods(workload) or self._next(workload) != workload
 
     def _may_act(self) -> bool:
         return self._leadership.epoch is not None and all(each.fresh for each in self._sources)
@@ -83,43 +127,47 @@ class Follower:
     async def _guarded_step(self, workload_id: str) -> None:
         try:
             async with self._slots:
-                await self._step(workload_id)
+                record = await self._step(workload_id)
+            if record:
+                await self._records.join(record)
         except Unavailable as error:
             log.info("workload %s has to wait: %s", workload_id, error)
             await asyncio.sleep(_RETRY_SECONDS)
+            self._due.add(workload_id)
         except Exception:
             log.exception("cannot follow workload %s", workload_id)
             await asyncio.sleep(_ROUND_SECONDS)
+            self._due.add(workload_id)
         finally:
             self._busy.discard(workload_id)
             self._wake.fire()
 
-    async def _step(self, workload_id: str) -> None:
+    async def _step(self, workload_id: str) -> _Record | None:
         epoch, old = self._leadership.epoch, self._board.workloads.get(workload_id)
         if epoch is None or old is None or old.open_attempt is None:
-            return
+            return None
         refusal = await self._start_if_due(epoch, old)
         new = self._next(old, refusal)
         if self._gives_up_on_unseen_pod(old, new):
             await self._driver.look_again(old)
             new = self._next(old, refusal)
         if new != old:
-            await self._record(epoch, old, new)
-        elif old.open_attempt.ending:
+            return _Record(epoch, old, new, await self._last_words(old, new))
+        if old.open_attempt.ending:
             # Only an ending that is on record is acted on, so a crash cannot change its reason.
             await self._driver.stop(old)
+        return None
 
     async def _start_if_due(self, epoch: int, workload: Workload) -> str | None:
         """Returns Kubernetes' words if it refuses."""
-        attempt = self._next(workload).open_attempt
-        if attempt is None or attempt.ending or all(pod.uid for pod in attempt.pods):
+        if not (_lacks_pods(workload) and _lacks_pods(seen := self._next(workload))):
             return None
         # The board may lag behind an earlier leader, who saw these pods come and go.
         await self._board.sync()
         if self._board.workloads.get(workload.id) != workload or self._leadership.epoch != epoch:
             return None
         try:
-            await self._driver.start(replace(workload, attempt=attempt))
+            await self._driver.start(replace(workload, attempt=seen.attempt))
         except Rejected as refusal:
             return refusal.problem
         return None
@@ -134,15 +182,18 @@ class Follower:
         return after_news(workload, news, self._patience)
 
     def _gives_up_on_unseen_pod(self, old: Workload, new: Workload) -> bool:
-        seen = self._driver.observe(old)
-        return any(pod.name not in seen for pod in _newly_released(old, new))
+        released = _newly_released(old, new)
+        seen = self._driver.observe(old) if released else {}
+        return any(pod.name not in seen for pod in released)
 
-    async def _record(self, epoch: int, old: Workload, new: Workload) -> None:
-        logs = await self._last_words(old, new)
-        async with self._leadership.fenced(epoch) as connection:
-            if await store.save(connection, [(old, new)]):
-                await store.save_logs(connection, old.id, logs)
+    async def _record(self, records: list[_Record]) -> None:
+        logs = {each.old.id: each.logs for each in records}
+        for epoch, some in groupby(records, key=lambda each: each.epoch):
+            async with self._leadership.fenced(epoch) as connection:
+                for old, _new in await store.save(connection, [(r.old, r.new) for r in some]):
+                    await store.save_logs(connection, old.id, logs[old.id])
         await self._board.sync()
+        await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _last_words(self, old: Workload, new: Workload) -> dict[str, str]:
         """The logs of the pods that have ended, or are about to be stopped."""
@@ -153,6 +204,11 @@ class Follower:
         names = [pod.name for pod in pods if pod.node and not pod.lost_at]
         texts = await asyncio.gather(*(self._driver.log(old, n, SAVED_LOG_LINES) for n in names))
         return {name: text for name, text in zip(names, texts, strict=True) if text is not None}
+
+
+def _lacks_pods(workload: Workload) -> bool:
+    attempt = workload.open_attempt
+    return bool(attempt and not attempt.ending and not all(pod.uid for pod in attempt.pods))
 
 
 def _newly_released(old: Workload, new: Workload) -> list[PodRecord]:

@@ -1,9 +1,10 @@
 """Reads and writes workloads in SQL."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -19,6 +20,13 @@ from graphql_api.workloads.tables import WITH_LATEST_ATTEMPT, attempts, labels, 
 
 _REVISION = "workloads"
 _IDS_PER_QUERY = 500
+
+_Pair = tuple[Workload, Workload]
+
+_UPDATE_WORKLOAD = workloads.update().where(workloads.c.id == sa.bindparam("of"))
+_UPDATE_ATTEMPT = attempts.update().where(
+    attempts.c.workload_id == sa.bindparam("of"), attempts.c.number == sa.bindparam("numbered")
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,16 +98,19 @@ class WorkloadStore:
     async def unfinished(self) -> list[Workload]:
         return await self._where(workloads.c.phase.in_(set(Phase) - set(FINAL_PHASES)))
 
-    async def changed_after(self, revision: int) -> list[Workload]:
-        return await self._where(workloads.c.revision > revision)
+    async def changed_after(self, revision: int, known: Mapping[str, Workload]) -> list[Workload]:
+        """Oldest first. `known` are earlier versions, by id."""
+        # Asked to sort by serial, SQLite would walk that index, and so read every row.
+        rows = await self._database.rows(WITH_LATEST_ATTEMPT.where(workloads.c.revision > revision))
+        rows.sort(key=itemgetter("serial"))
+        return [tables.decode(row, known.get(row["id"])) for row in rows]
 
     async def attempt_ends(self, ids: Collection[str]) -> dict[tuple[str, int], datetime | None]:
         """When each attempt of these workloads ended, by workload and number."""
         query = sa.select(attempts.c.workload_id, attempts.c.number, attempts.c.ended_at)
-        ends, ordered = {}, list(ids)
-        for start in range(0, len(ordered), _IDS_PER_QUERY):
-            some = attempts.c.workload_id.in_(ordered[start : start + _IDS_PER_QUERY])
-            for row in await self._database.rows(query.where(some)):
+        ends = {}
+        for some in _in_parts(list(ids)):
+            for row in await self._database.rows(query.where(attempts.c.workload_id.in_(some))):
                 ends[row["workload_id"], row["number"]] = row["ended_at"]
         return ends
 
@@ -126,29 +137,31 @@ class WorkloadStore:
 
 
 async def insert(
-    connection: AsyncConnection, batch: Sequence[Workload], key: IdempotencyKey | None
+    connection: AsyncConnection,
+    batch: Sequence[Workload],
+    keys: Mapping[str, IdempotencyKey] | None = None,
 ) -> None:
-    """The key goes with the first. Raises IntegrityError if the owner has used it."""
+    """`keys` go by workload id. Raises IntegrityError if an owner has used one."""
     revision = await next_revision(connection, _REVISION, by=len(batch))
     rows = [
         {
-            **tables.fixed_columns(workload),
+            **tables.fixed_columns(workload, keys.get(workload.id) if keys else None),
             **tables.changing_columns(workload),
-            "serial": revision - len(batch) + 1 + index,
+            "serial": serial,
             "revision": revision,
-            "key": key.key if key and index == 0 else None,
-            "fingerprint": key and key.fingerprint,
         }
-        for index, workload in enumerate(batch)
+        for serial, workload in enumerate(batch, revision - len(batch) + 1)
     ]
     await connection.execute(workloads.insert(), rows)
-    if tags := [{"workload_id": w.id, "label": label} for w in batch for label in w.spec.labels]:
-        await connection.execute(labels.insert(), tags)
+    tags = [{"workload_id": w.id, "label": label} for w in batch for label in w.spec.labels]
+    await _for_each(connection, labels.insert(), tags)
 
 
-async def count_waiting(connection: AsyncConnection, owner_id: str) -> int:
-    waiting = (workloads.c.owner_id == owner_id) & (workloads.c.phase == Phase.QUEUED)
-    return await connection.scalar(sa.select(sa.func.count()).where(waiting)) or 0
+async def most_waiting(connection: AsyncConnection, owner_ids: Collection[str]) -> int:
+    """How many workloads wait for the one of these owners who has most."""
+    waiting = workloads.c.owner_id.in_(owner_ids) & (workloads.c.phase == Phase.QUEUED)
+    counts = sa.select(sa.func.count()).where(waiting).group_by(workloads.c.owner_id)
+    return max(await connection.scalars(counts), default=0)
 
 
 async def read_for_update(connection: AsyncConnection, ids: Collection[str]) -> list[Workload]:
@@ -158,18 +171,20 @@ async def read_for_update(connection: AsyncConnection, ids: Collection[str]) -> 
     return list(map(tables.decode, (await connection.execute(query)).mappings()))
 
 
-async def save(
-    connection: AsyncConnection, changes: Iterable[tuple[Workload, Workload]]
-) -> list[tuple[Workload, Workload]]:
+async def save(connection: AsyncConnection, changes: Sequence[_Pair]) -> list[_Pair]:
     """Write each (old, new) pair unless its row has changed since `old`. Return those written."""
+    # Every writer takes the revision's lock, so no row changes between the look and the write.
     revision = await next_revision(connection, _REVISION)
-    written = []
-    for old, new in changes:
-        unchanged = (workloads.c.id == old.id) & (workloads.c.revision == old.revision)
-        values = {**tables.changing_columns(new), "revision": revision}
-        if (await connection.execute(workloads.update().where(unchanged), values)).rowcount:
-            written.append((old, new))
-            await _save_attempt(connection, old, new)
+    stored: dict[str, int] = {}
+    for some in _in_parts([old.id for old, _new in changes]):
+        query = sa.select(workloads.c.id, workloads.c.revision).where(workloads.c.id.in_(some))
+        stored |= {row.id: row.revision for row in await connection.execute(query)}
+    written = [(old, new) for old, new in changes if stored.pop(old.id, None) == old.revision]
+    rows = [
+        {"of": new.id, **tables.changing_columns(new), "revision": revision} for _, new in written
+    ]
+    await _for_each(connection, _UPDATE_WORKLOAD, rows)
+    await _save_attempts(connection, written)
     await usage.record(connection, written)
     return written
 
@@ -187,15 +202,29 @@ async def save_logs(
         await connection.execute(logs.insert(), {"workload_id": workload_id, **row})
 
 
-async def _save_attempt(connection: AsyncConnection, old: Workload, new: Workload) -> None:
-    if new.attempt is None or new.attempt == old.attempt:
-        return
-    key = {"workload_id": new.id, "number": new.attempt.number}
-    values = tables.attempt_columns(new.attempt)
-    if old.attempt and old.attempt.number == new.attempt.number:
-        await connection.execute(attempts.update().filter_by(**key), values)
-    else:
-        await connection.execute(attempts.insert(), key | values)
+async def _save_attempts(connection: AsyncConnection, written: Iterable[_Pair]) -> None:
+    changed, fresh = [], []
+    for old, new in written:
+        if new.attempt is None or new.attempt == old.attempt:
+            continue
+        number, values = new.attempt.number, tables.attempt_columns(new.attempt)
+        if old.attempt and old.attempt.number == number:
+            changed.append({"of": new.id, "numbered": number, **values})
+        else:
+            fresh.append({"workload_id": new.id, "number": number, **values})
+    await _for_each(connection, _UPDATE_ATTEMPT, changed)
+    await _for_each(connection, attempts.insert(), fresh)
+
+
+async def _for_each(
+    connection: AsyncConnection, statement: sa.Executable, rows: list[dict[str, Any]]
+) -> None:
+    if rows:
+        await connection.execute(statement, rows)
+
+
+def _in_parts(ids: list[str]) -> Iterator[list[str]]:
+    return (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
 
 
 def _conditions(wanted: Filter) -> Iterable[sa.ColumnElement[bool]]:

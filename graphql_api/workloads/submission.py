@@ -3,11 +3,12 @@
 import contextlib
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import sqlalchemy as sa
 
 from graphql_api.backends.sql import Database
+from graphql_api.base.batches import Batches
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Forbidden, LimitExceeded, NeverFits, Unavailable
 from graphql_api.base.names import new_id
@@ -42,6 +43,13 @@ class Order(Protocol):
         """Create what the work needs, now that it is accepted. True if `resolve` would differ."""
 
 
+class _Launch(NamedTuple):
+    batch: list[Workload]
+    # It goes with the first.
+    key: IdempotencyKey | None
+    change: Change
+
+
 class Submission:
     def __init__(
         self,
@@ -59,6 +67,7 @@ class Submission:
         self._admission = admission
         self._outlook = outlook
         self._most_waiting = most_waiting
+        self._inserts = Batches(self._insert)
 
     async def submit(
         self, caller: Caller, order: Order, key: IdempotencyKey | None
@@ -73,26 +82,14 @@ class Submission:
             specs = await order.resolve()
         batch = _batch(specs, leaf, is_sweep=order.is_sweep)
         try:
-            async with self._database.transaction() as connection:
-                await store.insert(connection, batch, key)
-                # After the insert, whose lock makes launches on all replicas take turns.
-                if await store.count_waiting(connection, caller.user.id) > self._most_waiting:
-                    advice = "wait until some have started, or cancel some"
-                    raise LimitExceeded.of(
-                        "waiting workloads", self._most_waiting, "a user", advice
-                    )
-                await audit(connection, change_of(caller, "launch", batch))
+            await self._inserts.join(_Launch(batch, key, change_of(caller, "launch", batch)))
         except sa.exc.IntegrityError:
             if earlier := await self._repeated(caller, key):
                 return earlier
             raise
         # It is accepted now, whatever happens to this request.
         with contextlib.suppress(Unavailable):
-            await self._board.sync()
-            await self._board.changed.until(
-                lambda: all(map(self._is_under_way, batch)), _PATIENCE_SECONDS
-            )
-            return await self._with_its_sweep(batch[0])
+            return await self._once_under_way(batch)
         return batch
 
     async def preview(self, order: Order) -> tuple[Decision, datetime | None]:
@@ -103,6 +100,33 @@ class Submission:
         if refused and applicant.lost_right:
             raise Forbidden(refused.summary)
         return (refused, None) if refused else await self._outlook.preview(applicant)
+
+    async def _insert(self, launches: list[_Launch]) -> None:
+        workloads = [workload for each in launches for workload in each.batch]
+        keys = {each.batch[0].id: each.key for each in launches if each.key}
+        async with self._database.transaction() as connection:
+            await store.insert(connection, workloads, keys)
+            # After the insert, whose lock makes launches on all replicas take turns.
+            owner_ids = {workload.spec.owner.id for workload in workloads}
+            if await store.most_waiting(connection, owner_ids) > self._most_waiting:
+                advice = "wait until some have started, or cancel some"
+                raise LimitExceeded.of("waiting workloads", self._most_waiting, "a user", advice)
+            for each in launches:
+                await audit(connection, each.change)
+
+    async def _once_under_way(self, batch: list[Workload]) -> list[Workload]:
+        board, awaited = self._board, list(batch)
+
+        def is_done() -> bool:
+            while awaited and self._is_under_way(awaited[-1]):
+                awaited.pop()
+            return not awaited
+
+        await board.sync()
+        await board.changed.until(is_done, _PATIENCE_SECONDS)
+        if all(each.id in board.workloads for each in batch):
+            return [board.workloads[each.id] for each in batch]
+        return await self._with_its_sweep(batch[0])
 
     async def _repeated(self, caller: Caller, key: IdempotencyKey | None) -> list[Workload]:
         first = await self._stored.repeated(caller.user.id, key) if key else None

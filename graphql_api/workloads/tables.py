@@ -7,7 +7,7 @@ from pydantic import TypeAdapter
 
 from graphql_api.backends.sql import UtcDateTime, new_metadata
 from graphql_api.workloads.model import Attempt, Status, Workload
-from graphql_api.workloads.spec import WorkloadSpec
+from graphql_api.workloads.spec import IdempotencyKey, WorkloadSpec
 
 # Of the JSON columns. A field with a default can be added without raising it.
 FORMAT = 1
@@ -101,7 +101,7 @@ WITH_LATEST_ATTEMPT = sa.select(workloads, attempts.c.record).outerjoin_from(
 )
 
 
-def fixed_columns(workload: Workload) -> dict[str, Any]:
+def fixed_columns(workload: Workload, key: IdempotencyKey | None = None) -> dict[str, Any]:
     return {
         "id": workload.id,
         "format": FORMAT,
@@ -110,6 +110,8 @@ def fixed_columns(workload: Workload) -> dict[str, Any]:
         "kind": workload.spec.kind,
         "display_name": workload.spec.display_name,
         "sweep": workload.sweep,
+        "key": key and key.key,
+        "fingerprint": key and key.fingerprint,
         "created_at": workload.created_at,
         "spec": _SPEC.dump_python(workload.spec, mode="json"),
     }
@@ -133,10 +135,11 @@ def attempt_columns(attempt: Attempt) -> dict[str, Any]:
     }
 
 
-def decode(row: sa.RowMapping) -> Workload:
+def decode(row: sa.RowMapping, earlier: Workload | None = None) -> Workload:
+    """A spec never changes, so that of an `earlier` version serves."""
     return Workload(
         id=row["id"],
-        spec=_SPEC.validate_python(row["spec"]),
+        spec=earlier.spec if earlier else _SPEC.validate_python(row["spec"]),
         created_at=row["created_at"],
         sweep=row["sweep"],
         status=_STATUS.validate_python(row["status"]),

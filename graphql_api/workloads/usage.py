@@ -21,6 +21,7 @@ from graphql_api.workloads.model import Attempt, Workload
 from graphql_api.workloads.tables import usage
 
 _AMOUNTS = ("cores", "gibibytes", "gpus")
+_DELETE = usage.delete().filter_by(workload_id=sa.bindparam("of"), attempt=sa.bindparam("numbered"))
 
 
 class Dimension(StrEnum):
@@ -63,6 +64,7 @@ class Total:
 async def record(connection: AsyncConnection, changes: Iterable[tuple[Workload, Workload]]) -> None:
     """Call it in the transaction that saves the (old, new) pairs."""
     fresh: list[dict[str, Any]] = []
+    outdated = []
     for old, new in changes:
         if new.attempt is None:
             continue
@@ -70,9 +72,10 @@ async def record(connection: AsyncConnection, changes: Iterable[tuple[Workload, 
         before, after = _rows(old) if is_same_attempt else [], _rows(new)
         if before != after:
             if before:
-                key = {"workload_id": new.id, "attempt": new.attempt.number}
-                await connection.execute(usage.delete().filter_by(**key))
+                outdated.append({"of": new.id, "numbered": new.attempt.number})
             fresh += after
+    if outdated:
+        await connection.execute(_DELETE, outdated)
     if fresh:
         await connection.execute(usage.insert(), fresh)
 
