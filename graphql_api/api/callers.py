@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections.abc import Iterator
 
 from starlette.requests import HTTPConnection
 
@@ -32,7 +33,7 @@ class Callers:
             self.charge_stranger(request)
             raise
         note(user=caller.user.username, token_id=caller.credential.token_id)
-        self._rate.charge(f"user {caller.user.id}", time.monotonic())
+        self._rate.charge(_payer(request, caller), time.monotonic())
         await self._services.health.require_loaded()
         return caller
 
@@ -43,8 +44,22 @@ class Callers:
         return await self._services.authentication.identify_again(header, caller)
 
     def charge_stranger(self, request: HTTPConnection) -> None:
-        address = request.client.host if request.client else ""
-        self._rate.charge(f"address {address}", time.monotonic())
+        self._rate.charge(_payer(request, None), time.monotonic())
+
+    @contextlib.contextmanager
+    def paying_for_time(self, request: HTTPConnection, identity: object) -> Iterator[None]:
+        began = time.thread_time()
+        try:
+            yield
+        finally:
+            spent = time.thread_time() - began
+            self._rate.charge_time(_payer(request, identity), spent, time.monotonic())
+
+
+def _payer(request: HTTPConnection, identity: object) -> str:
+    if isinstance(identity, Caller):
+        return f"user {identity.user.id}"
+    return f"address {request.client.host if request.client else ''}"
 
 
 def origin_of(request: HTTPConnection, public_url: str | None) -> str:

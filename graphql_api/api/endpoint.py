@@ -19,14 +19,15 @@ from graphql_api.api.errors import INVALID_DOCUMENT, UNAUTHENTICATED
 from graphql_api.api.limits.bodies import read_body, read_form, read_json
 from graphql_api.api.operations import Operations
 from graphql_api.api.playground.page import Playground
-from graphql_api.base.errors import LimitExceeded, TooFrequent
+from graphql_api.base.errors import LimitExceeded, MoorageError, TooFrequent
 
 _FORM = "application/x-www-form-urlencoded"
 
 
 class _BoundedRequest(Request):
     async def body(self) -> bytes:
-        return await read_body(self)
+        identity = self.state.context.identity
+        return await read_body(self, identity if isinstance(identity, MoorageError) else None)
 
 
 class Endpoint(GraphQL[Context, None]):
@@ -50,6 +51,10 @@ class Endpoint(GraphQL[Context, None]):
             if isinstance(error, TooFrequent):
                 response.status_code = 429
                 response.headers["Retry-After"] = str(max(1, math.ceil(error.seconds_early)))
+        except MoorageError as error:
+            response = self.create_response(
+                self._operations.refusal(error), await self.get_sub_response(request)
+            )
         except ClientDisconnect:
             return
         await response(scope, receive, send)
@@ -75,7 +80,7 @@ class Endpoint(GraphQL[Context, None]):
 
     async def execute_operation(self, *positional: Any, **named: Any) -> Any:
         given = named["request_data"]
-        self._operations.check(given.query, given.variables, named["context"])
+        self._operations.check(named["request"], given.query, given.variables, named["context"])
         return await super().execute_operation(*positional, **named)
 
     async def render_graphql_ide(self, request: Request) -> Response:

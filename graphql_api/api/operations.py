@@ -49,14 +49,22 @@ class Operations:
             Streaming(self.callers.streams.one_more, partial(self.callers.identify_again, header)),
         )
 
-    def check(self, query: str | None, variables: Document | None, context: Context) -> None:
+    def check(
+        self,
+        request: HTTPConnection,
+        query: str | None,
+        variables: Document | None,
+        context: Context,
+    ) -> None:
         """Raises LimitExceeded for a document that is not even worth starting."""
-        known = parsed(self.schema._schema, query) if query else None
-        if known is None:
-            return
-        check_variables(variables or {}, known.variable_uses)
-        if known.estimated_cost > context.budget.limit:
-            raise context.budget.refusal()
+        with self.callers.paying_for_time(request, context.identity):
+            known = parsed(self.schema._schema, query) if query else None
+            if known is None:
+                return
+            check_variables(variables or {}, known.variable_uses)
+            if known.estimated_cost > context.budget.limit:
+                raise context.budget.refusal()
+            known.validate(self.schema._schema)
 
     def answer(self, result: ExecutionResult, context: Context) -> Document:
         budget = context.budget

@@ -39,6 +39,8 @@ async def serve(settings: Settings) -> None:
                 server_header=False,
                 ws="websockets-sansio",
                 ws_max_size=LARGEST_MESSAGE,
+                # Longer than a proxy keeps an idle connection, or it would send into a closing one.
+                timeout_keep_alive=75,
                 timeout_graceful_shutdown=_GRACE_SECONDS,
             )
             server = _Server(config)

@@ -81,7 +81,7 @@ class _Handler(BaseGraphQLTransportWSHandler[WebSocket, None]):
     ) -> None:
         operations = self.view.operations
         context = await operations.context(self.context, self._header)
-        operations.check(operation.query, operation.variables, context)
+        operations.check(self.context, operation.query, operation.variables, context)
         results = await self.schema.stream(
             operation.query,
             variable_values=operation.variables,

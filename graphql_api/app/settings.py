@@ -125,6 +125,12 @@ class Settings(BaseSettings):
         clients.setdefault(self.primehub_client_id, theirs)
         return clients
 
+    @field_validator("*", mode="before")
+    @classmethod
+    def _without_line_end(cls, given: object) -> object:
+        """A Secret that was made from a file keeps its last line's end."""
+        return given.rstrip("\r\n") if isinstance(given, str) else given
+
     @field_validator("database_url")
     @classmethod
     def _with_async_driver(cls, given: SecretStr) -> SecretStr:

@@ -106,9 +106,12 @@ def decode_toleration(given: Reader) -> Document:
 
 
 def _warnings(size: InstanceType) -> list[str]:
-    if size.limits[MEMORY] >= MIB:
-        return []
-    return [f"limits.memory comes to {size.limits[MEMORY]} bytes; write it like 512Mi or 26G"]
+    amounts = {"limits": size.limits[MEMORY], "requests": size.requests.get(MEMORY, 0)}
+    return [
+        f"{side}.memory comes to {amount} bytes; write it like 512Mi or 26G"
+        for side, amount in amounts.items()
+        if 0 < amount < MIB
+    ]
 
 
 def _encode(fields: Fields, manifest: Document) -> Fields:

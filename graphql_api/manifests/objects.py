@@ -127,12 +127,9 @@ class DefinitionTarget(_ObjectTarget):
         name = given.at("metadata", "name").name(DEFINITION_NAME)
         super().__init__(site, given, store.kind.resource, name)
         namespace = given.at("metadata", "namespace")
-        if namespace.text() not in ("", store.namespace):
-            raise namespace.error(
-                f'must be "{store.namespace}", the only one where it counts'
-                if store.namespace
-                else f"must be left out: a {store.kind.noun} belongs to the whole cluster"
-            )
+        # Like kubectl, it ignores the one that kustomize gives a kind of the whole cluster.
+        if store.namespace and namespace.text() not in ("", store.namespace):
+            raise namespace.error(f'must be "{store.namespace}", the only one where it counts')
         if store.kind.is_singleton:
             self.slot = store.kind.noun
         self._store = store

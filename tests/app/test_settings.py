@@ -54,3 +54,7 @@ def test_a_database_url_needs_no_driver_name(read):
 def test_a_database_url_may_ask_for_tls_in_the_usual_words(read):
     settings = read(MOORAGE_DATABASE_URL="postgresql://host/name?sslmode=require")
     assert settings.database_url.get_secret_value().endswith("/name?ssl=require")
+
+
+def test_a_secret_from_a_file_loses_its_line_end(read):
+    assert read(MOORAGE_KEYCLOAK_CLIENT_SECRET="s\n") == read()

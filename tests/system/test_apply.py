@@ -8,8 +8,10 @@ import yaml
 
 from graphql_api.backends.resources import CLAIMS, NAMESPACES
 from graphql_api.catalog.primehub import primehub_resource
+from graphql_api.devices.classes import RESOURCE_CLASSES
 from tests.support.api import refused
-from tests.support.world import GPU, tree_text, unique
+from tests.support.waiting import until
+from tests.support.world import GPU, TREES, tree_text, unique
 
 CATALOGUE = """\
 apiVersion: primehub.io/v1alpha1
@@ -280,3 +282,15 @@ async def test_the_published_tree_is_taken_with_a_warning_about_its_overpromise(
 async def test_the_systems_namespaces_cannot_be_applied(world, name):
     with refused("BAD_USER_INPUT", "reserved"):
         await world.admin.apply(f"{{apiVersion: v1, kind: Namespace, metadata: {{name: {name}}}}}")
+
+
+async def test_what_kubectl_shows_of_a_tree_with_its_status_and_of_a_class_applies_unchanged(world):
+    name = unique("class")
+    wanted = {**RESOURCE_CLASSES.resource.header, "spec": {"memoryShare": "8GiB"}}
+    await world.admin.apply(json.dumps(wanted | {"metadata": {"name": name, "namespace": "any"}}))
+    await world.admin.apply(tree_text({"name": "root", "max": {"cpu": 1}}))
+    [tree], _ = await until(lambda: world.kube.list(TREES), lambda seen: "status" in seen[0][0])
+    items = [tree, await world.kube.get(RESOURCE_CLASSES.resource, None, name)]
+    applied = await world.admin.apply(yaml.safe_dump({"kind": "List", "items": items}))
+    await world.admin.delete("ResourceClass", name)
+    assert [each["outcome"] for each in applied["objects"]] == ["UNCHANGED"] * 2

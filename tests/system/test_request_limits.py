@@ -132,9 +132,10 @@ async def test_documents_and_their_variables(world, post):
 
 async def test_errors_far_down_a_document_are_not_each_searched_for(world, post):
     with world.server.capped(cpu_seconds=5):
-        query = "\n" * 2_000_000 + f"{{ {aliased(250, 'me { id }')} }}"
-        errors = (await post(query, world.admin.with_token(""))).json()["errors"]
+        query = "\n" * 2_000_000 + f"{{ {aliased(250, 'users(page: 0) { id }')} }}"
+        errors = (await post(query)).json()["errors"]
     assert errors[0]["locations"] == [{"line": 2_000_001, "column": 3}]
+    assert (await post(query, world.admin.with_token(""))).status_code == 401
 
 
 async def test_bodies_and_messages(world, post):

@@ -8,6 +8,9 @@ from graphql_api.base.errors import LimitExceeded, TooFrequent
 
 BURST_SECONDS = 10
 
+_FREE_SECONDS = 0.1
+_SECONDS_A_REQUEST = 0.001
+
 
 class RequestRate:
     """A caller can save up ten seconds' worth of requests. A rate of 0 is no limit."""
@@ -22,10 +25,18 @@ class RequestRate:
             return
         while self._paid_off and next(iter(self._paid_off.values())) <= now:
             self._paid_off.popitem(last=False)
-        owed_until = max(self._paid_off.get(caller, now), now)
-        if (early := owed_until - now - BURST_SECONDS) >= 0:
+        if (early := self._paid_off.get(caller, now) - now - BURST_SECONDS) >= 0:
             raise TooFrequent(self._per_second, early)
-        self._paid_off[caller] = owed_until + 1 / self._per_second
+        self._add(caller, 1, now)
+
+    def charge_time(self, caller: str, seconds: float, now: float) -> None:
+        """For a document that was slow to read, during which nobody else was served."""
+        if self._per_second and seconds > _FREE_SECONDS:
+            self._add(caller, seconds / _SECONDS_A_REQUEST, now)
+
+    def _add(self, caller: str, requests: float, now: float) -> None:
+        owed_until = max(self._paid_off.get(caller, now), now)
+        self._paid_off[caller] = owed_until + requests / self._per_second
         self._paid_off.move_to_end(caller)
 
 

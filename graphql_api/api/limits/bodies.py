@@ -8,9 +8,10 @@ from urllib.parse import unquote_to_bytes
 import orjson
 from starlette.requests import Request
 
-from graphql_api.base.errors import LimitExceeded
+from graphql_api.base.errors import LimitExceeded, MoorageError
 
 LARGEST_BODY = 16 * 2**20
+_LARGEST_FROM_A_STRANGER = 100_000
 MOST_VALUES = 100_000
 DEEPEST_VALUE = 50
 
@@ -21,15 +22,20 @@ _MOST_FORM_FIELDS = 100
 _FORM_PIECE = re.compile(rb".{1,65536}[^%]*", re.DOTALL)
 
 
-async def read_body(request: Request) -> bytes:
+async def read_body(request: Request, unidentified: MoorageError | None = None) -> bytes:
+    """Without a caller only introspection works, so a long body is counted but not kept."""
     too_large = LimitExceeded.of("body size", LARGEST_BODY, "bytes", "send it in parts")
     if int(request.headers.get("content-length", 0)) > LARGEST_BODY:
         raise too_large
-    body = bytearray()
+    body, size = bytearray(), 0
     async for chunk in request.stream():
-        body += chunk
-        if len(body) > LARGEST_BODY:
+        size += len(chunk)
+        if size > LARGEST_BODY:
             raise too_large
+        if not unidentified or size <= _LARGEST_FROM_A_STRANGER:
+            body += chunk
+    if unidentified and size > _LARGEST_FROM_A_STRANGER:
+        raise unidentified
     return bytes(body)
 
 

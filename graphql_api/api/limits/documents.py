@@ -15,6 +15,7 @@ from graphql import (
     Source,
     SourceLocation,
     parse,
+    specified_rules,
 )
 from strawberry.extensions import SchemaExtension
 from strawberry.schema.schema import validate_document
@@ -43,8 +44,12 @@ class Parsed:
     document: DocumentNode
     estimated_cost: int
     variable_uses: Counter[str]
-    # None until it has been validated.
-    errors: list[GraphQLError] | None = None
+    _errors: list[GraphQLError] | None = None
+
+    def validate(self, schema: GraphQLSchema) -> list[GraphQLError]:
+        if self._errors is None:
+            self._errors = validate_document(schema, self.document, tuple(specified_rules))
+        return self._errors
 
 
 class _IndexedSource(Source):
@@ -146,10 +151,7 @@ class ReuseParsed(SchemaExtension):
         yield
 
     def on_validate(self) -> Iterator[None]:
-        context, known = self.execution_context, self._parsed
-        if known:
-            if known.errors is None:
-                schema, rules = context.schema._schema, context.validation_rules
-                known.errors = validate_document(schema, known.document, rules)
-            context.pre_execution_errors = known.errors
+        context = self.execution_context
+        if self._parsed:
+            context.pre_execution_errors = self._parsed.validate(context.schema._schema)
         yield
