@@ -90,7 +90,7 @@ class Round:
         self._locked = locked
         self._shares = Shares(ledger, site)
         self._timeline = Timeline(ledger, site, self._shares, now)
-        self._holds = Holds(ledger, site.roster.stopping.values())
+        self._holds = Holds(ledger, site)
         self._backfill = Backfill(queues, self._timeline, self._holds)
         self._result = Result()
         self._admitted: dict[Hashable, Applicant] = {}
@@ -177,7 +177,7 @@ class Round:
         """Most lines ask the nodes the same, and get the same answer until something is booked."""
         site, spec = self._site, applicant.spec
         if site.tariff.counted or spec.namespace in site.namespace_quotas:
-            return fit(self._ledger, applicant, site)
+            return self._holds.fit_now(applicant)
         question = (
             (applicant.needs, *(each.demand.claims for each in spec.pod_sets)),
             frozenset(site.closed_nodes(spec)),
@@ -186,7 +186,7 @@ class Round:
         if known := self._node_answers.get(question):
             over = over_quota(self._ledger, applicant, site.tariff)
             return Fit(obstacles=over) if over else known
-        if (found := fit(self._ledger, applicant, site)).homeless:
+        if (found := self._holds.fit_now(applicant)).homeless:
             self._node_answers[question] = found
         return found
 
@@ -220,10 +220,9 @@ class Round:
             return None
         if (likeness := self._likeness(applicant, found)) in self._hopeless_claims:
             return None
+        if (later := self._holds.fit_once_settled(applicant)).charges is not None:
+            return Plan(later)
         with self._holds.settled():
-            later = fit(self._ledger, applicant, self._site, explain=False)
-            if later.charges is not None:
-                return Plan(later)
             plan = reclaim(self._ledger, applicant, self._site, self._shares)
         if plan is None:
             self._hopeless_claims.add(likeness)

@@ -160,7 +160,10 @@ class Queues:
         self._forget(node_id)
         for line in self._by_leaf.get(node_id, ()) if self._tree and self._tree.guaranteed else ():
             # Coming within its guarantee lets it reclaim, though nothing has become free.
-            if not line.was_owed and self._shares.standing(line.first).is_owed:
+            if (
+                not (line.was_owed or line in self.holding)
+                and self._shares.standing(line.first).is_owed
+            ):
                 self._move(line, _AWAKE)
 
     def wake(self, *, everyone: bool) -> None:

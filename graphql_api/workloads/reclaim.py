@@ -1,17 +1,19 @@
 """Finds the fewest borrowers to evict so that a claimant can really start. No I/O."""
 
+import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
 
 from graphql_api.devices.model import PODS, Demand, Node
 from graphql_api.devices.shortage import acceptable_cards, room_for, shortage
-from graphql_api.quota.accounts import Level, Scope
+from graphql_api.quota.accounts import Account, Level, Scope
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.borrowers import Borrowers
 from graphql_api.workloads.decision import Obstacle, Victim
 from graphql_api.workloads.fitting import Fit, barred_nodes, fit, over_quota
+from graphql_api.workloads.holding import Tariff
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.obstacles import quota_obstacles
 from graphql_api.workloads.roster import Running, release
@@ -35,12 +37,15 @@ class Plan:
 def reclaim(ledger: Ledger, claimant: Applicant, site: Site, shares: Shares) -> Plan | None:
     """None if no eviction that is allowed would do. The ledger is left as it is."""
     standing = shares.standing(claimant)
-    if not (site.tariff.tree and claimant.leaf and standing.within):
+    if not (site.tariff.tree and (leaf := claimant.leaf) and standing.within):
         return None
     if any(each.resource in standing.beyond for each in over_quota(ledger, claimant, site.tariff)):
         return None
-    above = {Scope(Level.TREE, each.id) for each in site.tariff.tree.path_from(claimant.leaf)}
-    above.remove(Scope(Level.TREE, claimant.leaf))
+    if standing.is_owed and not standing.within.isdisjoint(site.tariff.counted):
+        claimant = _on_its_own_cards(claimant, site.tariff)
+    above = {
+        Scope(Level.TREE, each.id) for each in site.tariff.tree.path_from(leaf) if each.id != leaf
+    }
     own = replace(claimant, accounts=tuple(a for a in claimant.accounts if a.scope not in above))
     if over_quota(ledger, own, site.tariff):
         return None
@@ -57,6 +62,15 @@ def reclaim(ledger: Ledger, claimant: Applicant, site: Site, shares: Shares) -> 
         if best:
             return best
     return None
+
+
+def _on_its_own_cards(claimant: Applicant, tariff: Tariff) -> Applicant:
+    """Nobody is evicted so that it can borrow a class that is guaranteed to others."""
+    assert tariff.tree
+    leaf = tariff.tree.nodes[claimant.leaf or ""]
+    most = {name: leaf.guarantee.get(name, 0) for name in tariff.tree.guaranteed & tariff.counted}
+    account = Account(Scope(Level.TREE, leaf.id), leaf.id, most)
+    return replace(claimant, accounts=(*claimant.accounts, account))
 
 
 @dataclass
@@ -177,19 +191,21 @@ class _Search:
                 victims = others
         return victims
 
-    def _fit_without(self, victims: Iterable[Running]) -> Fit:
+    @contextlib.contextmanager
+    def _without(self, victims: Iterable[Running]) -> Iterator[None]:
         with self.ledger.trial():
             for victim in victims:
                 release(self.ledger, victim)
+            yield
+
+    def _fit_without(self, victims: Iterable[Running]) -> Fit:
+        with self._without(victims):
             return fit(self.ledger, self.claimant, self.site, explain=False)
 
     def _is_justified(self, victim: Running, victims: list[Running], found: Fit) -> bool:
         """After sparing, one that was chosen for its CPU may be needed only for its GPUs."""
-        with self.ledger.trial():
-            for other in victims:
-                if other is not victim:
-                    release(self.ledger, other)
-            assert found.charges is not None
+        assert found.charges is not None
+        with self._without(each for each in victims if each is not victim):
             limits = self.claimant.spec.limits
             over = quota_obstacles(self.claimant.accounts, self.ledger, found.charges, limits)
             shorts = [{each.resource or ""} for each in over]
@@ -202,7 +218,8 @@ class _Search:
                 if node and (short := self._shortage(node, demand, pods)):
                     shorts.append(self._names(short, node, demand))
         grounds = {name for each in shorts for name in self.borrowers.grounds(each)}
-        return not shorts or self.borrowers.may_evict(victim, grounds, below_min=True)
+        with self._without(victims[: victims.index(victim)]):
+            return not shorts or self.borrowers.may_evict(victim, grounds, below_min=True)
 
     def _shortage(self, node: Node, demand: Demand, pods: int) -> dict[str, int]:
         return shortage(

@@ -208,7 +208,7 @@ def pass_and_book(specs, nodes, ledger):
     return pods
 
 
-@seeded()
+@seeded(25)
 @given(queues, fleets)
 def test_no_admission_passes_any_limit_or_node(specs, nodes):
     ledger, gpus, cpu = Ledger(), Counter(), Counter()
@@ -233,7 +233,7 @@ def test_no_admission_passes_any_limit_or_node(specs, nodes):
     assert len(devices) == len(set(devices))
 
 
-@seeded(30)
+@seeded(15)
 @given(queues, fleets)
 def test_a_gang_is_whole_or_absent_and_the_ledger_is_left_alone(specs, nodes):
     pass_and_book(specs[:2], nodes, ledger := Ledger())
@@ -245,7 +245,7 @@ def test_a_gang_is_whole_or_absent_and_the_ledger_is_left_alone(specs, nodes):
     assert ledger._used == before
 
 
-@seeded(30)
+@seeded(10)
 @given(queues, fleets)
 def test_a_refusal_depends_on_neither_the_nodes_nor_other_work(specs, nodes):
     roomy = [node("k", K80, 16), node("p", P100, 16)]

@@ -168,6 +168,16 @@ def test_a_class_is_taken_back_from_whoever_holds_such_a_card():
     assert [cluster[id_].attempt.pods[0].node for id_ in cluster.evicted] == ["p"]
 
 
+def test_a_claimant_takes_a_card_of_its_own_class_though_its_victim_frees_others_too():
+    for own, other in ((K80, P100), (P100, K80)):
+        teams = branch("a"), branch("b", min={own: 1}), branch("c", min={other: 1})
+        cluster = Cluster(branch("r", *teams), [node(own, own, 1), node(other, other, 1)])
+        cluster.launch("a", replicas=2)
+        claimant = cluster.launch("b")
+        cluster.stop()
+        assert cluster[claimant].attempt.pods[0].node == own
+
+
 def test_a_guarantee_of_one_class_is_no_head_start_on_another():
     teams = branch("a", min={K80: 2}), branch("b"), branch("c", min={P100: 2})
     cluster = Cluster(branch("r", *teams), [node("k", K80, 2), node("p", P100, 1)])

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from graphql_api.quota.written import INTERACTIVE_BORROWS, LEND_LIMIT, MAX_JOBS, PREEMPTIBLE
 from graphql_api.workloads.model import Phase
-from tests.builders import GPU, NOW, branch, cases
+from tests.builders import GPU, K80, NOW, P100, branch, cases, node
 from tests.workloads.cluster import Cluster, leaf, root
 
 QUEUED, RUNNING, FAILED = Phase.QUEUED, Phase.RUNNING, Phase.FAILED
@@ -42,6 +42,17 @@ def test_a_lend_limit(owner, own_use, left):
     cluster.sweep(own_use, "a")
     cluster.sweep(8, "b")
     assert cluster.running("a", "b") == [own_use, left]
+
+
+def test_a_lend_limit_holds_while_its_leaf_waits_for_a_victim():
+    cluster = Cluster(
+        root(6, leaf("a", 2, **lending(0)), leaf("b")), [node("k", K80, 3), node("p", P100, 4)]
+    )
+    cluster.launch("b", 3, card=K80)
+    cluster.launch("a", 1, card=K80)
+    later = cluster.launch("b", 2, card=P100)
+    assert cluster.phases(later) == [QUEUED]
+    assert "2 that others do not lend" in cluster.decisions()[later].summary
 
 
 def test_max_jobs_counts_a_gang_once_on_every_level():
