@@ -41,7 +41,7 @@ def reclaim(ledger: Ledger, claimant: Applicant, site: Site, shares: Shares) -> 
         return None
     if any(each.resource in standing.beyond for each in over_quota(ledger, claimant, site.tariff)):
         return None
-    if standing.is_owed and not standing.within.isdisjoint(site.tariff.counted):
+    if standing.within & site.tariff.counted and not standing.beyond & site.tariff.counted:
         claimant = _on_its_own_cards(claimant, site.tariff)
     above = {
         Scope(Level.TREE, each.id) for each in site.tariff.tree.path_from(leaf) if each.id != leaf
@@ -184,8 +184,8 @@ class _Search:
         return next(allowed, None)
 
     def _spared(self, victims: list[Running]) -> list[Running]:
-        """Without those that the later ones have made needless."""
-        for victim in reversed(victims[:-1]):
+        """Without those that the others have made needless."""
+        for victim in victims[::-1] if len(victims) > 1 else ():
             others = [each for each in victims if each is not victim]
             if self._fit_without(others).charges is not None:
                 victims = others

@@ -158,6 +158,14 @@ def test_victims_are_taken_from_one_node_when_the_claimant_needs_one_whole():
     assert (len(cluster.evicted), cluster[claimant].attempt.pods[0].node) == (4, emptied)
 
 
+def test_a_gang_that_frees_another_node_too_spares_its_neighbour():
+    cluster = Cluster(branch("r", leaf("a"), leaf("b", 4)), machines(3, 2))
+    gang, neighbour = cluster.launch("a", 2, replicas=2), cluster.launch("a")
+    claimant = cluster.launch("b", 2)
+    cluster.stop()
+    assert (cluster.evicted, cluster.phases(neighbour, claimant)) == ([gang], [RUNNING, RUNNING])
+
+
 def test_a_class_is_taken_back_from_whoever_holds_such_a_card():
     teams = branch("a", min={K80: 2}), branch("b", min={P100: 2})
     cluster = Cluster(branch("r", *teams), [node("k", K80, 2), node("p", P100, 2)])

@@ -158,8 +158,8 @@ class JudgedCluster(Cluster):
         standings = {at: oracle.within(id_, after | {id_: at}) for at in oracle.places(id_)}
         within = {resource for each in standings.values() for resource in each if each[resource]}
         # It need not borrow a card of somebody else's in order to spare a victim.
-        may_borrow = not all(oracle.within(id_, after).values())
-        places = [at for at, each in standings.items() if may_borrow or all(each.values())]
+        own = [at for at, each in standings.items() if each.get(K80, True) and each.get(P100, True)]
+        places = own if tuple(sorted(after[id_])) in own else standings
         for number, victim in enumerate(victims):
             by_its_turn = without(before, *victims[:number])
             spared = without(after, id_) | {victim: before[victim]}
