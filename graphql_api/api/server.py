@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import signal
 import socket
@@ -44,6 +45,9 @@ async def serve(settings: Settings) -> None:
                 timeout_graceful_shutdown=_GRACE_SECONDS,
             )
             server = _Server(config)
+            # The modules and the schema stay for good, and would add 0.2 s to each full collection.
+            gc.collect()
+            gc.freeze()
 
             def stop() -> None:
                 # Load balancers take a moment to hear of it. A second signal cuts that short.

@@ -81,7 +81,9 @@ def as_label(text: str) -> str:
 
 def new_id(length: int = 12) -> str:
     """A random id that is valid in any name, and spells no word."""
-    return "".join(secrets.choice(ID_ALPHABET) for _ in range(length))
+    base = len(ID_ALPHABET)
+    number = secrets.randbelow(base**length)
+    return "".join(ID_ALPHABET[number // base**place % base] for place in range(length))
 
 
 def escaped_as_jupyterhub(text: str) -> str:

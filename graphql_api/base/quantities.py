@@ -42,7 +42,10 @@ def parse_quantity(resource: str, value: object, *, g_is_gib: bool = False) -> i
         example = "2, 0.5 or 500m" if resource == CPU else "4, 512Mi or 12Gi"
         raise ValueError(f"{value!r} is not a quantity; write it like {example}")
     unit = GIB if g_is_gib and match["unit"] == "G" else _UNITS[match["unit"]]
-    exact = Fraction(Decimal(match["number"])) * unit * (1000 if resource == CPU else 1)
+    # Nearly all are whole, and fractions would be most of the cost of reading a pod.
+    number = match["number"]
+    amount = int(number) if number.isdecimal() else Fraction(Decimal(number))
+    exact = amount * unit * (1000 if resource == CPU else 1)
     if exact < 0:
         raise ValueError(f"{value!r} is negative; use 0 or more")
     if exact > _LARGEST:

@@ -69,9 +69,10 @@ class Entry:
     error: str | None = None
 
 
-async def audit(connection: AsyncConnection, change: Change) -> None:
-    """Record a change that is all in SQL, in the transaction that makes it."""
-    await connection.execute(_new_row(new_id(), change, stage=Stage.DONE, ended_at=utc_now()))
+async def audit(connection: AsyncConnection, *made: Change) -> None:
+    """Record changes that are all in SQL, in the transaction that makes them."""
+    rows = [_new_row(new_id(), each, stage=Stage.DONE, ended_at=utc_now()) for each in made]
+    await connection.execute(changes.insert(), rows)
 
 
 class Journal:
@@ -89,7 +90,7 @@ class Journal:
         held = [{"subject": name, "change_id": entry.id} for name in sorted(set(change.subjects))]
         try:
             async with self._database.transaction() as connection:
-                await connection.execute(row)
+                await connection.execute(changes.insert().values(row))
                 await connection.execute(locks.insert(), held)
         except sa.exc.IntegrityError:
             return None
@@ -175,18 +176,18 @@ class Journal:
         return self._database.clock + self.lease_seconds
 
 
-def _new_row(change_id: str, change: Change, **values: object) -> sa.Insert:
-    return changes.insert().values(
-        id=change_id,
-        actor_name=change.actor.name,
-        actor_id=change.actor.user_id,
-        token_id=change.actor.token_id,
-        action=change.action,
-        subjects=list(change.subjects),
-        about=change.about,
-        started_at=utc_now(),
+def _new_row(change_id: str, change: Change, **values: object) -> dict[str, object]:
+    return {
+        "id": change_id,
+        "actor_name": change.actor.name,
+        "actor_id": change.actor.user_id,
+        "token_id": change.actor.token_id,
+        "action": change.action,
+        "subjects": list(change.subjects),
+        "about": change.about,
+        "started_at": utc_now(),
         **values,
-    )
+    }
 
 
 def _title(row: sa.RowMapping) -> str:

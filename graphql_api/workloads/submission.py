@@ -111,8 +111,7 @@ class Submission:
             if await store.most_waiting(connection, owner_ids) > self._most_waiting:
                 advice = "wait until some have started, or cancel some"
                 raise LimitExceeded.of("waiting workloads", self._most_waiting, "a user", advice)
-            for each in launches:
-                await audit(connection, each.change)
+            await audit(connection, *(each.change for each in launches))
 
     async def _once_under_way(self, batch: list[Workload]) -> list[Workload]:
         board, awaited = self._board, list(batch)
