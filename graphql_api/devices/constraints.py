@@ -16,12 +16,12 @@ _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 class TiedVolume:
     """A PersistentVolume that only some nodes can reach, and the claim that it is bound to."""
 
-    namespace: str
     claim: str
     terms: NodeTerms
 
 
-def decode_volume(volume: Document) -> TiedVolume | None:
+def decode_volume(volume: Document, namespace: str) -> TiedVolume | None:
+    """None for all others than those of `namespace`, so that their changes go unnoticed."""
     labels, claim = volume["metadata"].get("labels") or {}, dig(volume, "spec", "claimRef")
     terms = dig(volume, "spec", "nodeAffinity", "required", "nodeSelectorTerms")
     zones = [
@@ -30,9 +30,10 @@ def decode_volume(volume: Document) -> TiedVolume | None:
         if key in labels
     ]
     terms = terms or ([{"matchExpressions": zones}] if zones else None)
-    if not (terms and claim) or dig(volume, "status", "phase") in ("Released", "Failed"):
+    is_ours = claim and claim.get("namespace") == namespace
+    if not (terms and is_ours) or dig(volume, "status", "phase") in ("Released", "Failed"):
         return None
-    return TiedVolume(claim.get("namespace", ""), claim.get("name", ""), tuple(terms))
+    return TiedVolume(claim.get("name", ""), tuple(terms))
 
 
 def meets_any(node: Node, terms: NodeTerms) -> bool:

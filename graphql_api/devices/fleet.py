@@ -1,7 +1,7 @@
 """The cluster's hardware at one moment, laid out so that all of it can be searched at once."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -41,6 +41,11 @@ class Fleet:
         self.in_service = np.array([not each.problem for each in self.devices], dtype=bool)
         self.node_numbers = {node.name: number for number, node in enumerate(self.nodes)}
         self.device_numbers = {device.id: number for number, device in enumerate(self.devices)}
+        # The number of each device's `slice_head`, or -1.
+        self.head_of = _integers(
+            self.device_numbers.get(d.slice_head or "", -1) for d in self.devices
+        )
+        self.heads = frozenset(self.head_of[self.head_of >= 0].tolist())
         self._tied_claims = tied_claims or {}
         self._suitable: dict[str, Mask] = {}
         self.needs = lru_cache(_REMEMBERED)(self._needs)
@@ -58,6 +63,10 @@ class Fleet:
 
     def node(self, name: str | None) -> Node | None:
         return self.nodes[self.node_numbers[name]] if name in self.node_numbers else None
+
+    def devices_of(self, types: Sequence[bool]) -> Mask:
+        """From an answer for each type, one for each device."""
+        return np.array(types, dtype=bool)[self.type_of]
 
     def acceptable_classes(self, gpus: Gpus | None) -> list[ResourceClass | None]:
         """Best first. None stands for any card, or for no card at all."""
@@ -110,6 +119,8 @@ def _need(type_: DeviceType, gpus: Gpus, wanted: ResourceClass | None) -> int:
     if type_.via is Via.DRA and gpus.count > _MOST_IN_A_CLAIM:
         return -1
     share = share_wanted(gpus, wanted)
+    if share and gpus.count > 1 and type_.via is Via.DRA and not type_.identifier:
+        return -1  # The scheduler might cut them all from one card.
     return type_.share_for(share) or -1 if share else 0
 
 

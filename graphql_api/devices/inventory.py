@@ -18,7 +18,12 @@ from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Device, Node
 from graphql_api.devices.nodes import decode_node
 from graphql_api.devices.sources.described import EXTENDED_RESOURCES, Description, described
-from graphql_api.devices.sources.dra import SLICES, current_devices, decode_slice
+from graphql_api.devices.sources.dra import (
+    SLICE_HEADS_MENDED,
+    SLICES,
+    current_devices,
+    decode_slice,
+)
 from graphql_api.devices.sources.label_table import BUILT_IN_RULES, LabelRule
 
 
@@ -30,8 +35,7 @@ class Inventory:
         self.classes = Store(RESOURCE_CLASSES, kube, None)
         self.descriptions = Store(EXTENDED_RESOURCES, kube, None)
         self._slices = Mirror(kube, SLICES, decode_slice, may_be_unserved=True)
-        self._volumes = Mirror(kube, VOLUMES, decode_volume)
-        self._catalog_namespace = catalog_namespace
+        self._volumes = Mirror(kube, VOLUMES, partial(decode_volume, namespace=catalog_namespace))
         self._fleet: Fleet | None = None
         for mirror in self.mirrors:
             mirror.listen(self._source_changed)
@@ -51,11 +55,7 @@ class Inventory:
             self._fleet = Fleet(
                 (joined(n, sliced.get(n.name, ()), said[n.name]) for n in self.nodes.values()),
                 Classes.of(self.classes.all()),
-                {
-                    volume.claim: volume.terms
-                    for volume in self._volumes.values()
-                    if volume and volume.namespace == self._catalog_namespace
-                },
+                {volume.claim: volume.terms for volume in self._volumes.values() if volume},
             )
         return self._fleet
 
@@ -84,6 +84,14 @@ class Inventory:
                         f"The node {name} offers {resource} through DRA and a device plugin, so "
                         "a card can be given out twice. Moorage uses DRA; switch the other off."
                     )
+        if held_up := [n.name for n in self.fleet.nodes if any(d.slice_head for d in n.devices)]:
+            more = f" and {len(held_up) - 1} more" if held_up[1:] else ""
+            yield (
+                f"On the node {held_up[0]}{more}, a ResourceSlice has several devices, and some "
+                "can be shared. Before Kubernetes 1.35, each is given out only while the slice's "
+                "first has as much room, so cards may stand idle. Publish each in a slice of its "
+                "own, or upgrade the cluster and its kubelets."
+            )
 
     def _descriptions_by_node(self) -> dict[str, list[Description]]:
         by_node = defaultdict(list)
@@ -101,6 +109,8 @@ def joined(node: Node, sliced: Sequence[Device], descriptions: Sequence[Descript
     """One resource goes one way on each node, or its cards would be booked twice."""
     if not (sliced or descriptions):
         return node
+    if node.release >= SLICE_HEADS_MENDED:
+        sliced = [replace(each, slice_head=None) if each.slice_head else each for each in sliced]
     by_dra = {device.type.resource for device in sliced}
     others = (device for device in node.devices if device.type.resource not in by_dra)
     node = replace(node, devices=(*sliced, *others))

@@ -54,6 +54,8 @@ class Sharing:
     step: int = 1
     most: int | None = None
     choices: tuple[int, ...] = ()
+    # A claim that names no amount gets the driver's default, and not the whole card.
+    has_default: bool = False
 
     def rounded_up(self, wanted: int) -> int | None:
         if self.choices:
@@ -81,6 +83,8 @@ class DeviceType:
     # For DRA: the DeviceClass that its driver installs, and CEL that selects any of this type.
     device_class: str = ""
     expression: str = ""
+    # For DRA: an attribute that no two of a node's devices have in common.
+    identifier: str = ""
 
     def share_for(self, wanted: int) -> int | None:
         size = self.sharing.rounded_up(wanted) if self.sharing else None
@@ -99,6 +103,8 @@ class Device:
     details: Pairs = ()
     # Why nothing is placed on it.
     problem: str | None = None
+    # The first device of its ResourceSlice, if the scheduler wants room on that one too.
+    slice_head: str | None = None
 
 
 @dataclass(frozen=True)
@@ -117,6 +123,8 @@ class Node:
     devices: tuple[Device, ...] = ()
     ready: bool = True
     cordoned: bool = False
+    # Its kubelet's major and minor version. The scheduler's is no lower.
+    release: tuple[int, int] = (0, 0)
 
     @property
     def takes_pods(self) -> bool:
@@ -168,7 +176,7 @@ class Spot:
     mixed_cards: tuple[Card, ...] = ()
     handles: tuple[str, ...] = ()
     device_class: str = ""
-    # A DRA claim on such a card names an amount, even to get all of it.
+    # Whether its cards could be shared.
     is_divisible: bool = False
 
     def cards(self, count: int) -> tuple[Card, ...]:

@@ -1,5 +1,6 @@
 """Reads a Node, with the devices that it speaks of itself."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from graphql_api.base.documents import Document, dig
@@ -29,7 +30,13 @@ def decode_node(node: Document, table: Sequence[LabelRule] = BUILT_IN_RULES) -> 
         devices=(*shared, *labelled_devices(name, labels, counted, table)),
         ready=any(each["type"] == "Ready" and each["status"] == "True" for each in conditions),
         cordoned=bool(dig(node, "spec", "unschedulable")),
+        release=_release(dig(node, "status", "nodeInfo", "kubeletVersion") or ""),
     )
+
+
+def _release(version: str) -> tuple[int, int]:
+    found = re.match(r"v?([0-9]{1,4})\.([0-9]{1,4})", version)
+    return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 def _amounts(quantities: Mapping[str, str]) -> dict[str, int]:

@@ -43,7 +43,7 @@ class Occupancy:
         self.free_by_type = np.zeros(len(fleet.types))
         self._free_fraction = np.zeros(devices)
         self._left = {name: np.zeros(nodes, dtype=np.int64) for name in (CPU, MEMORY, PODS)}
-        self._types: list[int] = fleet.type_of.tolist()
+        self._kinds = list(zip(fleet.type_of.tolist(), (fleet.head_of >= 0).tolist(), strict=True))
         self._use: NodeUse | None = None
 
     def follow(self, use: NodeUse) -> None:
@@ -73,7 +73,7 @@ class Occupancy:
             column[number] = _left(node, used, resource)
         span = slice(*self.fleet.first_device[number : number + 2])
         found = vacancies(node, used)
-        keys = [(type_, *each) for type_, each in zip(self._types[span], found, strict=True)]
+        keys = [(*kind, *each) for kind, each in zip(self._kinds[span], found, strict=True)]
         first = {key: index for index, key in reversed(list(enumerate(keys)))}
         fractions = [
             1.0 if each.is_free else each.room / (device.type.card.memory or 1)

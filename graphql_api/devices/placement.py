@@ -91,6 +91,8 @@ class Placer:
         if not fits.any():
             return None
         fits &= self._one_of_each_state(roomy)[fleet.node_of]
+        if fleet.heads:
+            fits &= ~self._heads_to_spare(fits, gpus.count)
         groups = self._groups(fits, gpus.count, may_mix=not is_share)
         if not len(firsts := np.flatnonzero(occupancy.is_distinct & (groups >= 0))):
             return None
@@ -107,7 +109,14 @@ class Placer:
         others.sort(
             key=lambda each: (fleet.type_of[each] != fleet.type_of[first], occupancy.room[each])
         )
-        return [first, *others[: gpus.count - 1]]
+        # The scheduler takes a claim's requests in order.
+        return sorted([first, *others[: gpus.count - 1]], key=lambda each: each in fleet.heads)
+
+    def _heads_to_spare(self, fits: Mask, count: int) -> Mask:
+        """The first card of a slice is filled last, since what it lacks the others cannot give."""
+        head_of, type_of = self.fleet.head_of, self.fleet.type_of
+        stands_in = fits & (head_of >= 0) & ((type_of == type_of[head_of]) | (count == 1))
+        return np.bincount(head_of[stands_in], minlength=len(fits)) >= count
 
     def _groups(self, fits: Mask, count: int, *, may_mix: bool) -> Integers:
         """A number that devices share if one pod can have them together; -1 for too few."""

@@ -11,20 +11,13 @@ from graphql_api.devices.model import GPU, Card
 from graphql_api.devices.model_names import names_model
 
 MODEL = "model"
-# Each is one device's own, and classes are of like devices.
-OWN_PROPERTIES = frozenset(
-    (
-        "uuid",
-        "parentUUID",
-        "index",
-        "minor",
-        "numa",
-        "numaNode",
-        "pciBusID",
-        "pcieBusID",
-        "pcieRoot",
-    )
+# No two devices of a node have the same. The surest comes first.
+IDENTIFIERS = (
+    *("uuid", "cardIndex", "renderIndex", "index", "minor"),
+    *("pciBusID", "pcieBusID", "pciAddr", "pciAddress"),
 )
+# Each is one device's own, and classes are of like devices.
+OWN_PROPERTIES = frozenset((*IDENTIFIERS, "parentUUID", "numa", "numaNode", "pcieRoot"))
 
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
 _DOTTED = re.compile(r"v?[0-9]{1,9}(\.[0-9]{1,9}){0,3}")

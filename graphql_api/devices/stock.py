@@ -23,9 +23,7 @@ def stock(occupancy: Occupancy) -> list[Stock]:
 def stock_of(wanted: ResourceClass, occupancy: Occupancy) -> Stock:
     """Cards that are withdrawn, or on a node that takes no pods, count towards the total only."""
     fleet, free = occupancy.fleet, occupancy.is_free
-    belongs = np.array([wanted.matches(each.card) for each in fleet.types], dtype=bool)[
-        fleet.type_of
-    ]
+    belongs = fleet.devices_of([wanted.matches(each.card) for each in fleet.types])
     if wanted.share:
         needs = np.array([each.share_for(wanted.share) or np.inf for each in fleet.types])
         free = occupancy.room >= needs[fleet.type_of]

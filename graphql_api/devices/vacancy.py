@@ -1,6 +1,7 @@
 """What is left of each of one node's devices."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 from graphql_api.base.quantities import Resources
@@ -26,7 +27,42 @@ def vacancies(node: Node, used: Resources) -> list[Vacancy]:
         if device.type.via is Via.PLUGIN:
             unnamed[resource] -= used.get(device.id, 0)
     found = [_vacancy(device, used, unnamed) for device in reversed(node.devices)]
-    return found[::-1]
+    found.reverse()
+    if any(device.type.via is Via.DRA for device in node.devices):
+        _take_doubly_held(node, used, found)
+        _limit_to_slice_heads(node, used, found)
+    return found
+
+
+def _take_doubly_held(node: Node, used: Resources, found: list[Vacancy]) -> None:
+    """A claim that cannot name its card may get one meant for another, which then needs a third."""
+    displaced: Counter[str] = Counter()
+    for device in node.devices:
+        if (holders := used.get(device.id, 0)) > 1 and device.type.via is Via.DRA:
+            displaced[device.handle] += holders - 1
+    for index, device in enumerate(node.devices if displaced else ()):
+        if found[index].is_free and displaced[device.handle]:
+            displaced[device.handle] -= 1
+            found[index] = _TAKEN
+
+
+def _limit_to_slice_heads(node: Node, used: Resources, found: list[Vacancy]) -> None:
+    named = {device.slice_head for device in node.devices}
+    heads = {each.id: _as_slice_head(each, used) for each in node.devices if each.id in named}
+    for index, device in enumerate(node.devices if heads else ()):
+        if head := heads.get(device.slice_head or ""):
+            own, sharing = found[index], device.type.sharing
+            passes = head.is_free
+            if sharing and sharing.has_default:
+                passes = sharing.largest(device.type.card.memory or 0) <= head.room
+            found[index] = Vacancy(own.is_free and passes, min(own.room, head.room))
+
+
+def _as_slice_head(device: Device, used: Resources) -> Vacancy:
+    """The scheduler knows of no withdrawal, and counts what is taken only of a shareable card."""
+    if device.type.sharing is None:
+        return Vacancy(is_free=True, room=device.type.card.memory or 0)
+    return _vacancy(replace(device, problem=None), used, Counter())
 
 
 def _vacancy(device: Device, used: Resources, unnamed: Counter[str]) -> Vacancy:

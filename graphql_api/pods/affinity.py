@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from graphql_api.base.documents import Document
 from graphql_api.base.quantities import MIB
 from graphql_api.devices.classes import ResourceClass
@@ -34,9 +36,9 @@ def node_affinity(gpus: Gpus | None, spot: Spot, fleet: Fleet) -> Document | Non
 
 def _of_type(gpus: Gpus, spot: Spot, fleet: Fleet) -> list[Document]:
     """Nodes like those that will do today, and those that a pool which is empty would add."""
-    will_do = {
-        node.name: device.type.card for node, device in acceptable_devices(gpus, spot, fleet)
-    }
+    numbers = np.flatnonzero(acceptable_devices(gpus, spot, fleet))
+    on_nodes = dict(zip(fleet.node_of[numbers].tolist(), numbers.tolist(), strict=True))
+    will_do = {fleet.nodes[n].name: fleet.devices[d].type.card for n, d in on_nodes.items()}
     wanted = fleet.classes.named(spot.gpu_class) if spot.gpu_class else None
     terms: list[Document] = [{}]
     if wanted or spot.card:

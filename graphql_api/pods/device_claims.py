@@ -6,7 +6,7 @@ from graphql_api.backends.resources import MANAGED
 from graphql_api.base.documents import Document
 from graphql_api.base.quantities import MEMORY, format_quantity
 from graphql_api.devices.fleet import Fleet
-from graphql_api.devices.model import Card, Gpus, Spot
+from graphql_api.devices.model import Card, DeviceType, Gpus, Spot
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS, DEVICE_CLASSES
 from graphql_api.pods import labels
 from graphql_api.pods.devices import lookalikes
@@ -27,14 +27,14 @@ def device_claim(
             "deviceClassName": device_class,
             "selectors": [{"cel": {"expression": each}} for each in (expression, *exclusions)],
         }
-        if spot.is_divisible:
-            amount = format_quantity(MEMORY, spot.share or _all_of(card, fleet))
-            wanted["capacity"] = {"requests": {MEMORY: amount}}
+        if spot.is_divisible and (amount := spot.share or _all_of(card, fleet)):
+            wanted["capacity"] = {"requests": {MEMORY: format_quantity(MEMORY, amount)}}
         requests.append({"name": f"device-{index}", "exactly": wanted})
     devices: Document = {"requests": requests}
     if spot.share and spot.card and len(set(expressions)) < gpus.count:
-        driver = spot.card.properties["driver"]
-        devices["constraints"] = [{"distinctAttribute": f"{driver}/uuid"}]
+        known = (each.identifier for each in _shareable_types(spot.card, fleet))
+        identifier = next(filter(None, known), f"{spot.card.properties['driver']}/uuid")
+        devices["constraints"] = [{"distinctAttribute": identifier}]
     marks = {**MANAGED, labels.WORKLOAD: workload.id, labels.ATTEMPT: str(attempt.number)}
     return {
         **DEVICE_CLAIMS.header,
@@ -48,10 +48,16 @@ def open_device_class() -> Document:
     return {**DEVICE_CLASSES.header, "metadata": {"name": "moorage", "labels": MANAGED}, "spec": {}}
 
 
-def _all_of(card: Card, fleet: Fleet) -> int:
-    """A driver's steps may not add up to the card, and a request is rounded up to them."""
-    sharing = next((t.sharing for t in fleet.types if t.card == card and t.sharing), None)
-    return sharing.largest(card.memory or 0) if sharing else card.memory or 0
+def _shareable_types(card: Card, fleet: Fleet) -> list[DeviceType]:
+    return [each for each in fleet.types if each.card == card and each.sharing]
+
+
+def _all_of(card: Card, fleet: Fleet) -> int | None:
+    """None where naming no amount gets all, which works behind a smaller `slice_head` too."""
+    policies = [each.sharing for each in _shareable_types(card, fleet) if each.sharing]
+    # A driver's steps may not add up to the card, and a request is rounded up to them.
+    amounts = (each.largest(card.memory or 0) for each in policies if each.has_default)
+    return next(amounts, None) if policies else card.memory
 
 
 def _exclusions(gpus: Gpus, spot: Spot, fleet: Fleet) -> list[str]:

@@ -1,10 +1,12 @@
 """Asks Kubernetes for the devices of a spot: by number, by a DRA claim, or through HAMi."""
 
-from collections.abc import Iterator
+from itertools import compress
+
+import numpy as np
 
 from graphql_api.base.quantities import MEMORY, MIB, Resources, format_quantity
-from graphql_api.devices.fleet import Fleet
-from graphql_api.devices.model import Device, Gpus, Node, Spot, Via
+from graphql_api.devices.fleet import Fleet, Mask
+from graphql_api.devices.model import Device, Gpus, Spot, Via
 from graphql_api.devices.sources.hami import SHARE_IN_MIB, USE_UUIDS
 
 # What a pod calls its claim.
@@ -29,7 +31,7 @@ def device_notes(gpus: Gpus | None, spot: Spot, fleet: Fleet) -> dict[str, str]:
     models = dict.fromkeys(card.model for card in spot.cards(gpus.count) if card.model)
     uuids = spot.handles if spot.via is Via.HAMI else ()
     if spot.node is None and spot.via is not Via.DRA and (spot.gpu_class or spot.card):
-        will_do = (device for _, device in acceptable_devices(gpus, spot, fleet))
+        will_do = compress(fleet.devices, acceptable_devices(gpus, spot, fleet).tolist())
         uuids = tuple(each.handle for each in will_do if each.type.via is Via.HAMI)
     notes = {
         "moorage.dev/gpu-model": ", ".join(models),
@@ -41,19 +43,18 @@ def device_notes(gpus: Gpus | None, spot: Spot, fleet: Fleet) -> dict[str, str]:
     return {name: text for name, text in notes.items() if text}
 
 
-def acceptable_devices(gpus: Gpus, spot: Spot, fleet: Fleet) -> Iterator[tuple[Node, Device]]:
+def acceptable_devices(gpus: Gpus, spot: Spot, fleet: Fleet) -> Mask:
     """For a spot without a node: those that it was charged for, and can have in its way."""
     wanted = fleet.classes.named(spot.gpu_class) if spot.gpu_class else None
     is_exact = any(each.card == spot.card for each in fleet.types)
-    will_do = {
-        each
+    will_do = [
+        (each.via is Via.DRA) == (spot.via is Via.DRA)
+        and each.resource == (spot.resource or gpus.resource)
+        and (each.card == spot.card if is_exact else wanted is None or wanted.matches(each.card))
         for each in fleet.types
-        if (each.via is Via.DRA) == (spot.via is Via.DRA)
-        if each.resource == (spot.resource or gpus.resource)
-        if (each.card == spot.card if is_exact else wanted is None or wanted.matches(each.card))
-    }
-    for node in fleet.nodes:
-        yield from ((node, d) for d in node.devices if d.type in will_do and not d.problem)
+    ]
+    acceptable: Mask = fleet.devices_of(will_do) & fleet.in_service
+    return acceptable
 
 
 def lookalikes(gpus: Gpus, spot: Spot, fleet: Fleet) -> tuple[list[str], list[Device]]:
@@ -61,15 +62,16 @@ def lookalikes(gpus: Gpus, spot: Spot, fleet: Fleet) -> tuple[list[str], list[De
 
     These are the nodes that have only such devices, and such devices on the other nodes.
     """
-    will_do = {device.id for _, device in acceptable_devices(gpus, spot, fleet)}
-    selected = {each for each in fleet.types if each.expression in spot.handles[0]}
+    selected = [t.via is Via.DRA and t.expression in spot.handles[0] for t in fleet.types]
+    alike = fleet.devices_of(selected)
+    unfit = alike & ~acceptable_devices(gpus, spot, fleet)
     nodes, devices = [], []
-    for node in fleet.nodes:
-        alike = [d for d in node.devices if d.type.via is Via.DRA and d.type in selected]
-        wrong = [each for each in alike if each.id not in will_do]
+    for number in np.unique(fleet.node_of[unfit]):
+        here = fleet.node_of == number
+        wrong = [fleet.devices[each] for each in np.flatnonzero(unfit & here)]
         # A device that has nothing of its own cannot be left out of a claim.
-        if wrong and (wrong == alike or any(d.handle == d.type.expression for d in wrong)):
-            nodes.append(node.name)
+        if len(wrong) == alike[here].sum() or any(d.handle == d.type.expression for d in wrong):
+            nodes.append(fleet.nodes[number].name)
         else:
             devices += wrong
     return nodes, devices

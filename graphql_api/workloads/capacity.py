@@ -1,14 +1,15 @@
 """Why no node has room for a pod, in numbers and in words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from graphql_api.base.quantities import GPU_MEMORY, format_quantity
 from graphql_api.devices.classes import ResourceClass
-from graphql_api.devices.fleet import Integers, Mask, share_wanted
-from graphql_api.devices.model import Demand, Gpus
+from graphql_api.devices.fleet import Fleet, Integers, Mask, share_wanted
+from graphql_api.devices.model import Demand, Gpus, Via
 from graphql_api.devices.occupancy import Occupancy
 from graphql_api.devices.placement import node_requests
 from graphql_api.workloads.decision import Obstacle, ObstacleKind
@@ -16,6 +17,11 @@ from graphql_api.workloads.spec import PodSet
 
 # What a capacity obstacle is short of, where the work names no class.
 ANY_NODE = "cluster"
+
+_SLICE_HEADS = (
+    "; before Kubernetes 1.35, what the first card of a ResourceSlice lacks counts as in use on "
+    "its other cards too"
+)
 
 
 class _Supply(NamedTuple):
@@ -53,9 +59,13 @@ def capacity_obstacles(pods: PodSet, occupancy: Occupancy) -> Iterator[Obstacle]
             continue
         scarcest = _scarcest(supplies, large_enough, pods.count)
         if demand.gpus and scarcest is supplies[0] and share_wanted(demand.gpus, wanted):
-            yield _no_room_on_cards(demand.gpus, wanted, large_enough, occupancy)
+            found = _no_room_on_cards(demand.gpus, wanted, large_enough, occupancy)
         else:
-            yield _all_busy(scarcest, pods.count, wanted, large_enough)
+            found = _all_busy(scarcest, pods.count, wanted, large_enough)
+        has_heads = large_enough[fleet.node_of[fleet.head_of >= 0]].any()
+        if demand.gpus and scarcest is supplies[0] and has_heads:
+            found = replace(found, message=found.message + _SLICE_HEADS)
+        yield found
 
 
 def _devices(gpus: Gpus, wanted: ResourceClass | None, occupancy: Occupancy) -> _Supply:
@@ -111,13 +121,23 @@ def _nothing_suits(demand: Demand, wanted: ResourceClass | None, occupancy: Occu
     message = f"no node{having} is ready that fits its node selector and tolerations{reach}"
     if wanted and any(each.card.is_uncertain for each in fleet.types):
         message += "; cards that cannot be told apart are promised to nobody who names a type"
-    if (
-        gpus
-        and gpus.count > 1
-        and any(t.is_slot and t.resource == gpus.resource for t in fleet.types)
-    ):
-        message += "; a pod can have only one time slice or slot, since two may be the same device"
-    return message
+    return "; ".join([message, *(_limits_of_cards(gpus, wanted, fleet) if gpus else ())])
+
+
+def _limits_of_cards(gpus: Gpus, wanted: ResourceClass | None, fleet: Fleet) -> Iterator[str]:
+    types = [each for each in fleet.types if each.resource == gpus.resource]
+    if gpus.count > 1 and any(each.is_slot for each in types):
+        yield "a pod can have only one time slice or slot, since two may be the same device"
+    if not (share := share_wanted(gpus, wanted)):
+        return
+    types = [each for each in types if wanted is None or wanted.matches(each.card)]
+    sizes = [each.sharing.largest(each.card.memory or 0) for each in types if each.sharing]
+    if types and not sizes:
+        yield "none of the present cards can be shared"
+    elif sizes and max(sizes) < share:
+        yield f"the largest share of a present card is {format_quantity(GPU_MEMORY, max(sizes))}"
+    elif gpus.count > 1 and any(each.via is Via.DRA and not each.identifier for each in types):
+        yield "a pod can have only one share of cards for which their driver gives no uuid or index"
 
 
 def _all_busy(supply: _Supply, count: int, wanted: ResourceClass | None, nodes: Mask) -> Obstacle:

@@ -48,8 +48,7 @@ class DevicePage:
 
 def matching_devices(fleet: Fleet, class_name: str | None, node: str | None) -> Integers:
     wanted = fleet.classes.named(class_name) if class_name else None
-    belongs = [wanted is None or wanted.matches(each.card) for each in fleet.types]
-    matches = np.array(belongs, dtype=bool)[fleet.type_of]
+    matches = fleet.devices_of([not wanted or wanted.matches(each.card) for each in fleet.types])
     if node:
         matches &= fleet.node_of == fleet.node_numbers.get(node, -1)
     return np.flatnonzero(matches)

@@ -14,7 +14,17 @@ from graphql_api.pods.manifest import Supplies, pod_manifest
 from graphql_api.pods.template import Template
 from graphql_api.workloads.ledger import Ledger
 from tests.builders import GPU, K80, P100, admitted, cases, demand, job, node, queued
-from tests.devices.hardware import K80_CARD, P100_CARD, declared, described, dra_node, hami_node
+from tests.devices.hardware import (
+    K80_CARD,
+    P100_CARD,
+    STEPS,
+    card,
+    declared,
+    described,
+    dra_node,
+    hami_node,
+    one_slice,
+)
 
 TERMS = ("nodeAffinity", "requiredDuringSchedulingIgnoredDuringExecution", "nodeSelectorTerms")
 WITHDRAWN = {"withdrawn": True}
@@ -67,14 +77,27 @@ def test_what_the_container_asks_of(need, host, amounts, uuids):
 
 
 def test_a_claim_has_a_request_for_each_card():
-    host = dra_node("n", K80_CARD, P100_CARD, shareable=True)
+    host = one_slice(card(0, 8, policy=STEPS), card(1, 16))
     _, claim = manifests(demand(2), Fleet([host]))
-    asked = {
-        (*expressions(r), r["exactly"]["capacity"]["requests"]["memory"]) for r in claim["requests"]
-    }
-    assert asked == set(
-        zip((each.handle for each in host.devices), ("11441Mi", "16Gi"), strict=True)
-    )
+    asked = [
+        (*expressions(each), dig(each, "exactly", "capacity", "requests", "memory"))
+        for each in claim["requests"]
+    ]
+    # The slice's first card comes last. Only a driver's default calls for an amount.
+    assert asked == [(host.devices[1].handle, None), (host.devices[0].handle, "7Gi")]
+
+
+@cases(
+    "own, identifier",
+    {
+        "a uuid": ("uuid", "gpu.nvidia.com/uuid"),
+        "or what else the driver gives": ("example.com/pciAddr", "example.com/pciAddr"),
+    },
+)
+def test_without_a_node_shares_are_kept_on_different_cards(own, identifier):
+    host = one_slice(card(0, own=own), card(1, own=own))
+    _, claim = manifests(demand(2, share=GIB), Fleet([host]), pinned=False)
+    assert claim["constraints"] == [{"distinctAttribute": identifier}]
 
 
 PRESENT = [
@@ -124,3 +147,24 @@ def test_without_a_node_a_type_that_is_all_withdrawn_is_passed_over():
     fleet = Fleet([described(node("k", K80), WITHDRAWN), node("p", P100)])
     spots = unpinned_spots(demand(1), fleet, by_type=True)
     assert [spot.card.model_class for spot in spots] == [P100]
+
+
+@cases(
+    "need, models",
+    {
+        "any": (demand(1), [K80, P100]),
+        "only those where the pod may run": (demand(1, node_selector={"pool": "p"}), [P100]),
+        "unless that is nowhere yet": (demand(1, node_selector={"pool": "new"}), [K80, P100]),
+        "first those of which a node has enough": (demand(8), [P100, K80]),
+    },
+)
+def test_without_a_node_the_types_that_a_pod_may_insist_on(need, models):
+    fleet = Fleet([node("k", K80, 2), node("p", P100, 8, labels={"pool": "p"})])
+    assert [spot.card.model_class for spot in unpinned_spots(need, fleet, by_type=True)] == models
+
+
+@cases("pool, is_claimed", {"a pool with DRA nodes": ("x", True), "an empty pool": ("y", False)})
+def test_without_a_node_a_pools_cards_are_asked_for_as_it_offers_them(pool, is_claimed):
+    classes = declared(old={"selector": {}, "nodeLabels": {"pool": pool}})
+    fleet = Fleet([dra_node("n", K80_CARD, labels={"pool": "x"})], classes)
+    assert bool(manifests(demand(1, "old"), fleet, pinned=False)[1]) is is_claimed

@@ -68,8 +68,11 @@ def _where_alike(devices: Iterable[Device]) -> tuple[Device, ...]:
     groups: dict[tuple[str, Via, str], list[Device]] = defaultdict(list)
     for device in devices:
         groups[device.type.resource, device.type.via, device.handle].append(device)
-    result = []
+    result: list[Device] = []
     for group in groups.values():
+        if len(group) == 1:
+            result += group
+            continue
         differ = len({device.type.card for device in group}) > 1
         faulty = next((device for device in group if device.problem), None)
         for device in group:

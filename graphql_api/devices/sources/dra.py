@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.quantities import MEMORY, NVIDIA_GPU, parse_quantity
 from graphql_api.devices.model import GPU, Card, Device, DeviceType, Sharing, Via
 from graphql_api.devices.model_names import model_class, vendor_of
-from graphql_api.devices.selectors import OWN_PROPERTIES
+from graphql_api.devices.selectors import IDENTIFIERS, OWN_PROPERTIES
 
 _API = "resource.k8s.io/v1"
 SLICES = Resource(_API, "ResourceSlice", "resourceslices")
@@ -26,6 +26,9 @@ _GPU_RESOURCES = {
     "gpu.intel.com": "gpu.intel.com/i915",
 }
 _MODEL_ATTRIBUTES = ("productName", "model")
+# Earlier schedulers check each request against the first device of its slice as well.
+# https://github.com/kubernetes/kubernetes/issues/133705
+SLICE_HEADS_MENDED = (1, 35)
 
 
 @dataclass(frozen=True)
@@ -49,11 +52,12 @@ def decode_slice(manifest: Document) -> Slice:
     """Devices that belong to no one node are left out."""
     spec = manifest["spec"]
     driver, pool = spec["driver"], spec["pool"]["name"]
-    devices = tuple(
-        (node, _device(driver, pool, listed))
-        for listed in spec.get("devices") or ()
-        if (node := spec.get("nodeName") or listed.get("nodeName"))
-    )
+    listed = spec.get("devices") or ()
+    found = [_device(driver, pool, each) for each in listed]
+    if any(each.type.sharing for each in found):
+        found[1:] = [replace(each, slice_head=found[0].id) for each in found[1:]]
+    nodes = (spec.get("nodeName") or each.get("nodeName") for each in listed)
+    devices = tuple((node, device) for node, device in zip(nodes, found, strict=True) if node)
     return Slice((driver, pool), spec["pool"].get("generation", 0), devices)
 
 
@@ -104,7 +108,15 @@ def _device(driver: str, pool: str, listed: Document) -> Device:
     is_tainted = any(each["effect"] != "None" for each in listed.get("taints") or ())
     return Device(
         id=f"{driver}/{pool}/{listed['name']}",
-        type=DeviceType(resource, card, Via.DRA, sharing, False, device_class, expression),
+        type=DeviceType(
+            resource,
+            card,
+            Via.DRA,
+            sharing,
+            device_class=device_class,
+            expression=expression,
+            identifier=_identifier(driver, own),
+        ),
         handle=" && ".join([expression, *_equalities(driver, own)]),
         most_holders=_most_sharers(capacities.values()) if sharing else 1,
         details=tuple(details.items()),
@@ -121,6 +133,11 @@ def _identity(driver: str, texts: dict[str, str]) -> tuple[str, str | None, str]
     if driver in _GPU_RESOURCES and texts.get("type") != "vfio":
         return _GPU_RESOURCES[driver], model, GPU
     return f"{driver}/device", model, texts.get("kind", "other")
+
+
+def _identifier(driver: str, attributes: Document) -> str:
+    qualified = {_short(name): name if "/" in name else f"{driver}/{name}" for name in attributes}
+    return next((qualified[name] for name in IDENTIFIERS if name in qualified), "")
 
 
 def _expression(driver: str, attributes: Document, memory: int | None) -> str:
@@ -146,7 +163,8 @@ def _sharing(capacity: Document) -> Sharing:
     policy = capacity.get("requestPolicy") or {}
     bounds = {name: _amount(text) for name, text in (policy.get("validRange") or {}).items()}
     choices = tuple(filter(None, map(_amount, policy.get("validValues") or ())))
-    return Sharing(bounds.get("min") or 0, bounds.get("step") or 1, bounds.get("max"), choices)
+    least, step = bounds.get("min") or 0, bounds.get("step") or 1
+    return Sharing(least, step, bounds.get("max"), choices, has_default=bool(policy))
 
 
 def _most_sharers(other_capacities: Iterable[Document]) -> int | None:
