@@ -114,9 +114,11 @@ class Placer:
 
     def _heads_to_spare(self, fits: Mask, count: int) -> Mask:
         """The first card of a slice is filled last, since what it lacks the others cannot give."""
-        head_of, type_of = self.fleet.head_of, self.fleet.type_of
-        stands_in = fits & (head_of >= 0) & ((type_of == type_of[head_of]) | (count == 1))
-        return np.bincount(head_of[stands_in], minlength=len(fits)) >= count
+        fleet, spared = self.fleet, np.zeros(len(fits), dtype=bool)
+        by_head_and_type = fleet.head_of * len(fleet.types) + fleet.type_of
+        keys, sizes = np.unique(by_head_and_type[fits & (fleet.head_of >= 0)], return_counts=True)
+        spared[keys[sizes >= count] // len(fleet.types)] = True
+        return spared
 
     def _groups(self, fits: Mask, count: int, *, may_mix: bool) -> Integers:
         """A number that devices share if one pod can have them together; -1 for too few."""

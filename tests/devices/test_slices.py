@@ -37,6 +37,12 @@ def filled(host, needs):
         "the first card is filled last": (one_slice(*TWINS), [share(8)] * 5, "1 1 0 0 -"),
         "also by whole cards": (one_slice(*TWINS), [WHOLE] * 3, "1 0 -"),
         "and by pairs": (one_slice(*TWINS, card(2), card(3)), [demand(2)] * 2, "12 30"),
+        "of any one type": (one_slice(*TWINS, card(2, 8), card(3, 8)), [demand(2)] * 2, "23 10"),
+        "unlike in policy only": (
+            one_slice(*TWINS, card(2, policy=STEPS), card(3, policy=STEPS)),
+            [demand(2)] * 2,
+            "23 10",
+        ),
         "others need room on it": (one_slice(*TWINS), [share(10), share(12), share(6)], "1 0 -"),
         "but no more than that": (one_slice(*TWINS), [share(10), share(12), share(4)], "1 0 1"),
         "a whole card needs it empty": (one_slice(*UNEQUAL), [SMALL, WHOLE], "0 -"),
