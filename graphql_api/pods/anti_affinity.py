@@ -6,7 +6,7 @@ from graphql_api.base.documents import Document, dig
 from graphql_api.devices.constraints import selects
 from graphql_api.devices.fleet import Fleet
 from graphql_api.pods import labels
-from graphql_api.workloads.bookkeeper import Footprint
+from graphql_api.workloads.census import Footprint
 from graphql_api.workloads.spec import WorkloadSpec
 
 _REQUIRED = (

@@ -1,6 +1,6 @@
 """All pods of the cluster, and the warnings about those that Moorage made."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from graphql_api.backends.kube import Kube
@@ -12,7 +12,7 @@ from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS, decode_claim
 from graphql_api.pods.anti_affinity import closed_nodes
 from graphql_api.pods.observed import ROUTINE_REASONS, ObservedPod, Origin, decode_pod
-from graphql_api.workloads.bookkeeper import Footprint
+from graphql_api.workloads.census import Footprint
 from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.model import PodPhase
 from graphql_api.workloads.spec import WorkloadSpec
@@ -42,9 +42,6 @@ class PodCensus:
         self._latest_warnings: dict[str, _Warning] = {}
         self.pods.listen(self._pod_changed)
         self.warnings.listen(self._warning_changed)
-
-    def keys(self) -> Iterable[Key]:
-        return self.pods.items.keys()
 
     def footprint(self, key: Key) -> Footprint | None:
         pod = self.pods.items.get(key)

@@ -13,7 +13,7 @@ from graphql_api.pods import labels
 from graphql_api.pods.anti_affinity import repelling_terms
 from graphql_api.pods.footprint import effective
 from graphql_api.quota.written import PREEMPTIBLE
-from graphql_api.workloads.bookkeeper import Footprint
+from graphql_api.workloads.census import Footprint
 from graphql_api.workloads.driver import PREEMPTED, Sighting
 from graphql_api.workloads.model import ENDED_POD_PHASES, PodPhase
 

@@ -14,7 +14,7 @@ from graphql_api.base.names import is_numeral
 from graphql_api.devices.fleet import Fleet, Integers
 from graphql_api.devices.model import Device, Node
 from graphql_api.devices.occupancy import Occupancy
-from graphql_api.workloads.bookkeeper import Footprint
+from graphql_api.workloads.census import Footprint
 from graphql_api.workloads.holding import Holding
 from graphql_api.workloads.model import Workload
 

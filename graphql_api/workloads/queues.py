@@ -1,7 +1,7 @@
 """Who is looked at next. A line that cannot start waits behind a gate, where it costs nothing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
@@ -21,11 +21,12 @@ from graphql_api.workloads.lines import (
     in_order,
     turns,
 )
+from graphql_api.workloads.pools import TOP, Pool
 from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.site import Site
 
-# Above the root, and the queue of work that has no leaf.
-_TOP, _NO_LEAF = "/", ""
+# The queue of work that has no leaf.
+_NO_LEAF = ""
 _AWAKE = Gate(ALWAYS, "awake")
 
 
@@ -36,47 +37,6 @@ class Rank(NamedTuple):
     claim: int
     borrowed: float
     waiting_since: tuple[datetime, int]
-
-
-class _Pool:
-    """The lines behind one gate, arranged like the tree, so that the best is found by descent."""
-
-    def __init__(self) -> None:
-        self.lines: dict[Line, tuple[str, ...]] = {}
-        self._below: dict[str, dict[Any, None]] = defaultdict(dict)
-        self._sorted: dict[str, tuple[int, list[Any]]] = {}
-
-    def add(self, line: Line, path: tuple[str, ...]) -> None:
-        self.lines[line] = path
-        for above, below in zip(path, (*path[1:], line), strict=True):
-            if below not in self._below[above]:
-                self._below[above][below] = None
-                self._sorted.pop(above, None)
-
-    def remove(self, line: Line) -> None:
-        path = self.lines.pop(line)
-        for above, below in reversed(list(zip(path, (*path[1:], line), strict=True))):
-            del self._below[above][below]
-            if self._below[above]:
-                return
-            del self._below[above]
-
-    def best(self, key: Callable[[Any], Any], version: int) -> Line:
-        """The order that `key` gives must stay the same until `version` changes."""
-        found: Any = _TOP
-        while not isinstance(found, Line):
-            members = self._below[found]
-            seen, order = self._sorted.get(found, (None, []))
-            if len(members) == 1 or seen != version:
-                # Sorting pays only if it is asked again before anything has changed.
-                self._sorted[found] = (version, [])
-                found = next(iter(members)) if len(members) == 1 else min(members, key=key)
-                continue
-            while order and order[-1] not in members:
-                order.pop()
-            order += () if order else sorted(members, key=key, reverse=True)
-            found = order[-1]
-        return found
 
 
 class Queues:
@@ -91,7 +51,7 @@ class Queues:
         self._lines: dict[Hashable, Line] = {}
         self._by_leaf: dict[str, dict[Line, None]] = defaultdict(dict)
         self._waiting_below: dict[str, dict[str, None]] = defaultdict(dict)
-        self._pools: dict[Gate, _Pool] = {}
+        self._pools: dict[Gate, Pool] = {}
         self._gate_of: dict[Line, Gate] = {}
         self._gates: dict[Scope, dict[Gate, None]] = defaultdict(dict)
         self._open: dict[Gate, None] = {}
@@ -242,8 +202,8 @@ class Queues:
 
     def _path(self, node_id: str) -> tuple[str, ...]:
         if not (self._tree and node_id):
-            return (_TOP, _NO_LEAF)
-        return (_TOP, *reversed([node.id for node in self._tree.path_from(node_id)]))
+            return (TOP, _NO_LEAF)
+        return (TOP, *reversed([node.id for node in self._tree.path_from(node_id)]))
 
     def _drop(self, line: Line, leaf: str) -> None:
         self._move(line, None)
@@ -268,7 +228,7 @@ class Queues:
                 self._open.pop(old, None)
         if gate is not None:
             self._gate_of[line], self._gates[gate.scope][gate] = gate, None
-            pool = self._pools.get(gate) or self._pools.setdefault(gate, _Pool())
+            pool = self._pools.get(gate) or self._pools.setdefault(gate, Pool())
             pool.add(line, self._path(line.first.leaf or _NO_LEAF))
             if gate == _AWAKE:
                 self._open[gate] = None

@@ -3,7 +3,7 @@
 from graphql_api.devices.constraints import decode_volume
 from graphql_api.devices.fleet import Fleet
 from graphql_api.pods.anti_affinity import closed_nodes, repelling_terms
-from graphql_api.workloads.bookkeeper import Footprint
+from graphql_api.workloads.census import Footprint
 from tests.builders import cases, demand, job, node
 
 ZONE = "topology.kubernetes.io/zone"

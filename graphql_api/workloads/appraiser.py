@@ -1,0 +1,134 @@
+"""Works out what one pod or claim holds, and who is charged for it."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from graphql_api.backends.mirror import Key
+from graphql_api.base.quantities import is_gpu
+from graphql_api.devices.inventory import Inventory
+from graphql_api.devices.model import Spot, Via
+from graphql_api.devices.sources.dra import DeviceClaim
+from graphql_api.identity.directory import Directory
+from graphql_api.quota.tree import QuotaTree
+from graphql_api.quota.trees import Trees
+from graphql_api.workloads.applicant import leaf_of
+from graphql_api.workloads.census import Census, Footprint
+from graphql_api.workloads.holding import Hold, Holding
+from graphql_api.workloads.model import PodRecord, Workload
+
+
+class Appraiser:
+    def __init__(
+        self, *, census: Census, inventory: Inventory, trees: Trees, directory: Directory
+    ) -> None:
+        self._census = census
+        self._inventory = inventory
+        self._trees = trees
+        self._directory = directory
+
+    def of_own_pod(self, workload: Workload, pod: PodRecord, *, is_first: bool) -> Holding:
+        spec, spot = workload.spec, pod.placement.spot
+        leaf = self.leaf_of_work(workload, self._trees.current)
+        holding = Holding.of(
+            spec, spec.pod_set(pod.placement.pod_set), leaf, spot, is_first=is_first
+        )
+        holding = replace(holding, node=pod.node or holding.node)
+        key = Key(spec.namespace, pod.name)
+        claim = self._census.claims.items.get(key) if spot.via is Via.DRA else None
+        given = claim or self._census.footprint(key)
+        # A card that can be shared is had whole by asking for an amount.
+        holds = tuple((id_, spot.share and size) for id_, size in (given.holds if given else ()))
+        return self._with_devices(holding, holds)
+
+    def of_other_pod(self, key: Key, pod: Footprint) -> Holding:
+        holding = Holding(
+            requests=pod.requests,
+            limits=pod.limits,
+            node=pod.node,
+            evictable=not pod.is_shielded,
+            gpu_resource=self._device_resource(pod),
+        )
+        holding = self._with_devices(holding, pod.holds)
+        node = self._inventory.nodes.get(None, pod.node) if pod.node else None
+        if pod.is_terminating and pod.node and not (node and node.ready):
+            return holding  # Only its node could end it, so it may stay for ever.
+        directory, namespace = self._directory, key.namespace or ""
+        group = directory.find_group(pod.group or "")
+        user = directory.users.get(pod.user or "") or directory.find_user(pod.user or "")
+        return replace(
+            holding,
+            namespace=namespace,
+            user_id=user.id if user else None,
+            group_id=group.id if group else None,
+            leaf=self.leaf(group.id if group else "", namespace, self._trees.current),
+        )
+
+    def of_claim(self, key: Key, claim: DeviceClaim) -> Holding | None:
+        fleet = self._inventory.fleet
+        numbers = [fleet.device_numbers[i] for i, _ in claim.holds if i in fleet.device_numbers]
+        if not numbers:
+            return None
+        types = [fleet.devices[number].type for number in numbers]
+        amounts = Counter(each.resource for each in types)
+        holding = Holding(
+            requests=amounts,
+            limits=amounts,
+            pods=0,
+            node=fleet.nodes[fleet.node_of[numbers[0]]].name,
+            spot=Spot(via=Via.DRA),
+            cards=tuple(each.card for each in types),
+            holds=claim.holds,
+        )
+        pod = self.pod_of(key)
+        if pod is None or (seen := self._census.footprint(pod)) is None:
+            return holding
+        owner = self.of_other_pod(pod, seen)
+        return replace(holding, user_id=owner.user_id, group_id=owner.group_id, leaf=owner.leaf)
+
+    def pod_of(self, claim_key: Key) -> Key | None:
+        claim = self._census.claims.items.get(claim_key)
+        keys = (Key(claim_key.namespace, name) for name in (claim.pods if claim else ()))
+        return next((key for key in keys if self._census.footprint(key)), None)
+
+    def leaf_of_work(
+        self, workload: Workload, tree: QuotaTree | None, moves: Mapping[str, str] | None = None
+    ) -> str | None:
+        """A tree that arrives or is reshaped must not lose sight of running work."""
+        spec, admitted_in = workload.spec, workload.status.queue
+        if tree is None or tree.is_leaf(admitted_in):
+            return admitted_in if tree else None
+        found = self.leaf(spec.group.id, spec.namespace, tree, moves)
+        return found or (admitted_in and tree.nearest(admitted_in))
+
+    def leaf(
+        self,
+        group_id: str,
+        namespace: str,
+        tree: QuotaTree | None,
+        moves: Mapping[str, str] | None = None,
+    ) -> str | None:
+        group = self._directory.groups.get(group_id)
+        by_namespace = tree.leaves_by_namespace.get(namespace) if tree else None
+        return (leaf_of(tree, group, namespace, moves) if group else None) or by_namespace
+
+    def _device_resource(self, pod: Footprint) -> str | None:
+        asked = [name for name, amount in pod.requests.items() if amount and "/" in name]
+        node = self._inventory.fleet.node(pod.node) if asked else None
+        offered = (name for name in asked if node and node.card(name))
+        return next(filter(is_gpu, asked), None) or next(offered, None)
+
+    def _with_devices(self, holding: Holding, holds: tuple[Hold, ...]) -> Holding:
+        """Where others picked the node or the devices, only the fleet can tell which cards."""
+        if not holds and (holding.holds or not holding.gpu_resource):
+            return holding
+        fleet = self._inventory.fleet
+        known = [
+            fleet.devices[fleet.device_numbers[i]] for i, _ in holds if i in fleet.device_numbers
+        ]
+        if known:
+            spot = replace(holding.spot, via=known[0].type.via)
+            return replace(holding, spot=spot, holds=holds, cards=tuple(d.type.card for d in known))
+        node = fleet.node(holding.node)
+        card = node.card(holding.spot.resource or holding.gpu_resource or "") if node else None
+        return replace(holding, cards=(card,) * holding.device_count) if card else holding
