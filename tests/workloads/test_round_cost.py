@@ -59,3 +59,16 @@ def test_a_forecast_that_no_longer_holds_keeps_nobody_waiting():
     cluster.round(full=False)
     assert cluster.phases(large) == [Phase.QUEUED]
     assert needs_no_gpu not in cluster.ids(Phase.QUEUED)
+
+
+def test_a_forecast_is_brought_forward_when_what_it_awaited_ends_early():
+    cluster = Cluster(root(4, leaf("a", 4)), machines(4))
+    cluster.launch("a", 1, deadline=100)
+    ends_early = cluster.launch("a", 1, deadline=1000)
+    large = cluster.launch("a", 4)
+    too_long = cluster.launch("a", 1, deadline=2000)
+    cluster.finish(ends_early, settle=False)
+    cluster.round(full=False)
+    would_now_delay_it = cluster.submit("a", 1, deadline=500)
+    cluster.round(full=False)
+    assert cluster.phases(large, too_long, would_now_delay_it) == [Phase.QUEUED] * 3
