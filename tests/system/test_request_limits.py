@@ -9,12 +9,11 @@ import pytest
 from graphql import get_named_type, is_leaf_type
 
 from graphql_api.api.schema import build_schema
+from graphql_api.client.api import ApiError
 from tests.support.api import past_limit, refused
 from tests.support.server import TIGHT
 from tests.support.streams import FOLLOW, bearer, by_events, by_socket, gist, open_socket, rest_of
 from tests.support.waiting import until
-
-pytestmark = TIGHT
 
 MIB = 2**20
 JSON = {"Content-Type": "application/json"}
@@ -160,6 +159,7 @@ async def test_bodies_and_messages(world, post):
         assert await rest_of(answers) == ["LIMIT_EXCEEDED"]
 
 
+@TIGHT
 async def test_request_rate(world, post):
     async def statuses(api, count):
         async def some():
@@ -181,6 +181,7 @@ async def test_request_rate(world, post):
     await until(lambda: statuses(person.api, 4), lambda seen: 200 in seen)
 
 
+@TIGHT
 async def test_streams_and_sockets_and_that_a_client_that_leaves_frees_its_place(world, http):
     await world.node("k80")
     team = await world.team()
@@ -257,6 +258,7 @@ def every_field(type_, depth=3):
     return " ".join(parts)
 
 
+@TIGHT
 async def test_sweeps_waiting_workloads_and_the_cost_of_real_lists(world):
     team = await world.team()
     api, other = team.api, await world.person(team)
@@ -293,3 +295,16 @@ async def test_sweeps_waiting_workloads_and_the_cost_of_real_lists(world):
     with refused("LIMIT_EXCEEDED", "has been carried out"):
         await api.execute(CANCEL % ("id " * 301))
     assert len(await sweep(1)) == 1
+
+
+@TIGHT
+async def test_a_user_past_the_limit_spoils_no_launch_that_comes_at_the_same_time(world):
+    team = await world.team()
+    colleague = await world.person(team)
+    await team.api.field(SWEEP, data=team.job(), variants=[variables(1)] * 997)
+    launches = (api.launch(**team.job()) for api in [team.api] * 8 + [colleague.api] * 3)
+    answers = await asyncio.gather(*launches, return_exceptions=True)
+    ends = [each.code if isinstance(each, ApiError) else each["phase"] for each in answers]
+    assert sorted(ends[:8]) == ["LIMIT_EXCEEDED"] * 5 + ["QUEUED"] * 3
+    assert ends[8:] == ["QUEUED"] * 3
+    assert len(await team.api.field(CANCEL % "id")) == 1000

@@ -10,6 +10,8 @@ BURST_SECONDS = 10
 
 _FREE_SECONDS = 0.1
 _SECONDS_A_REQUEST = 0.001
+# Otherwise one slow document would shut its sender out for minutes where the rate is low.
+_MOST_SECONDS_OWED_FOR_ONE = 5
 
 
 class RequestRate:
@@ -27,16 +29,16 @@ class RequestRate:
             self._paid_off.popitem(last=False)
         if (early := self._paid_off.get(caller, now) - now - BURST_SECONDS) >= 0:
             raise TooFrequent(self._per_second, early)
-        self._add(caller, 1, now)
+        self._add(caller, 1 / self._per_second, now)
 
     def charge_time(self, caller: str, seconds: float, now: float) -> None:
         """For a document that was slow to read, during which nobody else was served."""
         if self._per_second and seconds > _FREE_SECONDS:
-            self._add(caller, seconds / _SECONDS_A_REQUEST, now)
+            owed = seconds / _SECONDS_A_REQUEST / self._per_second
+            self._add(caller, min(owed, seconds * _MOST_SECONDS_OWED_FOR_ONE), now)
 
-    def _add(self, caller: str, requests: float, now: float) -> None:
-        owed_until = max(self._paid_off.get(caller, now), now)
-        self._paid_off[caller] = owed_until + requests / self._per_second
+    def _add(self, caller: str, seconds_owed: float, now: float) -> None:
+        self._paid_off[caller] = max(self._paid_off.get(caller, now), now) + seconds_owed
         self._paid_off.move_to_end(caller)
 
 
