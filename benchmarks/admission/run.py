@@ -1,10 +1,11 @@
 """Each case at both sizes, step by step in turn. Times are the CPU's, of all threads."""
 
+import asyncio
 import contextlib
 import random
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 from unittest.mock import patch
 
@@ -71,12 +72,13 @@ class _Trial:
         last, outlook = self._waiting()[-1], launching.outlook
         with self._timed("full round"):
             await leader.admit(is_full=True)
-        with self._timed("preview"):
-            applicant, _refused = await outlook.refusal(last.spec)
-            await outlook.preview(applicant)
-        with self._timed("explanation"):
-            outlook.explained(last)
-            outlook.estimated_start(last.id)
+        async with self._watching_the_loop():
+            with self._timed("preview"):
+                applicant, _refused = await outlook.refusal(last.spec)
+                await outlook.preview(applicant)
+            with self._timed("explanation"):
+                await outlook.explained(last)
+                await outlook.estimated_start(last.id)
         with self._timed("tree's use"):
             launching.overview.tree_use()
 
@@ -89,6 +91,24 @@ class _Trial:
     async def _submit(self, leaves: Sequence[int]) -> None:
         await self._leader.submit([self._case.job(leaf, self._dice) for leaf in leaves])
         await self._leader.admit()
+
+    @contextlib.asynccontextmanager
+    async def _watching_the_loop(self) -> AsyncIterator[None]:
+        """Notes the longest time for which no other task could run."""
+        gaps: list[float] = []
+
+        async def tick() -> None:
+            while True:
+                before = time.process_time()
+                await asyncio.sleep(0.001)
+                gaps.append(time.process_time() - before)
+
+        ticking = asyncio.create_task(tick())
+        await asyncio.sleep(0)
+        yield
+        await asyncio.sleep(0.002)
+        ticking.cancel()
+        self.seconds["hold-up"] = max(gaps)
 
     @contextlib.contextmanager
     def _timed(self, what: str) -> Iterator[None]:

@@ -1,6 +1,6 @@
 """Admission's decisions in the schema."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any, Self
 
@@ -8,6 +8,9 @@ import strawberry
 
 from graphql_api.api.fields import Quantity, about, computed, size_in_bytes
 from graphql_api.workloads import decision as domain
+
+# A start, or how to work it out if it is asked for.
+Estimate = datetime | Callable[[], Awaitable[datetime | None]] | None
 
 strawberry.enum(
     domain.Verdict, description="ADMIT starts it, WAIT queues it, REFUSE turns it down."
@@ -69,7 +72,7 @@ class Preemption:
 
 @strawberry.type(description="Whether a workload starts, and why.")
 class Decision:
-    estimate: strawberry.Private[Callable[[], datetime | None]]
+    estimate: strawberry.Private[Estimate]
     verdict: domain.Verdict = about("The outcome.")
     summary: str = about("One sentence for a person.")
     obstacles: list[Obstacle] = about("Empty for ADMIT. Quota is checked before capacity.")
@@ -78,9 +81,7 @@ class Decision:
     preempts: list[Preemption] = about("With the obstacle RECLAIMING: the work that makes way.")
 
     @classmethod
-    def of(
-        cls, decision: domain.Decision, estimate: Callable[[], datetime | None] = lambda: None
-    ) -> Self:
+    def of(cls, decision: domain.Decision, estimate: Estimate = None) -> Self:
         return cls(
             estimate=estimate,
             verdict=decision.verdict,
@@ -94,8 +95,8 @@ class Decision:
         )
 
     @computed
-    def estimated_start(self) -> datetime | None:
+    async def estimated_start(self) -> datetime | None:
         """For the first 100 of a queue: when it starts if all work runs until its deadline, and
         nothing new comes before it. Null where it waits for work that has no deadline.
         """
-        return self.estimate()
+        return await self.estimate() if callable(self.estimate) else self.estimate

@@ -106,7 +106,7 @@ class Query:
         """What `launch` would decide now, with REFUSE in place of NEVER_FITS. Changes nothing."""
         launcher = info.context.services.launcher
         decision, start = await launcher.preview(info.context.caller, data.as_request())
-        return Decision.of(decision, lambda: start)
+        return Decision.of(decision, start)
 
 
 @strawberry.type

@@ -113,10 +113,10 @@ class Workload:
         )
 
     @computed
-    def decision(self, info: Info) -> Decision | None:
+    async def decision(self, info: Info) -> Decision | None:
         """The latest decision; while it waits, as of now. Null until the first."""
         outlook = info.context.services.outlook
-        decision = outlook.explained(self.source).status.decision
+        decision = (await outlook.explained(self.source)).status.decision
         return (
             Decision.of(decision, partial(outlook.estimated_start, self.id)) if decision else None
         )

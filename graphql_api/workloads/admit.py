@@ -1,6 +1,6 @@
 """Decides which waiting workloads start, where, and who must make way. No I/O, and no clock."""
 
-from collections.abc import Callable, Hashable, Sequence, Set
+from collections.abc import Callable, Hashable, Set
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -19,6 +19,7 @@ from graphql_api.workloads.reclaim import Plan, reclaim
 from graphql_api.workloads.roster import release
 from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.site import Site
+from graphql_api.workloads.steps import Steps, at_once
 
 # How many of those that have been passed go before all queues, in each round.
 _MOST_DUE = 3
@@ -43,24 +44,6 @@ class Result:
     # Those that smaller work has passed, and must not pass again.
     due: dict[str, Applicant] = field(default_factory=dict)
     is_cut_short: bool = False
-
-
-def admit(
-    ledger: Ledger, waiting: Sequence[Applicant], site: Site, now: datetime
-) -> list[Decision]:
-    """A decision for each of `waiting`, with its position. The ledger is left as it is."""
-    queues = Queues(waiting, site)
-    queues.begin(Shares(ledger, site))
-    with ledger.trial():
-        outcomes = Round(ledger, queues, site, now).run().outcomes
-        leaves = {each.leaf for each in queues.applicants.values()}
-        positions = {id_: n for leaf in leaves for id_, n in queues.positions(leaf).items()}
-    decisions = []
-    for applicant in waiting:
-        outcome = outcomes.get(applicant.id) or queues.line_of(applicant).wait
-        assert outcome
-        decisions.append(replace(outcome.decision, position=positions.get(applicant.id)))
-    return decisions
 
 
 def refusal(applicant: Applicant, site: Site, *, is_new: bool = False) -> Decision | None:
@@ -99,6 +82,9 @@ class Round:
 
     def run(self, must_stop: Callable[[], bool] = lambda: False) -> Result:
         """It books what it admits, so call it inside a trial. After a stop, the next goes on."""
+        return at_once(self.steps(must_stop))
+
+    def steps(self, must_stop: Callable[[], bool] = lambda: False) -> Steps[Result]:
         queues, tariff = self._queues, self._site.tariff
         claimants = sorted(queues.holding, key=lambda line: line.first.serial)
         for each in (line.first for line in claimants):
@@ -106,17 +92,35 @@ class Round:
             self._timeline.newcomers.append(each.as_running(self._now))
         for claimant in claimants:
             self._serve(claimant)
+            yield
         for due in sorted(queues.due, key=lambda line: line.first.serial)[:_MOST_DUE]:
             if due not in queues.holding and not queues.ahead_of(due):
                 self._serve(due)
         while line := queues.next():
             self._serve(line)
+            yield
             if must_stop():
                 self._result.is_cut_short = queues.next() is not None
                 break
         for applicant in self._admitted.values():
             self._result.due |= {each.id: each for each in self._backfill.passed_over(applicant)}
         return self._result
+
+    def sequel(self, now: datetime) -> "Round":
+        """One that goes on from this, as if its admissions and evictions had been stored."""
+        sequel = Round(self._ledger, self._queues, self._site, now)
+        sequel._holds.take_over(self._holds)
+        sequel._timeline.newcomers += self._timeline.newcomers
+        return sequel
+
+    def judge(self, newcomer: Applicant) -> Decision:
+        """Of one that has joined the queues after all the others were looked at."""
+        line = self._queues.line_of(newcomer)
+        if line.first is newcomer:
+            self._serve(line)
+        outcome = self._result.outcomes.get(newcomer.id) or line.wait
+        assert outcome
+        return outcome.decision
 
     def _serve(self, line: Line) -> None:
         applicant = line.first

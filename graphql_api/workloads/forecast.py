@@ -18,6 +18,7 @@ from graphql_api.workloads.roster import TURN_TO_END, Running, release
 from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.site import Site
 from graphql_api.workloads.spec import PodSet
+from graphql_api.workloads.steps import Steps
 
 # When work that has no deadline ends.
 SOME_DAY = datetime.max.replace(tzinfo=UTC)
@@ -158,14 +159,15 @@ class Timeline:
 
 
 def estimates(
-    ledger: Ledger, in_order: Sequence[Applicant], site: Site, shares: Shares, now: datetime
-) -> dict[str, datetime]:
+    ledger: Ledger, in_order: Sequence[Applicant], site: Site, now: datetime
+) -> Steps[dict[str, datetime]]:
     """For one queue, if each starts in its turn and the other queues start nothing."""
-    timeline, found, latest = Timeline(ledger, site, shares, now), {}, now
+    timeline, found, latest = Timeline(ledger, site, Shares(ledger, site), now), {}, now
     with ledger.trial():
         for running in site.roster.stopping.values():
             release(ledger, running)
         for applicant in in_order:
+            yield
             if applicant.unaccountable or not fits_when_idle(applicant, site):
                 continue
             with ledger.trial() as attempt:

@@ -43,6 +43,10 @@ class Holds:
         }
         self._ledger.put(_KEY, {scope: amounts for scope, amounts in beyond.items() if amounts})
 
+    def take_over(self, earlier: "Holds") -> None:
+        """Its booking must still be in the ledger."""
+        self.by_claimant, self.stopping = dict(earlier.by_claimant), dict(earlier.stopping)
+
     def fit_now(self, applicant: Applicant) -> Fit:
         found, tariff = self._fit(applicant, explain=True), self._site.tariff
         if found.charges is None or not (

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from graphql_api.base.quantities import Resources, total
 from graphql_api.quota.accounts import Level, Scope
+from graphql_api.workloads.steps import Steps
 
 Charges = Mapping[Scope, Resources]
 
@@ -42,6 +43,19 @@ class Ledger:
 
     def entry(self, key: Hashable) -> Charges:
         return self._entries.get(key, {})
+
+    def entries(self) -> dict[Hashable, Charges]:
+        return dict(self._entries)
+
+    def become(self, entries: Mapping[Hashable, Charges]) -> Steps[None]:
+        """Hold those and no others. It is quick for those that it has from the same source."""
+        for key in self._entries.keys() - entries.keys():
+            self.put(key, {})
+            yield
+        for key, charges in entries.items():
+            if self._entries.get(key) is not charges:
+                self.put(key, charges)
+                yield
 
     def keys_in(self, scope: Scope) -> Collection[Hashable]:
         return self._keys.get(scope, ())

@@ -24,6 +24,7 @@ from graphql_api.workloads.lines import (
 from graphql_api.workloads.pools import TOP, Pool
 from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.site import Site
+from graphql_api.workloads.steps import Steps
 
 # The queue of work that has no leaf.
 _NO_LEAF = ""
@@ -134,6 +135,12 @@ class Queues:
             for line in self._lines.values():
                 line.notes = Notes()
                 self._move(line, _AWAKE)
+
+    def rank_ahead(self) -> Steps[None]:
+        """Does in steps what the first `next` would do at once."""
+        for leaf in self._by_leaf:
+            self._key(leaf)
+            yield
 
     def next(self) -> Line | None:
         bests = [self._pools[gate].best(self._key, self._version) for gate in self._open]

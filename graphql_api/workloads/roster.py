@@ -96,6 +96,9 @@ class Roster:
                     at = running.admitted_at
                     self.last_turns[scope] = max(at, self.last_turns.get(scope, at))
 
+    def copy(self) -> Self:
+        return type(self)(**{name: part.copy() for name, part in vars(self).items()})
+
     def within(self, ledger: Ledger, scope: Scope) -> list[Running]:
         """Those that the ledger charges to that scope."""
         found = (self.by_key.get(key) for key in ledger.keys_in(scope))

@@ -21,6 +21,10 @@ class Hardware:
         self.fleet = fleet
         self.placer = Placer(fleet, history)
 
+    def twin(self) -> "Hardware":
+        """For another ledger, since a placer follows only one at a time."""
+        return Hardware(self.fleet, self.placer.history)
+
     @cached_property
     def idle(self) -> tuple[Placer, Ledger]:
         """For asking what would fit if nothing were running."""

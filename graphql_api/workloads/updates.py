@@ -60,7 +60,7 @@ class Updates:
         try:
             if (last := await self._workloads.get(caller, workload_id)) is None:
                 raise NotFound("workload", workload_id)
-            told = self._prospect(last)
+            told = await self._prospect(last)
             yield last
             while not last.is_final:
                 await wait_for(inbox.has_news, _RECHECK_SECONDS)
@@ -70,9 +70,9 @@ class Updates:
                     raise Forbidden("You are no longer a member of this workload's group.")
                 while inbox.versions:
                     if (version := inbox.versions.popleft()).revision > last.revision:
-                        told = self._prospect(version)
+                        told = await self._prospect(version)
                         yield (last := version)
-                if (prospect := self._prospect(last)).differs_from(told):
+                if (prospect := await self._prospect(last)).differs_from(told):
                     told = prospect
                     yield last
         finally:
@@ -80,11 +80,11 @@ class Updates:
             if not self._inboxes[workload_id]:
                 del self._inboxes[workload_id]
 
-    def _prospect(self, workload: Workload) -> _Prospect:
-        decision = self._outlook.explained(workload).status.decision
+    async def _prospect(self, workload: Workload) -> _Prospect:
+        decision = (await self._outlook.explained(workload)).status.decision
         is_waiting = workload.status.phase is Phase.QUEUED
         return _Prospect(
-            decision, self._outlook.estimated_start(workload.id) if is_waiting else None
+            decision, await self._outlook.estimated_start(workload.id) if is_waiting else None
         )
 
     def _deliver(self, workload: Workload) -> None:

@@ -7,7 +7,7 @@ from datetime import timedelta
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group, User
 from graphql_api.workloads import tables
-from graphql_api.workloads.admit import Round, admit
+from graphql_api.workloads.admit import Round
 from graphql_api.workloads.applicant import Applicant, applicant_for
 from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.forecast import estimates
@@ -17,6 +17,8 @@ from graphql_api.workloads.model import Phase, PodPhase, Status, Workload
 from graphql_api.workloads.queues import Queues
 from graphql_api.workloads.roster import Roster, Running
 from graphql_api.workloads.shares import Shares
+from graphql_api.workloads.steps import at_once
+from graphql_api.workloads.survey import Survey, admit
 from graphql_api.workloads.transitions import (
     News,
     Patience,
@@ -151,13 +153,17 @@ class Cluster:
         return self._applicant(Applicant(spec=self._spec(group, gpus, **fields)))
 
     def preview(self, *args, **fields):
-        newcomer = self.newcomer(*args, **fields)
-        return self.decisions(newcomer)[newcomer.id]
+        return at_once(self.survey().preview(self.newcomer(*args, **fields), self.now))[0]
+
+    def survey(self):
+        survey = Survey(self.ledger, self.site, self.now)
+        at_once(survey.take(self.queues.applicants.values()))
+        return survey
 
     def estimates(self, leaf=None, *newcomers):
         """In whole seconds from the beginning."""
-        front, shares = self.queues.front(leaf, 100), Shares(self.ledger, self.site)
-        found = estimates(self.ledger, [*front, *newcomers], self.site, shares, self.now)
+        front = [*self.queues.front(leaf, 100), *newcomers]
+        found = at_once(estimates(self.ledger, front, self.site, self.now))
         return {id_: round((at - NOW).total_seconds()) for id_, at in found.items()}
 
     def settle(self):

@@ -5,11 +5,11 @@ from datetime import timedelta
 from hypothesis import given
 from hypothesis import strategies as st
 
-from graphql_api.workloads.admit import admit
 from graphql_api.workloads.decision import Verdict
 from graphql_api.workloads.holding import Holding, Tariff
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import Status
+from graphql_api.workloads.survey import admit
 from tests.builders import (
     GPU,
     K80,

@@ -60,12 +60,12 @@ class PhJob:
     artifact: PhJobArtifact | None = about("Always empty.", default_factory=PhJobArtifact)
 
     @classmethod
-    def of(cls, info: Info, job: Workload) -> Self:
+    async def of(cls, info: Info, job: Workload) -> Self:
         outlook = info.context.services.outlook
-        job = outlook.explained(job)
+        job = await outlook.explained(job)
         spec, status = job.spec, job.status
         phase, reason = phase_and_reason(job)
-        start = outlook.estimated_start(job.id) if status.phase is Phase.QUEUED else None
+        start = await outlook.estimated_start(job.id) if status.phase is Phase.QUEUED else None
         return cls(
             source=job,
             id=strawberry.ID(job.id),
@@ -208,7 +208,7 @@ async def _read_whole(info: Info, rows: Sequence[_Row]) -> list[PhJob]:
         job.id: job
         for job in await info.context.services.workloads.all(info.context.caller, wanted)
     }
-    return [PhJob.of(info, jobs[row.id]) for row in rows if row.id in jobs]
+    return [await PhJob.of(info, jobs[row.id]) for row in rows if row.id in jobs]
 
 
 _LISTING = Listing(
@@ -229,7 +229,7 @@ class Query:
     @root(Access.READ_OR_LAUNCH)
     async def ph_job(self, info: Info, where: PhJobWhereUniqueInput) -> PhJob:
         """One job. The caller must be a member of its group, also an administrator."""
-        return PhJob.of(
+        return await PhJob.of(
             info, await info.context.services.workloads.as_member(info.context.caller, where.id)
         )
 
@@ -240,7 +240,7 @@ class Mutation:
     async def create_ph_job(self, info: Info, data: PhJobCreateInput) -> PhJob:
         """The same as `launch`, with EXCEED_QUOTA in place of NEVER_FITS."""
         [job] = await info.context.services.launcher.launch(info.context.caller, data.as_request())
-        return PhJob.of(info, job)
+        return await PhJob.of(info, job)
 
     @root(Access.LAUNCH)
     async def rerun_ph_job(self, info: Info, where: PhJobWhereUniqueInput) -> PhJob:
@@ -248,7 +248,7 @@ class Mutation:
         caller, services = info.context.caller, info.context.services
         earlier = await services.workloads.as_member(caller, where.id)
         [job] = await services.launcher.launch(caller, LaunchRequest.decode(earlier.spec.request))
-        return PhJob.of(info, job)
+        return await PhJob.of(info, job)
 
     @root(Access.LAUNCH)
     async def cancel_ph_job(self, info: Info, where: PhJobWhereUniqueInput) -> PhJobCancelResponse:
