@@ -12,6 +12,7 @@ from graphql_api.api.context import Info
 from graphql_api.api.decisions import Decision
 from graphql_api.api.fields import Quantity, Resources, about, given, optional, root
 from graphql_api.api.workloads import Workload
+from graphql_api.base.clock import utc_now
 from graphql_api.base.quantities import format_quantity
 from graphql_api.quota import edits
 from graphql_api.quota.editor import TreeChange
@@ -109,7 +110,7 @@ async def _edit(info: Info, change: TreeChange, *, dry_run: bool) -> QuotaTreeEd
     }
     return QuotaTreeEdit(
         tree=await current_tree(info),
-        warnings=list(draft.tree.warnings),
+        warnings=list(draft.tree.at(utc_now()).warnings),
         starts=by_verdict[Verdict.ADMIT],
         waits=by_verdict[Verdict.WAIT],
         fails=by_verdict[Verdict.REFUSE],

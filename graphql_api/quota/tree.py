@@ -95,10 +95,24 @@ class QuotaTree:
         moments = {moment for _, each in schedule for moment in (each.start, each.end) if moment}
         changes = tuple(sorted(moment for moment in moments if moment > now))
         built = _build(self.root.written, lambda each: each.is_in_force(now))
-        return replace(built, schedule=schedule, changes=changes)
+        to_come = (entry for entry in schedule if not entry[1].is_in_force(now))
+        warnings = (*built.warnings, *(w for entry in to_come for w in self._capped(*entry)))
+        return replace(built, schedule=schedule, changes=changes, warnings=warnings)
 
     def next_change(self, now: datetime) -> datetime | None:
         return next(iter(self.at(now).changes), None)
+
+    def _capped(self, node_id: str, override: Override) -> Iterator[str]:
+        """So that it does not come to light only in the week that it was meant for."""
+        for ancestor in self.path_from(self.nodes[node_id].parent_id):
+            _least, most = ancestor.written.limits(override.overlaps)
+            for name, amount in override.max.items():
+                if amount > most.get(name, amount):
+                    yield (
+                        f"an override will raise the max of {node_id} to "
+                        f"{format_quantity(name, amount)} {name}, but {ancestor.id} then allows "
+                        f"only {format_quantity(name, most[name])}"
+                    )
 
 
 def decode_tree(manifest: Reader) -> QuotaTree:
@@ -109,9 +123,9 @@ def decode_tree(manifest: Reader) -> QuotaTree:
 
 def _build(root: Written, applies: Callable[[Override], bool]) -> QuotaTree:
     builder = _Builder(applies)
-    least, most = builder.limits(root)
+    least, most = root.limits(applies)
     # A root that names no min for a resource must not shrink its children's to nothing.
-    promised = total(builder.limits(child)[0] for child in root.children)
+    promised = total(child.limits(applies)[0] for child in root.children)
     builder.add(root, None, {**{r: most.get(r, amount) for r, amount in promised.items()}, **least})
     builder.warnings += (
         f"the root's min of {name} differs from its max, so the rest is guaranteed to nobody"
@@ -129,15 +143,8 @@ class _Builder:
     warnings: list[str] = field(default_factory=list)
     _names: set[str] = field(default_factory=set)
 
-    def limits(self, written: Written) -> tuple[Resources, Resources]:
-        least, most = dict(written.min), dict(written.max)
-        for each in filter(self.applies, written.overrides):
-            least |= {name: max(amount, least.get(name, 0)) for name, amount in each.min.items()}
-            most |= {name: max(m, most[name]) for name, m in each.max.items() if name in most}
-        return least, most
-
     def add(self, written: Written, parent: QuotaNode | None, guarantee: Resources) -> None:
-        node_id, (least, most) = self._new_id(written, parent), self.limits(written)
+        node_id, (least, most) = self._new_id(written, parent), written.limits(self.applies)
         inherited = parent.ceiling if parent else {}
         kept = {r: guarantee.get(r, 0) - amount for r, amount in written.lend_limit.items()}
         node = self.nodes[node_id] = QuotaNode(
@@ -154,7 +161,7 @@ class _Builder:
             unlent={name: amount for name, amount in kept.items() if amount > 0},
             written=written,
         )
-        asked = [self.limits(child)[0] for child in written.children]
+        asked = [child.limits(self.applies)[0] for child in written.children]
         self.warnings += _warnings(node, inherited, total(asked))
         usual = [child.min for child in written.children]
         for child, share in zip(written.children, _shares(guarantee, asked, usual), strict=True):

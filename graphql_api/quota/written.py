@@ -1,7 +1,7 @@
 """A quota tree as its manifest has it, checked node by node."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
@@ -69,6 +69,9 @@ class Override:
     def is_in_force(self, now: datetime) -> bool:
         return (self.start is None or self.start <= now) and now < self.end
 
+    def overlaps(self, other: "Override") -> bool:
+        return all(a.start is None or a.start < b.end for a, b in ((self, other), (other, self)))
+
 
 @dataclass(frozen=True)
 class Rules:
@@ -93,10 +96,13 @@ class Written:
     idle_attributes: tuple[str, ...]
     children: Sequence["Written"]
 
-    def walk(self) -> Iterator["Written"]:
-        yield self
-        for child in self.children:
-            yield from child.walk()
+    def limits(self, applies: Callable[[Override], bool]) -> tuple[Resources, Resources]:
+        """Its min and its max, raised by those of its overrides that apply."""
+        least, most = dict(self.min), dict(self.max)
+        for each in filter(applies, self.overrides):
+            least |= {name: max(amount, least.get(name, 0)) for name, amount in each.min.items()}
+            most |= {name: max(m, most[name]) for name, m in each.max.items() if name in most}
+        return least, most
 
 
 def read_node(source: Reader, inherited: Rules | None = None, depth: int = 0) -> Written:

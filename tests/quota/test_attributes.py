@@ -1,5 +1,6 @@
 """What a node's attributes and overrides mean."""
 
+import re
 from datetime import timedelta
 
 import pytest
@@ -85,3 +86,20 @@ def test_a_tree_knows_what_is_to_come():
     assert changes == [NOW + DAY, NOW + 8 * DAY, None]
     assert [each.nodes["r-a"].max[GPU] for each in written.at(NOW).later] == [6, 4]
     assert written.at(NOW) != with_override(max={GPU: 7}).at(NOW)
+
+
+@cases(
+    "of_root, day, warnings",
+    {
+        "before it begins": ([], 0, ["will raise the max of r-a to 12 .* r then allows only 8"]),
+        "while it lasts": ([], 1, ["r-a has a max of 12 .* allows only 8"]),
+        "not afterwards": ([], 8, []),
+        "not if the ancestor is raised too": ([WEEK], 0, []),
+        "unless that ends first": ([{"until": WEEK["from"]}], 0, ["r then allows only 8"]),
+    },
+)
+def test_an_override_that_an_ancestor_caps_gets_a_warning(of_root, day, warnings):
+    raised = branch("a", max={GPU: 4}, overrides=[WEEK | {"max": {GPU: 12}}])
+    overrides = [each | {"max": {GPU: 12}} for each in of_root]
+    found = tree(branch("r", raised, max={GPU: 8}, overrides=overrides)).at(NOW + day * DAY)
+    assert all(re.search(*pair) for pair in zip(warnings, found.warnings, strict=True))
