@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from graphql_api.base.errors import BadInput, Conflict
 from graphql_api.identity.model import Group
 from graphql_api.workloads.model import Phase, Workload
+from graphql_api.workloads.spec import WorkloadKind
 
 _FIELD = "activeDeadlineSeconds"
 
@@ -20,19 +21,8 @@ def extended(
         raise BadInput(_FIELD, "it has no deadline to extend")
     if seconds < current:
         raise BadInput(_FIELD, f"is the whole time that it may run, so give {current} or more")
-    # Kubernetes never lets a pod's deadline grow, so its pods were given the longest at launch.
-    at_launch, allowed_now = (
-        workload.spec.longest_deadline_seconds,
-        group and group.longest_deadline,
-    )
-    if not (at_launch and allowed_now):
-        raise BadInput(
-            _FIELD,
-            "only a job can be extended, and only if its group has had a "
-            "jobMaxActiveDeadlineSeconds since before its launch",
-        )
-    if seconds > (longest := max(current, min(at_launch, allowed_now))):
-        raise BadInput(_FIELD, f"is above the group's maximum of {longest}")
+    if seconds > current:
+        _check_maximum(workload, seconds, group and group.longest_deadline)
     attempt = workload.open_attempt
     if attempt and attempt.promise and is_promise_open and seconds > current:
         room = attempt.promise.ends_by - (attempt.started_at or now)
@@ -42,3 +32,20 @@ def extended(
                 f"waiting. Its deadline can be at most {max(current, int(room.total_seconds()))}."
             )
     return replace(workload, status=replace(workload.status, deadline_seconds=seconds))
+
+
+def _check_maximum(workload: Workload, seconds: int, of_group: int | None) -> None:
+    """Kubernetes never lets a pod's deadline grow, so its pods were given the longest at launch."""
+    if workload.spec.kind is not WorkloadKind.JOB:
+        raise BadInput("id", "only a job can be extended")
+    if (at_launch := workload.spec.longest_deadline_seconds) is None:
+        raise BadInput(
+            _FIELD,
+            "its pods' deadline is fixed, as that of every job whose group has not had a "
+            "jobMaxActiveDeadlineSeconds since before its launch"
+            + ("" if of_group else "; an administrator can set one for later jobs"),
+        )
+    if of_group and of_group <= at_launch and seconds > of_group:
+        raise BadInput(_FIELD, f"is above the group's maximum of {of_group}")
+    if seconds > at_launch:
+        raise BadInput(_FIELD, f"is above the maximum of {at_launch} that it was launched under")
