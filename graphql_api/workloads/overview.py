@@ -1,7 +1,7 @@
 """Who holds and awaits what, by tree node, by group and by class of GPU."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from graphql_api.backends.mirror import Key
@@ -16,6 +16,7 @@ from graphql_api.quota.accounts import Level, Scope, as_people_count
 from graphql_api.quota.tree import QuotaNode
 from graphql_api.quota.trees import Trees
 from graphql_api.quota.written import MAX_JOBS
+from graphql_api.workloads.backlog import Backlog
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.device_list import (
@@ -52,6 +53,10 @@ class Overview:
     bookkeeper: Bookkeeper
     trees: Trees
     sites: Sites
+    _backlog: Backlog = field(default_factory=Backlog, init=False)
+
+    def __post_init__(self) -> None:
+        self.board.listen(self._backlog.note)
 
     async def current_tree_use(self) -> list[NodeUse]:
         await self.board.sync()
@@ -62,10 +67,9 @@ class Overview:
         if tree is None:
             return []
         asked: dict[str, list[Resources]] = defaultdict(list)
-        for workload in self.board.waiting():
-            if tree.is_leaf(workload.status.queue):
-                for node in tree.path_from(workload.status.queue):
-                    asked[node.id].append(workload.spec.requests)
+        for leaf, requests in self._backlog.by_leaf.items():
+            for node in tree.path_from(leaf) if tree.is_leaf(leaf) else ():
+                asked[node.id].append(requests)
         uses = []
         for node in tree.nodes.values():
             zeros = dict.fromkeys((*node.min, *node.max), 0)
