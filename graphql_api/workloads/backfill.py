@@ -185,20 +185,20 @@ class Backfill:
         return line.notes.is_placeable
 
     def _start_of(self, head: Line) -> Start | None:
-        if not head.notes.is_forecast or self._is_outdated(head):
+        notes, endings = head.notes, (self._ledger.releases, len(self._holds.stopping))
+        # Work that ends early, on any node, may let it start sooner.
+        if notes.forecast_after != endings or self._is_too_early(head):
             with self._ledger.trial():
                 start = self._timeline.advance(head.first)
-            head.notes.is_forecast, head.notes.start = True, start and self._on_its_nodes(start)
-        return head.notes.start
+            notes.forecast_after, notes.start = endings, start and self._on_its_nodes(start)
+            self._checked.add(head)
+        return notes.start
 
-    def _is_outdated(self, head: Line) -> bool:
+    def _is_too_early(self, head: Line) -> bool:
         """A forecast from an earlier round may not hold, and then all would seem to delay it."""
         if head in self._checked or (start := head.notes.start) is None:
             return False
         self._checked.add(head)
-        still_running = (self._site.roster.by_id.get(each.id) for each in start.after)
-        if not all(each and not each.is_stopping for each in still_running):
-            return True  # What it waited for has ended early, so it may start sooner.
         with self._ledger.trial():
             for running in start.after:
                 release(self._ledger, running)

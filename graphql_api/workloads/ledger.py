@@ -26,6 +26,8 @@ class Trial:
 
 class Ledger:
     def __init__(self) -> None:
+        # How often an entry has been removed or altered, trials aside.
+        self.releases = 0
         self._entries: dict[Hashable, Charges] = {}
         self._used: dict[Scope, dict[str, int]] = {}
         self._trials: list[Trial] = []
@@ -69,6 +71,7 @@ class Ledger:
             self._trials[-1].before.setdefault(key, self.entry(key))
         elif charges != (old := self.entry(key)):
             self._changed_scopes.update(old, charges)
+            self.releases += bool(old)
         self._replace(key, charges)
 
     @contextlib.contextmanager

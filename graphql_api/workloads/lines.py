@@ -56,7 +56,8 @@ class Notes:
 
     may_fit: bool = False
     is_placeable: bool | None = None
-    is_forecast: bool = False
+    # The endings that its forecast knows of. None if it has no forecast.
+    forecast_after: Hashable = None
     start: Start | None = None
 
 

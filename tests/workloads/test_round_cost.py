@@ -72,3 +72,17 @@ def test_a_forecast_is_brought_forward_when_what_it_awaited_ends_early():
     would_now_delay_it = cluster.submit("a", 1, deadline=500)
     cluster.round(full=False)
     assert cluster.phases(large, too_long, would_now_delay_it) == [Phase.QUEUED] * 3
+
+
+def test_a_forecast_moves_to_another_node_when_work_ends_early_there():
+    cluster = Cluster(root(8, leaf("a", 8)), machines(4, 4))
+    cluster.launch("a", 4, deadline=1000)
+    cluster.launch("a", 1, deadline=100)
+    ends_early = cluster.launch("a", 2, deadline=5000)
+    large = cluster.launch("a", 4)
+    cluster.submit("a", 0)  # It makes the forecast: on the first node, after 1000 s.
+    cluster.round(full=False)
+    cluster.finish(ends_early, settle=False)
+    would_now_delay_it = cluster.submit("a", 1, deadline=500)
+    cluster.round(full=False)
+    assert cluster.phases(large, would_now_delay_it) == [Phase.QUEUED] * 2

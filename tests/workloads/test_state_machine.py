@@ -101,18 +101,11 @@ class JudgedCluster(Cluster):
     def __init__(self, *args, **fields):
         # Those that have had room held for them under the limits that are in force.
         self.claimants = set()
-        # What was running at the last full round, from which the heads' forecasts date.
-        self.foreseen = set()
         super().__init__(*args, **fields)
 
     def enforce(self):
         self.claimants.clear()
         super().enforce()
-
-    def round(self, *, full):
-        if full:
-            self.foreseen = set(self.ids(Phase.RUNNING))
-        return super().round(full=full)
 
     def store(self, outcome):
         id_, oracle = outcome.applicant.id, Oracle(self)
@@ -133,8 +126,7 @@ class JudgedCluster(Cluster):
         taken = [pod.placement for other in present for pod in self[other].attempt.pods]
         devices = [device for each in (*taken, *placements) for device in each.spot.device_ids]
         assert len(devices) == len(set(devices))
-        is_as_foreseen = self.foreseen <= present.keys() and not self.ids(Phase.STOPPING)
-        if is_as_foreseen and not self[id_].status.held:
+        if not (self.ids(Phase.STOPPING) or self[id_].status.held):
             self.judge_passing(id_, present | {id_: place}, oracle)
 
     def judge_passing(self, id_, scene, oracle):
