@@ -22,7 +22,7 @@ def extended(
     if seconds < current:
         raise BadInput(_FIELD, f"is the whole time that it may run, so give {current} or more")
     if seconds > current:
-        _check_maximum(workload, seconds, group and group.longest_deadline)
+        _check_maximum(workload, seconds, group.longest_deadline if group else None)
     attempt = workload.open_attempt
     if attempt and attempt.promise and is_promise_open and seconds > current:
         room = attempt.promise.ends_by - (attempt.started_at or now)
