@@ -1,22 +1,20 @@
-"""Admission with no I/O: the product's decisions and transitions, around pods that do as told."""
+"""Admission with no I/O: the product's books, queues and decisions, around obedient pods."""
 
 import json
 from dataclasses import replace
 from datetime import timedelta
+from types import SimpleNamespace
 
+from graphql_api.base.signals import Signal
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group, User
 from graphql_api.workloads import tables
 from graphql_api.workloads.admit import Round
-from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.forecast import estimates
-from graphql_api.workloads.holding import Holding, Tariff
-from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import Phase, PodPhase, Status, Workload
-from graphql_api.workloads.queues import Queues
-from graphql_api.workloads.roster import Roster, Running
-from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.steps import at_once
 from graphql_api.workloads.survey import Survey, admit
 from graphql_api.workloads.transitions import (
@@ -27,6 +25,7 @@ from graphql_api.workloads.transitions import (
     after_eviction,
     after_news,
 )
+from graphql_api.workloads.waiting_room import WaitingRoom
 from tests.builders import GPU, K80, NOW, branch, demand, job, node, site, tree
 
 _TICK, _HOUR = timedelta(microseconds=1), timedelta(hours=1)
@@ -60,12 +59,24 @@ class Cluster:
         self.started, self.evicted = [], []
         self.group_fields = group_fields
         self.directory = Directory("everyone")
-        self.site = site(machines(32) if nodes is None else nodes, pins_nodes=pins_nodes)
+        self.bare_site = site(machines(32) if nodes is None else nodes, pins_nodes=pins_nodes)
         self.written = root and tree(root)
         self.rebuild()
 
     def __getitem__(self, id_):
         return self.workloads[id_]
+
+    @property
+    def site(self):
+        return replace(self.bare_site, tariff=self.books.tariff(), roster=self.books.roster)
+
+    @property
+    def ledger(self):
+        return self.books.ledger()
+
+    @property
+    def queues(self):
+        return self.room.queues()
 
     def launch(self, group="a", gpus=1, *, deadline=None, **fields):
         return self.sweep(1, group, gpus, deadline=deadline, **fields)[0]
@@ -150,7 +161,7 @@ class Cluster:
         return [each.kind for each in self.decisions()[id_].obstacles]
 
     def newcomer(self, group="a", gpus=1, **fields):
-        return self._applicant(Applicant(spec=self._spec(group, gpus, **fields)))
+        return self.room.applicant(Applicant(spec=self._spec(group, gpus, **fields)))
 
     def preview(self, *args, **fields):
         return at_once(self.survey().preview(self.newcomer(*args, **fields), self.now))[0]
@@ -177,7 +188,6 @@ class Cluster:
         """Whether it changed anything."""
         self.now += _TICK
         queues, before = self.queues, dict(self.workloads)
-        queues.begin(Shares(self.ledger, self.site), self.ledger.take_changed_scopes())
         queues.wake(everyone=full)
         with self.ledger.trial():
             result = Round(self.ledger, queues, self.site, self.now).run()
@@ -192,16 +202,34 @@ class Cluster:
 
     def save(self, workload):
         self.workloads[workload.id] = workload
-        self._book(workload)
-        self._enqueue(workload)
+        for listener in self._listeners:
+            listener(workload)
 
     def rebuild(self):
-        self.ledger, self.site = Ledger(), replace(self.site, roster=Roster())
+        """As a new process would, in a cluster that has no pods but its own."""
+        self._listeners = []
+        self._trees = SimpleNamespace(current=None, changed=Signal())
         self.enforce()
+        empty = SimpleNamespace(items={}, listen=lambda _listener: None)
+        sources = {
+            "board": SimpleNamespace(workloads=self.workloads, listen=self._listeners.append),
+            "trees": self._trees,
+            "directory": self.directory,
+        }
+        self.books = Bookkeeper(
+            census=SimpleNamespace(claims=empty, footprint=lambda _key: None),
+            inventory=SimpleNamespace(fleet=self.bare_site.hardware.fleet, changed=Signal()),
+            namespace_quotas=SimpleNamespace(mirror=empty, by_namespace=dict),
+            **sources,
+        )
+        self.sites = SimpleNamespace(current=lambda: self.site)
+        self.room = WaitingRoom(bookkeeper=self.books, sites=self.sites, **sources)
+        for workload in self.workloads.values():
+            self.save(workload)
 
     def leaf_of(self, workload):
         """Running work stays with the leaf that admitted it, while that exists."""
-        queue, current = workload.status.queue, self.site.tariff.tree
+        queue, current = workload.status.queue, self._trees.current
         if current is None or current.is_leaf(queue):
             return queue
         return current.leaves_by_namespace.get(workload.spec.namespace) or current.nearest(queue)
@@ -227,35 +255,8 @@ class Cluster:
         self.save(after_news(self[id_], news, _PATIENCE))
 
     def enforce(self):
-        current = self.written and self.written.at(self.now)
-        self.site = replace(self.site, tariff=Tariff.of(current))
-        self.queues = Queues((), self.site)
-        for workload in list(self.workloads.values()):
-            self.save(workload)
-
-    def _book(self, workload):
-        spec, attempt, keys = workload.spec, workload.open_attempt, []
-        for pod in workload.attempt.pods if workload.attempt else ():
-            self.ledger.put(pod.name, self._charges(workload, pod, keys) if pod.holds_quota else {})
-            keys += [pod.name] * pod.holds_quota
-        assert bool(keys) == bool(attempt), spec
-        self.site.roster.put(workload.id, Running.of(workload, attempt, keys) if keys else None)
-
-    def _charges(self, workload, pod, earlier):
-        spec, where = workload.spec, (self.leaf_of(workload), pod.placement.spot)
-        holding = Holding.of(spec, spec.pod_sets[0], *where, is_first=not earlier)
-        return holding.charges(self.site.tariff)
-
-    def _enqueue(self, workload):
-        queues, old = self.queues, self.queues.applicants.get(workload.id)
-        new = workload.status.phase is Phase.QUEUED and self._applicant(Applicant.of(workload))
-        if old and new and old.shape == new.shape:
-            return queues.replace(new)
-        queues.remove(workload.id)
-        return new and queues.add(new)
-
-    def _applicant(self, blank):
-        return applicant_for(blank, self.directory, self.site.tariff.tree)
+        self._trees.current = self.written and self.written.at(self.now)
+        self._trees.changed.fire()
 
     def _spec(self, group, gpus, *, cpu=1, card=None, deadline=None, **fields):
         """Everybody is a member of every group."""

@@ -198,7 +198,9 @@ def test_a_hopeless_claim_does_not_speak_for_one_that_looks_alike():
     cluster = Cluster(root(4, leaf("a"), leaf("b", 2), leaf("c", 2)))
     cluster.sweep(4, "a")
     barred = [each.name for each in cluster.site.hardware.fleet.nodes]
-    cluster.site = replace(cluster.site, closed_nodes=lambda spec: barred * (spec.namespace == "b"))
+    cluster.bare_site = replace(
+        cluster.site, closed_nodes=lambda spec: barred * (spec.namespace == "b")
+    )
     hopeless, hopeful = cluster.submit("b"), cluster.launch("c")
     cluster.stop()
     assert cluster.phases(hopeless, hopeful) == [QUEUED, RUNNING]
