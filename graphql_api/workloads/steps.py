@@ -27,10 +27,11 @@ async def paced(steps: Steps[T]) -> T:
     """Other tasks run in between, so it must work on what they do not change."""
     with contextlib.closing(steps):
         try:
+            rest_at = time.monotonic() + _STRETCH_SECONDS
             while True:
-                rest_at = time.monotonic() + _STRETCH_SECONDS
-                while time.monotonic() < rest_at:
-                    next(steps)
-                await asyncio.sleep(_REST_SECONDS)
+                next(steps)
+                if time.monotonic() >= rest_at:
+                    await asyncio.sleep(_REST_SECONDS)
+                    rest_at = time.monotonic() + _STRETCH_SECONDS
         except StopIteration as end:
             return end.value  # type: ignore[no-any-return]

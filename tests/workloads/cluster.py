@@ -164,12 +164,9 @@ class Cluster:
         return self.room.applicant(Applicant(spec=self._spec(group, gpus, **fields)))
 
     def preview(self, *args, **fields):
-        return at_once(self.survey().preview(self.newcomer(*args, **fields), self.now))[0]
-
-    def survey(self):
         survey = Survey(self.ledger, self.site, self.now)
         at_once(survey.take(self.queues.applicants.values()))
-        return survey
+        return at_once(survey.preview(self.newcomer(*args, **fields), self.now))[0]
 
     def estimates(self, leaf=None, *newcomers):
         """In whole seconds from the beginning."""

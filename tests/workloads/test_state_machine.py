@@ -189,7 +189,13 @@ class Admission(RuleBasedStateMachine):
 
     @rule(random=dice)
     def launch(self, random):
-        self.cluster.sweep(random.randint(1, 3), **some_launch(random))
+        cluster, fields = self.cluster, some_launch(random)
+        foreseen, evicted = cluster.preview(**fields), len(cluster.evicted)
+        first = cluster.submit(**fields)
+        cluster.round(full=True)
+        assert (first in cluster.started) == (foreseen.verdict is Verdict.ADMIT)
+        assert {each.id for each in foreseen.victims} <= set(cluster.evicted[evicted:])
+        cluster.sweep(random.randrange(3), **fields)
 
     @rule(random=dice, pick=picks)
     def launch_while_work_ends(self, random, pick):
