@@ -79,6 +79,7 @@ class Round:
         self._admitted: dict[Hashable, Applicant] = {}
         self._node_answers: dict[Hashable, Fit] = {}
         self._hopeless_claims: set[Hashable] = set()
+        self._renewed: dict[str, Fit] = {}
 
     def run(self, must_stop: Callable[[], bool] = lambda: False) -> Result:
         """It books what it admits, so call it inside a trial. After a stop, the next goes on."""
@@ -90,6 +91,13 @@ class Round:
         for each in (line.first for line in claimants):
             self._holds.set(each.id, charges_of(each, each.status.held, tariff))
             self._timeline.newcomers.append(each.as_running(self._now))
+        for claimant in filter(self._awaits_its_victims, claimants):
+            assert claimant.wait
+            queues.park(claimant, claimant.wait)
+        claimants = [line for line in claimants if not self._awaits_its_victims(line)]
+        self._renewed = self._holds.renew(
+            [line.first for line in claimants if self._locked.isdisjoint(line.first.subjects)]
+        )
         for claimant in claimants:
             self._serve(claimant)
             yield
@@ -122,6 +130,13 @@ class Round:
         assert outcome
         return outcome.decision
 
+    def _awaits_its_victims(self, claimant: Line) -> bool:
+        """Whether they are still stopping, and nothing has become free since it was looked at."""
+        wait = claimant.wait
+        if not wait or wait.is_provisional or claimant.notes.held_after != self._ledger.releases:
+            return False
+        return all(each.id in self._holds.stopping for each in wait.decision.victims)
+
     def _serve(self, line: Line) -> None:
         applicant = line.first
         if not self._locked.isdisjoint(applicant.subjects):
@@ -143,7 +158,8 @@ class Round:
             claimant = replace(applicant, status=replace(applicant.status, held=result.held))
             self._queues.add(claimant)
             wait = Wait(result.decision, Gate(ALWAYS, applicant.id))
-            self._queues.park(self._queues.line_of(claimant), wait)
+            self._queues.park(own := self._queues.line_of(claimant), wait)
+            own.notes.held_after = self._ledger.releases
         return self._queues.use_changed(applicant.leaf)
 
     def _without_looking(self, line: Line) -> Outcome | Wait | None:
@@ -222,11 +238,13 @@ class Round:
         """How it can start once what is stopping has gone. A hold outlasts the right to claim."""
         if not (applicant.status.held or self._shares.standing(applicant).within):
             return None
+        if renewed := self._renewed.pop(applicant.id, None):
+            return Plan(renewed)
         if (likeness := self._likeness(applicant, found)) in self._hopeless_claims:
             return None
-        if (later := self._holds.fit_once_settled(applicant)).charges is not None:
-            return Plan(later)
         with self._holds.settled():
+            if (later := self._holds.fit_there(applicant)).charges is not None:
+                return Plan(later)
             plan = reclaim(self._ledger, applicant, self._site, self._shares)
         if plan is None:
             self._hopeless_claims.add(likeness)

@@ -1,8 +1,11 @@
 """Keeps the room that victims are leaving for those who claimed it."""
 
 import contextlib
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
+from graphql_api.base.quantities import Resources
+from graphql_api.quota.accounts import Scope
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.fitting import Fit, fit, over_quota
 from graphql_api.workloads.ledger import Charges, Ledger, added_up
@@ -22,33 +25,52 @@ class Holds:
         self.stopping = dict(site.roster.stopping)
         self._site = site
         self._ledger = ledger
+        # What the holds need, less what the stopping work gives back. Added up at the first hold.
+        self._balance: dict[Scope, Counter[str]] | None = None
+        self._booked: set[Scope] = set()
 
     def set(
         self, claimant_id: str, charges: Charges | None, victims: Iterable[Running] = ()
     ) -> None:
-        self.stopping |= {each.id: each for each in victims}
+        old = self.by_claimant.pop(claimant_id, {})
+        leaving = {each.id: each for each in victims if each.id not in self.stopping}
+        self.stopping |= leaving
         if charges is not None:
             self.by_claimant[claimant_id] = charges
-        elif self.by_claimant.pop(claimant_id, None) is None:
-            return
-        keys = (key for each in self.stopping.values() for key in each.keys)
-        leaving = added_up(map(self._ledger.entry, keys))
-        beyond = {
-            scope: {
-                r: n - left
-                for r, n in amounts.items()
-                if n > (left := leaving.get(scope, {}).get(r, 0))
-            }
-            for scope, amounts in added_up(self.by_claimant.values()).items()
-        }
-        self._ledger.put(_KEY, {scope: amounts for scope, amounts in beyond.items() if amounts})
+        if self._balance is None:
+            if charges is None:
+                return
+            self._balance, leaving = defaultdict(Counter), self.stopping
+        freed = [old, *(self._ledger.entry(key) for each in leaving.values() for key in each.keys)]
+        for scope, amounts in (charges or {}).items():
+            self._balance[scope].update(amounts)
+        for scope, amounts in added_up(freed).items():
+            self._balance[scope].subtract(amounts)
+        for scope in {scope for each in (charges or {}, *freed) for scope in each}:
+            self._book(scope, +self._balance[scope])
 
     def take_over(self, earlier: "Holds") -> None:
-        """Its booking must still be in the ledger."""
-        self.by_claimant, self.stopping = dict(earlier.by_claimant), dict(earlier.stopping)
+        """In place of those that it has booked."""
+        earlier._unbook()
+        self.stopping = dict(earlier.stopping)
+        for claimant_id, charges in earlier.by_claimant.items():
+            self.set(claimant_id, charges)
+
+    def renew(self, claimants: Sequence[Applicant]) -> dict[str, Fit]:
+        """The places of those who need no more victims. Settling once does for them all."""
+        found = {}
+        with self.settled() if claimants else contextlib.nullcontext():
+            for each in claimants:
+                self._ledger.put(each.id, {})
+                if (place := self.fit_there(each)).charges is not None:
+                    found[each.id] = place
+                self._ledger.put(each.id, place.charges or self.by_claimant[each.id])
+        for claimant_id, place in found.items():
+            self.set(claimant_id, place.charges)
+        return found
 
     def fit_now(self, applicant: Applicant) -> Fit:
-        found, tariff = self._fit(applicant, explain=True), self._site.tariff
+        found, tariff = self.fit_there(applicant, explain=True), self._site.tariff
         if found.charges is None or not (
             self.by_claimant and tariff.tree and tariff.tree.lending_less
         ):
@@ -60,14 +82,10 @@ class Holds:
                     return Fit(obstacles=over)
         return found
 
-    def fit_once_settled(self, applicant: Applicant) -> Fit:
-        with self.settled():
-            return self._fit(applicant, explain=False)
-
     @contextlib.contextmanager
     def ignored(self) -> Iterator[None]:
         with self._ledger.trial():
-            self._ledger.put(_KEY, {})
+            self._unbook()
             yield
 
     @contextlib.contextmanager
@@ -76,12 +94,12 @@ class Holds:
         with self._ledger.trial():
             for running in self.stopping.values():
                 release(self._ledger, running)
-            self._ledger.put(_KEY, {})
+            self._unbook()
             for claimant_id, charges in self.by_claimant.items():
                 self._ledger.put(claimant_id, charges)
             yield
 
-    def _fit(self, applicant: Applicant, *, explain: bool) -> Fit:
+    def fit_there(self, applicant: Applicant, *, explain: bool = False) -> Fit:
         """A claimant goes where its room was held, if it can."""
         if held := {each.spot.node for each in applicant.status.held}:
             others = [
@@ -91,3 +109,12 @@ class Holds:
             if there.charges is not None:
                 return there
         return fit(self._ledger, applicant, self._site, explain=explain)
+
+    def _book(self, scope: Scope, amounts: Resources) -> None:
+        if amounts or scope in self._booked:
+            self._booked.add(scope)
+            self._ledger.put((_KEY, scope), {scope: amounts} if amounts else {})
+
+    def _unbook(self) -> None:
+        for scope in self._booked:
+            self._ledger.put((_KEY, scope), {})

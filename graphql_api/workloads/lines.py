@@ -59,6 +59,8 @@ class Notes:
     # The endings that its forecast knows of. None if it has no forecast.
     forecast_after: Hashable = None
     start: Start | None = None
+    # For a claimant: the ledger's releases when its hold was last checked.
+    held_after: int | None = None
 
 
 @dataclass(eq=False)

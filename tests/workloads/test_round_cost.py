@@ -3,6 +3,7 @@
 import pytest
 
 from graphql_api.workloads.admit import Round
+from graphql_api.workloads.holds import Holds
 from graphql_api.workloads.model import Phase
 from tests.builders import cases
 from tests.workloads.cluster import Cluster, leaf, machines, root
@@ -45,6 +46,24 @@ def test_parts_admit_what_a_whole_round_does(in_tree, on_nodes, own_max, monkeyp
     whole, run = crowded(4, in_tree, on_nodes, own_max), Round.run
     monkeypatch.setattr(Round, "run", lambda self: run(self, must_stop=lambda: True))
     assert crowded(4, in_tree, on_nodes, own_max).started == whole.started
+
+
+def test_claimants_cost_a_round_nothing_until_room_comes_up_and_then_one_look_each(
+    looked_at, monkeypatch
+):
+    cluster = Cluster(root(8, leaf("a", 4), leaf("b", 4)), machines(8))
+    cluster.sweep(8, "b")
+    first, *others = cluster.sweep(4, "a")
+    views, settled = [], Holds.settled
+    monkeypatch.setattr(Holds, "settled", lambda self: views.append(self) or settled(self))
+    looked_at.clear()
+    cluster.round(full=False)
+    assert looked_at == views == []
+    cluster.stop(cluster.evicted[0], settle=False)
+    cluster.round(full=False)
+    assert cluster.phases(first) == [Phase.RUNNING]
+    assert all(cluster[each].status.held for each in others)
+    assert len(views) == 1
 
 
 def test_a_forecast_that_no_longer_holds_keeps_nobody_waiting():
