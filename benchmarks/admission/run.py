@@ -73,12 +73,13 @@ class _Trial:
         with self._timed("full round"):
             await leader.admit(is_full=True)
         async with self._watching_the_loop():
-            with self._timed("preview"):
-                applicant, _refused = await outlook.refusal(last.spec)
-                await outlook.preview(applicant)
             with self._timed("explanation"):
                 await outlook.explained(last)
                 await outlook.estimated_start(last.id)
+            launching.overview.bookkeeper.changed.fire()  # Or both would share one survey.
+            with self._timed("preview"):
+                applicant, _refused = await outlook.refusal(last.spec)
+                await outlook.preview(applicant)
         with self._timed("tree's use"):
             launching.overview.tree_use()
 
