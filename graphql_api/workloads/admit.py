@@ -9,11 +9,12 @@ from graphql_api.workloads import verdicts
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.backfill import Backfill, Passing
 from graphql_api.workloads.decision import Decision, Placement, Promise, Verdict, Victim
+from graphql_api.workloads.fellows import Fellows
 from graphql_api.workloads.fitting import Fit, cannot_share, charges_of, fit, never_fits, over_quota
 from graphql_api.workloads.forecast import Start, Timeline
 from graphql_api.workloads.holds import Holds
 from graphql_api.workloads.ledger import Ledger
-from graphql_api.workloads.lines import ALWAYS, NODES, Gate, Line, Wait, behind
+from graphql_api.workloads.lines import ALWAYS, NODES, Gate, Line, Wait, gate_behind
 from graphql_api.workloads.queues import Queues
 from graphql_api.workloads.reclaim import Plan, reclaim
 from graphql_api.workloads.roster import release
@@ -75,6 +76,7 @@ class Round:
         self._timeline = Timeline(ledger, site, self._shares, now)
         self._holds = Holds(ledger, site)
         self._backfill = Backfill(queues, self._timeline, self._holds)
+        self._fellows = Fellows(queues, self._shares, now)
         self._result = Result()
         self._admitted: dict[Hashable, Applicant] = {}
         self._node_answers: dict[Hashable, Fit] = {}
@@ -187,7 +189,9 @@ class Round:
             return self._claim(line, found) or self._blocked(line, found)
         passing = Passing(found) if is_claimant else backfill.passing(line, found)
         if passing.delayed:
-            return self._behind(line, passing)
+            wait = self._behind(line, passing)
+            self._fellows.would_delay(line, wait, passing.delayed, passing.start)
+            return wait
         self._timeline.book(applicant, Start(self._now, passing.fit, ()))
         self._admitted[applicant.shape] = applicant
         self._hopeless_claims.clear()
@@ -272,12 +276,15 @@ class Round:
                 bare = fit(self._ledger, applicant, self._site)
             if bare.charges is not None:
                 obstacle = verdicts.held_for_others(applicant, found.obstacles[0])
-                return Wait(verdicts.waits([obstacle]), self._gate(applicant, ALWAYS))
+                gate = self._gate(applicant, ALWAYS)
+                wait = Wait(verdicts.waits([obstacle]), gate, is_shared=True)
+                self._fellows.find_it_held(line, wait, found.obstacles[0])
+                return wait
             found = bare
-        scope = found.obstacles[0].account or NODES
-        return Wait(
-            verdicts.waits(found.obstacles), self._gate(applicant, scope), is_contending=True
-        )
+        gate = self._gate(applicant, found.obstacles[0].account or NODES)
+        wait = Wait(verdicts.waits(found.obstacles), gate, is_contending=True, is_shared=True)
+        self._fellows.lack_the_same(line, wait)
+        return wait
 
     def _gate(self, applicant: Applicant, scope: Scope) -> Gate:
         return Gate(scope, (applicant.needs, self._shares.standing(applicant).is_owed))
@@ -288,6 +295,5 @@ class Round:
         wait = self._queues.line_of(head).wait
         short = wait.decision.obstacles[0] if wait and wait.decision.obstacles else None
         order = verdicts.behind(head, short, passing.start, blocks=blocks)
-        own = passing.fit.obstacles
-        need = (applicant.needs, applicant.deadline_seconds, applicant.leaf == head.leaf)
-        return Wait(verdicts.waits([*own, order]), Gate(behind(head.id), need))
+        decision = verdicts.waits([*passing.fit.obstacles, order])
+        return Wait(decision, gate_behind(head, applicant), is_shared=applicant.leaf != head.leaf)

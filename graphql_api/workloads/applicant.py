@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Self
 
@@ -11,7 +11,7 @@ from graphql_api.base.quantities import Resources
 from graphql_api.devices.model import Spot
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group
-from graphql_api.quota.accounts import Account, Level, people_accounts, tree_accounts
+from graphql_api.quota.accounts import Account, Level, Scope, people_accounts, tree_accounts
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.workloads.holding import Holding, Tariff
 from graphql_api.workloads.ledger import Charges
@@ -71,6 +71,10 @@ class Applicant:
         return frozenset(self.spec.subjects)
 
     @cached_property
+    def scopes(self) -> frozenset[Scope]:
+        return frozenset(each.scope for each in self.accounts)
+
+    @cached_property
     def devices(self) -> int:
         return sum(
             each.demand.gpus.count * each.count for each in self.spec.pod_sets if each.demand.gpus
@@ -96,6 +100,10 @@ class Applicant:
             (self.lost_right, status.not_before, status.is_due, bool(status.reclaims)),
             self.id if status.held else None,
         )
+
+    def ends_before(self, moment: datetime, start: datetime) -> bool:
+        seconds = self.deadline_seconds
+        return seconds is not None and start + timedelta(seconds=seconds) < moment
 
     def under(self, tree: QuotaTree) -> Self:
         """With the limits that its tree has at another time."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import NamedTuple
 
 from graphql_api.quota.accounts import Level, Scope
@@ -91,7 +91,7 @@ class Backfill:
         for head, start in sorted(heads, key=lambda each: each.start.at):
             if not self._is_delayed(head, start, found):
                 continue
-            if not self._ends_by(applicant, start.at):
+            if start.at == SOME_DAY or not applicant.ends_before(start.at, self._timeline.now):
                 return Passing(found, head, None if start.at == SOME_DAY else start.at)
             promise = promise or Promise(head.id, start.at)
         return Passing(found, promise=promise)
@@ -224,9 +224,3 @@ class Backfill:
             # Without a deadline to go by, waiting for anything further is a delay.
             until = self._timeline.now if start.at == SOME_DAY else start.at
             return self._timeline.advance(head, until) is None
-
-    def _ends_by(self, applicant: Applicant, moment: datetime) -> bool:
-        seconds = applicant.deadline_seconds
-        if seconds is None or moment == SOME_DAY:
-            return False
-        return self._timeline.now + timedelta(seconds=seconds) < moment

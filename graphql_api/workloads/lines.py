@@ -38,6 +38,10 @@ class Gate(NamedTuple):
     need: Hashable = None
 
 
+def gate_behind(head: Applicant, passer: Applicant) -> Gate:
+    return Gate(behind(head.id), (passer.needs, passer.deadline_seconds, passer.leaf == head.leaf))
+
+
 @dataclass(frozen=True)
 class Wait:
     """Why a line's first workload did not start."""
@@ -48,6 +52,8 @@ class Wait:
     is_contending: bool = False
     # It was not judged at all, so there is nothing to store.
     is_provisional: bool = False
+    # All lines behind its gate have the same needs, and nothing of their own keeps them there.
+    is_shared: bool = False
 
 
 @dataclass

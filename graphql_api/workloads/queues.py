@@ -152,6 +152,17 @@ class Queues:
         self._open.pop(wait.gate, None)  # What stops this line stops all behind its gate.
         self._open |= self._gates.get(behind(line.first.id), {})
 
+    def park_unseen(self, line: Line, wait: Wait) -> None:
+        """For a line that is known to fare like another, which is about to be parked."""
+        line.wait = wait
+        self._move(line, wait.gate)
+
+    def gate_of(self, line: Line) -> Gate:
+        return self._gate_of[line]
+
+    def lines_behind(self, gate: Gate) -> list[Line]:
+        return list(self._pools[gate].lines)
+
     def ahead_of(self, line: Line) -> list[Line]:
         """In its own queue, first to last."""
         others = self._by_leaf[line.first.leaf or _NO_LEAF]

@@ -189,6 +189,7 @@ class Cluster:
         with self.ledger.trial():
             result = Round(self.ledger, queues, self.site, self.now).run()
         self.commit(result)
+        self.books.ledger()  # A leader reads what it has stored before any of that can end.
         return before != self.workloads
 
     def commit(self, result):

@@ -48,6 +48,22 @@ def test_parts_admit_what_a_whole_round_does(in_tree, on_nodes, own_max, monkeyp
     assert crowded(4, in_tree, on_nodes, own_max).started == whole.started
 
 
+def test_a_gpu_that_is_kept_for_a_large_job_costs_a_few_looks_however_many_wait(looked_at):
+    teams = [f"t{number}" for number in range(12)]
+    cluster = Cluster(root(2, *map(leaf, ("early", "large", "brief", *teams))), machines(2))
+    first, second = cluster.sweep(2, "early", deadline=100)
+    large = cluster.submit("large", 2)
+    small = [cluster.submit(team, deadline=200) for team in teams]
+    brief = cluster.launch("brief", deadline=50)
+    for ending, starts in ((first, [brief]), (brief, []), (second, [large]), (large, small[:2])):
+        started = len(cluster.started)
+        looked_at.clear()
+        cluster.finish(ending, settle=False)
+        cluster.round(full=False)
+        assert cluster.started[started:] == starts
+        assert len(looked_at) <= 6
+
+
 def test_claimants_cost_a_round_nothing_until_room_comes_up_and_then_one_look_each(
     looked_at, monkeypatch
 ):
