@@ -10,7 +10,7 @@ from graphql_api.api.access import Access
 from graphql_api.api.capacity import QuotaTree, current_tree
 from graphql_api.api.context import Info
 from graphql_api.api.decisions import Decision
-from graphql_api.api.fields import Quantity, Resources, about, given, optional, root
+from graphql_api.api.fields import Quantity, Resources, about, computed, given, optional, root
 from graphql_api.api.workloads import Workload
 from graphql_api.base.clock import utc_now
 from graphql_api.base.quantities import format_quantity
@@ -85,13 +85,33 @@ class Overdraft:
 
 @strawberry.type(description="What an edit of the tree does, or in a dry run would do.")
 class QuotaTreeEdit:
+    expected: strawberry.Private[outlook.Consequences]
     tree: QuotaTree | None = about("The tree in force afterwards; after a dry run, the old one.")
     warnings: list[str] = about("What is odd about the new tree.")
-    starts: list[Prospect] = about("Waiting work that starts.")
-    waits: list[Prospect] = about("Work that goes on waiting, or first has to reclaim.")
-    fails: list[Prospect] = about("Waiting work that can never fit any more.")
     overdrawn: list[Overdraft] = about("The nodes that hold more than their new max.")
     groups_without_leaf: list[str] = about("The names of the groups that cannot launch.")
+
+    @computed
+    def starts(self) -> list[Prospect]:
+        """Waiting work that starts."""
+        return self._told(Verdict.ADMIT)
+
+    @computed
+    def waits(self) -> list[Prospect]:
+        """Work that goes on waiting, or first has to reclaim."""
+        return self._told(Verdict.WAIT)
+
+    @computed
+    def fails(self) -> list[Prospect]:
+        """Waiting work that can never fit any more."""
+        return self._told(Verdict.REFUSE)
+
+    def _told(self, verdict: Verdict) -> list[Prospect]:
+        return [
+            Prospect(workload=Workload.of(workload), decision=Decision.of(decision))
+            for workload, decision in self.expected.decisions
+            if decision.verdict is verdict
+        ]
 
 
 async def _edit(info: Info, change: TreeChange, *, dry_run: bool) -> QuotaTreeEdit:
@@ -100,20 +120,10 @@ async def _edit(info: Info, change: TreeChange, *, dry_run: bool) -> QuotaTreeEd
     expected = await services.outlook.under(draft.tree, draft.moves)
     if not dry_run:
         await services.tree_editor.write(info.context.caller.actor, change)
-    by_verdict = {
-        verdict: [
-            Prospect(workload=Workload.of(workload), decision=Decision.of(decision))
-            for workload, decision in expected.decisions
-            if decision.verdict is verdict
-        ]
-        for verdict in Verdict
-    }
     return QuotaTreeEdit(
+        expected=expected,
         tree=await current_tree(info),
         warnings=list(draft.tree.at(utc_now()).warnings),
-        starts=by_verdict[Verdict.ADMIT],
-        waits=by_verdict[Verdict.WAIT],
-        fails=by_verdict[Verdict.REFUSE],
         overdrawn=[*map(Overdraft.of, expected.overdrafts)],
         groups_without_leaf=expected.stranded,
     )

@@ -1,5 +1,6 @@
 """PrimeHub's jobs: a view of the workloads of kind JOB."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -208,7 +209,8 @@ async def _read_whole(info: Info, rows: Sequence[_Row]) -> list[PhJob]:
         job.id: job
         for job in await info.context.services.workloads.all(info.context.caller, wanted)
     }
-    return [await PhJob.of(info, jobs[row.id]) for row in rows if row.id in jobs]
+    # Together, so that one survey explains all that wait.
+    return await asyncio.gather(*(PhJob.of(info, jobs[row.id]) for row in rows if row.id in jobs))
 
 
 _LISTING = Listing(
