@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from operator import attrgetter
 from typing import Self
 
 from graphql_api.base.quantities import Resources
@@ -23,6 +24,7 @@ from graphql_api.workloads.spec import WorkloadSpec, membership_role
 NEWCOMER = "this workload"
 _LAST = 2**62
 _LATEST = datetime.max.replace(tzinfo=UTC)
+_RIGHTS = attrgetter("leaf", "accounts", "roles", "lost_right", "unaccountable")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,6 +177,22 @@ def applicant_for(
         lost_right=next(missing, None),
         unaccountable=_unaccountable(group, spec.namespace, lacks_leaf=bool(tree and not leaf)),
     )
+
+
+def are_current(
+    applicants: Iterable[Applicant], directory: Directory, tree: QuotaTree | None
+) -> bool:
+    """Whether `applicant_for` would leave them all as they are."""
+    fresh: dict[Hashable, object] = {}
+    for applicant in applicants:
+        spec = applicant.spec
+        who = (spec.owner.id, spec.group.id, spec.namespace)
+        key = (who, spec.uses, spec.evictable, spec.interactive)
+        if (rights := fresh.get(key)) is None:
+            rights = fresh[key] = _RIGHTS(applicant_for(Applicant(spec=spec), directory, tree))
+        if _RIGHTS(applicant) != rights:
+            return False
+    return True
 
 
 def _in_tree(tree: QuotaTree | None, leaf: str | None, spec: WorkloadSpec) -> Iterable[Account]:

@@ -2,7 +2,7 @@
 
 from graphql_api.identity.directory import Directory
 from graphql_api.quota.trees import Trees
-from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.applicant import Applicant, applicant_for, are_current
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.model import Phase, Workload
@@ -32,8 +32,9 @@ class WaitingRoom:
         self._trees = trees
         self._queues: Queues | None = None
         self._outdated: set[str] = set()
+        self._are_rights_in_doubt = False
         board.listen(self._workload_changed)
-        directory.changed.listen(self.start_over)
+        directory.changed.listen(self._directory_changed)
         trees.changed.listen(self.start_over)
 
     def applicant(self, blank: Applicant) -> Applicant:
@@ -41,6 +42,12 @@ class WaitingRoom:
 
     def queues(self) -> Queues:
         site, ledger = self._sites.current(), self._bookkeeper.ledger()
+        if self._queues and self._are_rights_in_doubt:
+            # Most changes to the directory concern nobody who waits, and starting over is slow.
+            waiting = self._queues.applicants.values()
+            if not are_current(waiting, self._directory, self._trees.current):
+                self.start_over()
+        self._are_rights_in_doubt = False
         if self._queues is None:
             self._queues, self._outdated = Queues((), site), set(self._board.workloads)
             self.untold.clear()
@@ -55,6 +62,9 @@ class WaitingRoom:
     def read_again(self, workload_id: str) -> None:
         if self._queues:
             self._outdated.add(workload_id)
+
+    def _directory_changed(self) -> None:
+        self._are_rights_in_doubt = True
 
     def _workload_changed(self, workload: Workload) -> None:
         if self._queues and (

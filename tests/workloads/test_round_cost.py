@@ -2,6 +2,7 @@
 
 import pytest
 
+from graphql_api.identity.model import Group
 from graphql_api.workloads.admit import Round
 from graphql_api.workloads.holds import Holds
 from graphql_api.workloads.model import Phase
@@ -121,3 +122,33 @@ def test_a_forecast_moves_to_another_node_when_work_ends_early_there():
     would_now_delay_it = cluster.submit("a", 1, deadline=500)
     cluster.round(full=False)
     assert cluster.phases(large, would_now_delay_it) == [Phase.QUEUED] * 2
+
+
+@cases(
+    "change, phase",
+    {
+        "another group": (Group("id-b", "b", user_quota={"gpu": 0}), None),
+        "a higher quota": (Group("id-a", "a", user_quota={"gpu": 2}), Phase.RUNNING),
+        "a quota of nothing": (Group("id-a", "a", user_quota={"gpu": 0}), Phase.FAILED),
+    },
+)
+def test_the_queues_are_rebuilt_only_for_a_change_that_concerns_waiting_work(change, phase):
+    cluster = Cluster(None, machines(2), user_quota={"gpu": 1})
+    _, waiting = cluster.sweep(2, "a")
+    queues, directory = cluster.queues, cluster.directory
+    directory.put_groups([*directory.groups.values(), change])
+    directory.changed.fire()
+    cluster.round(full=False)
+    assert cluster.phases(waiting) == [phase or Phase.QUEUED]
+    assert (cluster.queues is queues) == (phase is None)
+
+
+def test_work_that_was_read_after_a_change_does_not_vouch_for_the_earlier():
+    cluster = Cluster(None, machines(2), user_quota={"gpu": 1})
+    _, earlier = cluster.sweep(2, "a")
+    cluster.submit("a", cpu=2)
+    cluster.directory.put_groups([Group("id-a", "a", user_quota={"gpu": 0})])
+    assert earlier in cluster.queues.applicants
+    cluster.directory.changed.fire()
+    cluster.round(full=False)
+    assert cluster.phases(earlier) == [Phase.FAILED]
