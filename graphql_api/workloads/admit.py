@@ -94,8 +94,7 @@ class Round:
             self._holds.set(each.id, charges_of(each, each.status.held, tariff))
             self._timeline.newcomers.append(each.as_running(self._now))
         for claimant in filter(self._awaits_its_victims, claimants):
-            assert claimant.wait
-            queues.park(claimant, claimant.wait)
+            queues.pass_over(claimant)
         claimants = [line for line in claimants if not self._awaits_its_victims(line)]
         self._renewed = self._holds.renew(
             [line.first for line in claimants if self._locked.isdisjoint(line.first.subjects)]
@@ -104,7 +103,8 @@ class Round:
             self._serve(claimant)
             yield
         for due in sorted(queues.due, key=lambda line: line.first.serial)[:_MOST_DUE]:
-            if due not in queues.holding and not queues.ahead_of(due):
+            # Looking at it wakes all behind it, so a round in parts must not do so in each.
+            if queues.is_open(due) and due not in queues.holding and not queues.ahead_of(due):
                 self._serve(due)
         while line := queues.next():
             self._serve(line)

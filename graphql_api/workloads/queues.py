@@ -157,6 +157,12 @@ class Queues:
         line.wait = wait
         self._move(line, wait.gate)
 
+    def pass_over(self, line: Line) -> None:
+        self._open.pop(self._gate_of[line], None)
+
+    def is_open(self, line: Line) -> bool:
+        return self._gate_of.get(line) in self._open
+
     def gate_of(self, line: Line) -> Gate:
         return self._gate_of[line]
 

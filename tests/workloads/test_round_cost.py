@@ -49,6 +49,19 @@ def test_parts_admit_what_a_whole_round_does(in_tree, on_nodes, own_max, monkeyp
     assert crowded(4, in_tree, on_nodes, own_max).started == whole.started
 
 
+def test_a_round_in_parts_ends_though_much_waits_behind_one_that_was_passed():
+    cluster = Cluster(None, machines(2))
+    cluster.launch(deadline=100)
+    large = cluster.launch(gpus=2, user="bob")
+    cluster.finish(cluster.launch(deadline=50))
+    for seconds in (200, 300, 400):
+        cluster.launch(deadline=seconds)
+    assert cluster[large].status.is_due
+    cluster.queues.wake(everyone=True)
+    parts = (Round(cluster.ledger, cluster.queues, cluster.site, cluster.now) for _ in range(5))
+    assert not all(part.run(must_stop=lambda: True).is_cut_short for part in parts)
+
+
 def test_a_gpu_that_is_kept_for_a_large_job_costs_a_few_looks_however_many_wait(looked_at):
     teams = [f"t{number}" for number in range(12)]
     cluster = Cluster(root(2, *map(leaf, ("early", "large", "brief", *teams))), machines(2))
