@@ -185,12 +185,7 @@ class Query:
             ExtendedResourceEdge(cursor=cursor, node=ExtendedResource.of(use, info.context.caller))
             for cursor, use in page.rows
         ]
-        page_info = PageInfo(
-            has_next_page=page.has_more,
-            has_previous_page=bool(after),
-            start_cursor=edges[0].cursor if edges else None,
-            end_cursor=edges[-1].cursor if edges else None,
-        )
+        page_info = PageInfo.forward([e.cursor for e in edges], after, has_more=page.has_more)
         return ExtendedResourceConnection(total_count=page.total, edges=edges, page_info=page_info)
 
 

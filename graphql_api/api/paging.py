@@ -1,5 +1,8 @@
 """What every paged list says of its page."""
 
+from collections.abc import Sequence
+from typing import Self
+
 import strawberry
 
 from graphql_api.api.fields import about
@@ -13,3 +16,13 @@ class PageInfo:
     end_cursor: str | None = about("Pass it as `after` for the next page.", default=None)
     current_page: int | None = about("From 1, in a list that is paged by number.", default=None)
     total_page: int | None = about("At least 1, in a list that is paged by number.", default=None)
+
+    @classmethod
+    def forward(cls, cursors: Sequence[str], after: str | None, *, has_more: bool) -> Self:
+        """For a list that is paged by `first` and `after` alone."""
+        return cls(
+            has_next_page=has_more,
+            has_previous_page=bool(after),
+            start_cursor=cursors[0] if cursors else None,
+            end_cursor=cursors[-1] if cursors else None,
+        )

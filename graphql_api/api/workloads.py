@@ -221,12 +221,7 @@ class Query:
             before=int(after) if after else None,
         )
         edges = [WorkloadEdge(cursor=str(w.serial), node=Workload.of(w)) for w in page.workloads]
-        page_info = PageInfo(
-            has_next_page=page.has_more,
-            has_previous_page=bool(after),
-            start_cursor=edges[0].cursor if edges else None,
-            end_cursor=edges[-1].cursor if edges else None,
-        )
+        page_info = PageInfo.forward([e.cursor for e in edges], after, has_more=page.has_more)
         return WorkloadConnection(count_all=page.count_all, edges=edges, page_info=page_info)
 
 
