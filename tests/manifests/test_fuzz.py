@@ -9,26 +9,21 @@ from hypothesis import strategies as st
 
 from graphql_api.base.errors import BadInput
 from graphql_api.base.quantities import format_gibibytes, parse_quantity
-from graphql_api.catalog.datasets import Storage, dataset_kind
-from graphql_api.catalog.images import IMAGES
-from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import EVERY_KEY
-from graphql_api.devices.classes import RESOURCE_CLASSES
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Card
 from graphql_api.devices.placement import Placer
 from graphql_api.devices.selectors import read_selector
-from graphql_api.devices.sources.described import EXTENDED_RESOURCES
 from graphql_api.identity.group_fields import FIELDS, differences
 from graphql_api.identity.model import decode_group
 from graphql_api.manifests.export import Exported, as_yaml, exported_definition
 from graphql_api.manifests.group_spec import FIELD_SHAPES, attributes_given, shown_fields
 from graphql_api.manifests.shapes import checked, updated
 from graphql_api.manifests.text import parse_manifests
-from graphql_api.quota.trees import QUOTA_TREES
 from graphql_api.workloads.ledger import Ledger
-from tests.builders import GPU, cases, json_values, node, seeded, stored
+from tests.builders import GPU, json_values, node, seeded, stored
+from tests.catalog.kinds import every_kind
 from tests.devices.hardware import hami_node
 
 PIECES = (
@@ -123,17 +118,7 @@ def placed(shape, value, depth=3):
             yield from ({name: each} for each in placed(inner, value, depth - 1))
 
 
-@cases(
-    "kind, valid",
-    {
-        "instance types": (INSTANCE_TYPES, {"limits.cpu": 1, "limits.memory": "1G"}),
-        "images": (IMAGES, {"url": "base"}),
-        "datasets": (dataset_kind(Storage(None, 1)), {"type": "pv"}),
-        "quota trees": (QUOTA_TREES, {"root": {"name": "r"}}),
-        "resource classes": (RESOURCE_CLASSES, {"memoryShare": "1Gi"}),
-        "extended resources": (EXTENDED_RESOURCES, {"nodeName": "n"}),
-    },
-)
+@every_kind
 @seeded(12)
 @given(VALUES)
 def test_definitions(kind, valid, value):
