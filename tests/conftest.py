@@ -1,10 +1,28 @@
 """One real stack serves every test that is marked `stack`."""
 
+import gc
 from pathlib import Path
 
 import pytest
 
 from graphql_api.backends.kube import Kube
+
+SYSTEM_TESTS = Path(__file__).parent / "system"
+
+
+def pytest_configure():
+    # By default Python would search the many imported objects for garbage again and again.
+    gc.set_threshold(50_000)
+
+
+def pytest_ignore_collect(collection_path, config):
+    """They all need the stack, and importing them only to deselect them takes seconds."""
+    is_unwanted = collection_path == SYSTEM_TESTS and config.option.markexpr == "not stack"
+    return is_unwanted or None
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -42,6 +42,7 @@ class FileHandler(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("graphql_api.backends.downloads._RETRY_SECONDS", 0.01)
     with FileServer() as running:
         threading.Thread(target=running.serve_forever, args=[0.01]).start()
         yield running

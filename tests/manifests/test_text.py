@@ -8,6 +8,7 @@ from graphql_api.base.errors import BadInput, LimitExceeded
 from graphql_api.manifests.scalars import Respelt
 from graphql_api.manifests.text import DEEPEST, LONGEST_TEXT, MOST_VALUES, line_of, parse_manifests
 from tests.builders import cases, json_values, seeded
+from tests.manifests.huge_texts import refusals_of_huge_texts
 from tests.support.caps import under_caps
 
 A, B = {"kind": "A"}, {"kind": "B"}
@@ -84,11 +85,6 @@ def test_refusals(text, complaint):
         parse_manifests(text)
 
 
-def bomb(level, levels=9):
-    lines = (f"a{n + 1}: &a{n + 1} {level % ', '.join([f'*a{n}'] * 9)}" for n in range(levels))
-    return "\n".join(["a0: &a0 {x: 1}", *lines, ""])
-
-
 def test_every_value_knows_its_line():
     for text in ("#\na:\n- 1\n- b:\n   c: 2", '\n{"a":\n[1,\n{"b":\n{"c": 2}}]}'):
         [manifest] = parse_manifests(text)
@@ -120,27 +116,6 @@ def test_a_text_may_reach_each_limit_and_not_pass_it(text, size, limit):
     assert len(parse_manifests(text(size))) == 1
     with pytest.raises(LimitExceeded, match=f"more than {size} {limit}"):
         parse_manifests(text(size + 1))
-
-
-def refusals_of_huge_texts():
-    texts = {
-        "characters": ["#" * 50 * LONGEST_TEXT],
-        "values": [
-            bomb("[%s]", 50),
-            bomb("{<<: [%s]}", 40),
-            "---\n".join([bomb("{<<: [%s]}", 5)] * 5000),
-            f"a: &a {'x' * 1_000_000}\nb: [{'*a,' * 300_000}]",
-            f"a: [{'[],' * 600_000}]",
-        ],
-        "levels": ["[" * 2_000_000, "- " * 1_000_000, "{a: " * 500_000],
-    }
-    refusals = []
-    for limit, each in texts.items():
-        for text in each:
-            with pytest.raises(LimitExceeded) as caught:
-                parse_manifests(text)
-            refusals.append((limit, str(caught.value)))
-    return refusals
 
 
 def test_far_above_a_limit_the_refusal_is_cheap_and_names_it():
