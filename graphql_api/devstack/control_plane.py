@@ -144,7 +144,8 @@ class ControlPlane:
             f"--flex-volume-plugin-dir={self._folder / 'volume-plugins'}",
             "--node-monitor-grace-period=20s",
             "--node-monitor-period=2s",
-            "--pvclaimbinder-sync-period=3s",
+            # A claim that loses a race in this controller waits for its next full round.
+            "--pvclaimbinder-sync-period=300ms",
         )
 
     def _simulator(self) -> Program:

@@ -18,12 +18,16 @@ _MASTER_ADMIN = "admin"
 _CLASS_ARCHIVE = "classes.jsa"
 
 _JAVA_OPTIONS = (
-    # A quick start matters more here than peak speed.
-    "-XX:TieredStopAtLevel=1",
+    # A quick start matters more here than peak speed, so the optimising compiler gets only the
+    # arithmetic. Without it there, making each realm's RSA keys takes seconds.
+    "-XX:+UnlockDiagnosticVMOptions",
+    f"-XX:CompilerDirectivesFile={Path(__file__).with_name('java_directives.json')}",
     "-XX:+UseSerialGC",
     "-Xlog:cds=off,aot=off",
     "-Xms256m",
     "-Xmx768m",
+    # With less, Java stops for a full collection several times as it loads the classes.
+    "-XX:MetaspaceSize=256m",
     "-XX:+ExitOnOutOfMemoryError",
     "-Djava.net.preferIPv4Stack=true",
     # What Keycloak's start script would pass. That script cannot be used: it stays between us and
