@@ -4,12 +4,14 @@ import asyncio
 import json
 import os
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
 import yaml
 
 from graphql_api.devstack.toolchain import ensure_toolchain
+from tests.support.forked import run_forked
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "helm"
@@ -17,22 +19,38 @@ CHART = ROOT / "helm"
 
 async def run(*command, env=None, text="", status=0):
     """What it printed: if it is meant to fail, that includes its errors."""
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+    process = await asyncio.create_subprocess_exec(*command, env=_environment(env), **pipes)
+    output, errors = (each.decode() for each in await process.communicate(text.encode()))
+    return _printed(
+        subprocess.CompletedProcess(command, process.returncode, output, errors), status
+    )
+
+
+async def moorage(*arguments, **options):
+    return await run(sys.executable, "-m", "graphql_api", *arguments, **options)
+
+
+async def forked_moorage(*arguments, env=None, status=0):
+    """Quicker, but only `moorage` shows that a command imports all that it needs."""
+    done = await run_forked(("moorage", *arguments), _environment(env))
+    return _printed(done, status)
+
+
+def _environment(added):
     inherited = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith(("MOORAGE_", "KEYCLOAK_", "KUBECONFIG", "LOCAL_"))
         or name == "MOORAGE_CACHE_DIR"
     }
-    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
-    process = await asyncio.create_subprocess_exec(*command, env=inherited | (env or {}), **pipes)
-    output, errors = (each.decode() for each in await process.communicate(text.encode()))
-    assert "Traceback" not in errors, errors
-    assert status in (None, process.returncode), output + errors
-    return output + errors if status else output
+    return inherited | (added or {})
 
 
-async def moorage(*arguments, **options):
-    return await run(sys.executable, "-m", "graphql_api", *arguments, **options)
+def _printed(done, status):
+    assert "Traceback" not in done.stderr, done.stderr
+    assert status in (None, done.returncode), done.stdout + done.stderr
+    return done.stdout + done.stderr if status else done.stdout
 
 
 async def helm(*arguments, values=None, **options):

@@ -1,20 +1,28 @@
-"""Runs `moorage serve` in a fork of a process that has imported it, which saves seconds a start."""
+"""Runs a command in a fork of a process that has imported it, which saves seconds a start."""
 
 import asyncio
 import multiprocessing
 import os
+import pkgutil
+import subprocess
 import sys
+import tempfile
+from pathlib import Path
+
+_ENTRY_POINTS = {"moorage": "graphql_api.cli.main:main", "primehub": "primehub.cli:main"}
 
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload(["graphql_api.api.server", "graphql_api.cli.main", __name__])
+_forks.set_forkserver_preload(["tests.support.preloaded", __name__])
 
 
 class Forked:
-    """As much of asyncio's Process as the tests use."""
+    """As much of asyncio's Process as the tests use. Its three streams are files."""
 
-    def __init__(self, env, log):
-        log.touch()
-        self._process = _forks.Process(target=_serve, args=(env, log), daemon=True)
+    def __init__(self, command, env, stdout, stderr, stdin=os.devnull):
+        stdout.touch()
+        stderr.touch()
+        job = (command, env, stdin, stdout, stderr)
+        self._process = _forks.Process(target=_run, args=job, daemon=True)
         self._process.start()
         self.pid = self._process.pid
 
@@ -37,13 +45,24 @@ class Forked:
         return self.returncode
 
 
-def _serve(env, log):
-    from graphql_api.cli.main import main
+async def run_forked(command, env, *, text="", timeout=120):
+    """As `subprocess.run` would, with `text` as the input."""
+    with tempfile.TemporaryDirectory() as folder:
+        stdin, stdout, stderr = (Path(folder, name) for name in ("in", "out", "err"))
+        stdin.write_text(text)
+        process = Forked(command, env, stdout, stderr, stdin)
+        try:
+            status = await asyncio.wait_for(process.wait(), timeout)
+        finally:
+            process.kill()
+        return subprocess.CompletedProcess(command, status, stdout.read_text(), stderr.read_text())
 
+
+def _run(command, env, stdin, stdout, stderr):
     os.environ.clear()
     os.environ.update(env)
-    with log.open("a") as file:
-        os.dup2(file.fileno(), sys.stdout.fileno())
-        os.dup2(file.fileno(), sys.stderr.fileno())
-    sys.argv = ["moorage", "serve"]
-    main()
+    os.dup2(os.open(stdin, os.O_RDONLY), sys.stdin.fileno())
+    for path, stream in ((stdout, sys.stdout), (stderr, sys.stderr)):
+        os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), stream.fileno())
+    sys.argv = list(command)
+    pkgutil.resolve_name(_ENTRY_POINTS[command[0]])()

@@ -6,11 +6,9 @@ import io
 import json
 import os
 import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from pathlib import Path
 from unittest import mock
 
 from primehub import PrimeHub, PrimeHubConfig
@@ -19,6 +17,7 @@ from primehub.utils.decorators import find_actions
 from primehub.utils.permission import has_permission_flag
 
 from graphql_api.client.api import http_client
+from tests.support.forked import run_forked
 
 
 class SdkError(Exception):
@@ -65,8 +64,7 @@ class Sdk:
 
     async def __call__(self, command, *arguments, config=None, typed="", **options):
         self._used.add(command)
-        result = await asyncio.to_thread(self._run, command, arguments, config, typed, options)
-        return result or None
+        return await self._run(command, arguments, config, typed, options) or None
 
     async def generate_token(self, origin, username, password):
         code = await _authorization_code(origin, username, password)
@@ -77,14 +75,17 @@ class Sdk:
         kept = {k: v for k, v in os.environ.items() if not k.startswith("PRIMEHUB_")}
         return {**kept, "HOME": str(self._home), "TMPDIR": str(self._home), "no_proxy": "*"}
 
-    def _run(self, command, arguments, config, typed, options):
+    async def _run(self, command, arguments, config, typed, options):
         raise NotImplementedError
 
 
 class Library(Sdk):
     _hub = None
 
-    def _run(self, command, arguments, config, typed, options):
+    async def _run(self, *call):
+        return await asyncio.to_thread(self._call, *call)
+
+    def _call(self, command, arguments, config, typed, options):
         group, action = COMMANDS[command]
         # A private method reads the command's input, and hands it to the public one.
         method = action["func"].removeprefix("_").removesuffix("_cmd")
@@ -108,18 +109,12 @@ class Library(Sdk):
 
 
 class CommandLine(Sdk):
-    def _run(self, command, arguments, config, typed, options):
-        words = [Path(sys.executable).with_name("primehub"), *command.split(), *map(str, arguments)]
+    async def _run(self, command, arguments, config, typed, options):
+        words = ["primehub", *command.split(), *map(str, arguments)]
         words += [f"--{k}" if v is True else f"--{k}={v}" for k, v in options.items()]
         words += ["--yes-i-really-mean-it"] * has_permission_flag(COMMANDS[command][1])
-        done = subprocess.run(
-            [*words, "--json"],
-            input=typed if config is None else json.dumps(config),
-            env=self._environment(),
-            capture_output=True,
-            text=True,
-            timeout=60,
-        )
+        text = typed if config is None else json.dumps(config)
+        done = await run_forked([*words, "--json"], self._environment(), text=text, timeout=60)
         # Where the library returns None for a lookup, the command fails without a word.
         if done.returncode and done.stderr:
             is_missing = done.stderr.startswith("Cannot find resource")

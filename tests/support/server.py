@@ -43,7 +43,8 @@ class Server:
 
     async def start(self, *, wait_for="readyz"):
         settings = {f"MOORAGE_{k.upper()}": str(v) for k, v in (QUICK | self._settings).items()}
-        self._process = Forked({**os.environ, **self._env, **settings}, self.log)
+        env = {**os.environ, **self._env, **settings}
+        self._process = Forked(("moorage", "serve"), env, self.log, self.log)
         await until(lambda: self.status(wait_for), 200, seconds=90)
 
     async def status(self, route):

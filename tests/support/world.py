@@ -17,6 +17,7 @@ from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION
 from graphql_api.devstack.simulator.manifests import gpu_device_class, gpu_slices, simulated_node
 from graphql_api.quota.trees import QUOTA_TREES
 from tests.support.api import Api, connect
+from tests.support.leftovers import Leftovers
 from tests.support.waiting import until
 
 GPU = "nvidia.com/gpu"
@@ -85,11 +86,12 @@ def root_of(gpus, *children):
 
 
 class World:
-    def __init__(self, admin, kube, realm, server):
+    def __init__(self, admin, kube, realm, server, leftovers=None):
         self.admin = admin
         self.kube = kube
         self.realm = realm
         self.server = server
+        self._leftovers = leftovers or Leftovers()
         self._nodes = []
 
     async def node(self, card=None, gpus=4, *, offers=(), annotations=(), **options):
@@ -126,33 +128,49 @@ class World:
         return claim["status"]["allocation"]["devices"]["results"]
 
     async def person(self, *teams, name=None):
-        name, password = name or unique("user"), new_id()
-        user = await self.admin.create("User", username=name, groups=connect(*teams))
-        await self.admin.execute(
-            "mutation($id: String, $p: String) { resetPassword(id: $id, password: $p) { id } }",
-            id=user["id"],
-            p=password,
-        )
-        token = await self.realm.sign_in(name, password)
-        return Person(user["id"], name, self.admin.with_token(token))
+        return await self._signed_in(await self._user(name, teams))
 
     async def team(self, size=None, **fields):
         """Its pods ask for 1 CPU, 1 GiB and 1 GPU, unless `size` says otherwise."""
-        name, member = unique("team"), await self.person()
+        name, user = unique("team"), await self._user()
         fields = {"namespace": name, **fields}
-        group = await self.admin.create("Group", name=name, users=connect(member), **fields)
+        group, member = await asyncio.gather(
+            self.admin.create(
+                "Group", name=name, users={"connect": [{"id": user["id"]}]}, **fields
+            ),
+            self._signed_in(user),
+        )
+        self._leftovers.accounts.append(("groups", group["id"]))
         team = Team(group["id"], name, fields["namespace"] or "hub", member, name, name)
-        await self.size(team, name=name, **(size or {}))
-        await self.admin.create("Image", name=name, url="example.com/cpu:1", groups=connect(team))
+        await asyncio.gather(
+            self.size(team, name=name, **(size or {})),
+            self._define("Image", team, name=name, url="example.com/cpu:1"),
+        )
         return team
+
+    async def _user(self, name=None, teams=()):
+        data = {"username": name or unique("user"), "groups": connect(*teams)}
+        user = await self.admin.create("User", "id username", **data)
+        self._leftovers.accounts.append(("users", user["id"]))
+        return user
+
+    async def _signed_in(self, user):
+        password = {"type": "password", "value": new_id(), "temporary": False}
+        await self.realm.call("PUT", f"users/{user['id']}/reset-password", password)
+        token = await self.realm.sign_in(user["username"], password["value"])
+        return Person(user["id"], user["username"], self.admin.with_token(token))
+
+    async def _define(self, kind, team, **fields):
+        created = await self.admin.create(kind, **fields, groups=connect(team))
+        self._leftovers.definitions.append((kind, created["id"]))
+        return created["id"]
 
     async def teams(self, count, size=None, **fields):
         return await asyncio.gather(*(self.team(size, **fields) for _ in range(count)))
 
     async def size(self, team, **fields):
         defaults = {"name": unique("size"), "cpuLimit": 1, "memoryLimit": 1, "gpuLimit": 1}
-        created = await self.admin.create("InstanceType", **defaults | fields, groups=connect(team))
-        return created["id"]
+        return await self._define("InstanceType", team, **defaults | fields)
 
     async def leaf(self, team, **limits):
         """A tree with one leaf, `root-team`, that holds the team's namespace."""
@@ -198,8 +216,8 @@ class World:
         for node in self._nodes:
             await self.kube.request("DELETE", NODES.path(None, node))
         await until(self._remove_pods, [])
-        for kind in (SLICES, DEVICE_CLASSES, CLASSES, DESCRIPTIONS):
-            await self.kube.request("DELETE", kind.path(None))
+        kinds = (SLICES, DEVICE_CLASSES, CLASSES, DESCRIPTIONS)
+        await asyncio.gather(*(self.kube.request("DELETE", kind.path(None)) for kind in kinds))
         for tree in (await self.kube.list(TREES))[0]:
             await self.kube.request("DELETE", TREES.path("kube-system", tree["metadata"]["name"]))
         await until(lambda: self.admin.field("{ quotaTree { warnings } }"), None)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from graphql_api.base.names import new_id
 from graphql_api.client.api import http_client
 from tests.support.api import Api
+from tests.support.leftovers import Leftovers
 from tests.support.proxy import Proxy, kubernetes_proxy
 from tests.support.realm import Realm
 from tests.support.server import Server
@@ -103,14 +104,26 @@ def settings(request, stack, databases, database, kube_proxy, keycloak_proxy):
     return {"database_url": databases[database], **values}
 
 
+@pytest.fixture(scope="session")
+def leftovers():
+    return Leftovers()
+
+
+def are_leftovers_wanted_after(item):
+    later = item.session.items[item.session.items.index(item) + 1 :]
+    return any(each.get_closest_marker("on_leftovers") for each in later)
+
+
 @pytest.fixture
-async def world(admin, kube, realm, server, settings):
+async def world(request, admin, kube, realm, server, settings, leftovers):
     await server.ensure(**settings)
     logged = server.log.stat().st_size
-    world = World(admin, kube, realm, server)
+    world = World(admin, kube, realm, server, leftovers)
     yield world
     await server.ensure(**settings)
     await world.clear()
+    if not are_leftovers_wanted_after(request.node):
+        await leftovers.sweep_when_due(world)
     log = server.log.read_bytes()[logged:].decode()
     print(*(line for line in log.splitlines() if "request_log" not in line), sep="\n")
     assert '"level": "ERROR"' not in log

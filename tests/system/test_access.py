@@ -88,7 +88,7 @@ async def test_a_moorage_token_is_limited_by_its_scopes(world):
 
 
 async def test_a_moorage_token_is_never_more_than_its_owner_is_now(world):
-    one, two = await world.team(), await world.team()
+    one, two = await world.teams(2)
     await world.admin.update("Group", two.id, users=connect(one.member))
     await world.realm.set_admin(one.member.id, True)
     await until(lambda: one.api.field("{ me { isAdmin } }"), {"isAdmin": True})
@@ -141,7 +141,7 @@ async def test_a_moorage_token_is_hashed_notes_its_use_expires_and_can_be_delete
 
 
 async def test_no_path_leads_to_another_groups_things(world):
-    mine, theirs = await world.team(), await world.team()
+    mine, theirs = await world.teams(2)
     go_between = await world.person(mine, theirs)
     secret = {"type": "env", "variables": {"KEY": "their-secret"}, "launchGroupOnly": False}
     await world.admin.create("Dataset", name=theirs.name, groups=connect(theirs), **secret)

@@ -1,5 +1,7 @@
 """A lab's bot: its account, tokens, images, secrets and sweeps, and the record that they leave."""
 
+import asyncio
+
 import pytest
 
 from graphql_api.backends.resources import SECRETS
@@ -65,8 +67,7 @@ async def test_a_bot_outlives_who_made_it_and_goes_with_its_group(world, lab):
 
 
 async def test_a_bot_runs_its_fresh_image_with_the_groups_secret(world, lab):
-    await world.node("k80")
-    other = await world.team()
+    _, other = await asyncio.gather(world.node("k80"), world.team())
     await world.admin.update(
         "Image", lab.image, url="example.com:5000/lab/train:old", allowOtherTags=True
     )

@@ -16,8 +16,10 @@ class Crowd:
 
     async def gather(self, world):
         self.world = world
-        self.nodes = await asyncio.gather(world.node("p100", 4), world.node("p100", 8))
-        self.teams = [await world.team(quotaGpu=3), await world.team(projectQuotaGpu=5)]
+        self.nodes, self.teams = await asyncio.gather(
+            asyncio.gather(world.node("p100", 4), world.node("p100", 8)),
+            asyncio.gather(world.team(quotaGpu=3), world.team(projectQuotaGpu=5)),
+        )
         self.people = [(team, team.member) for team in self.teams]
         self.people += [(team, await world.person(team)) for team in self.teams]
         leaves = [
@@ -83,8 +85,7 @@ class TestFiftyLaunchesAtOnce:
 
 
 async def test_a_pod_that_vanished_while_the_server_was_down_is_not_made_again(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     workload = await team.running()
     await world.server.kill()
     await world.delete_pod(await world.pod(workload))
@@ -96,8 +97,7 @@ async def test_a_pod_that_vanished_while_the_server_was_down_is_not_made_again(w
 
 
 async def test_a_live_pod_of_a_closed_attempt_is_deleted(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     workload = await team.running()
     pod = await world.pod(workload)
     await team.api.cancel(workload)
@@ -111,8 +111,7 @@ async def test_a_live_pod_of_a_closed_attempt_is_deleted(world):
 
 
 async def test_a_pod_that_the_database_does_not_know_is_reported_counted_and_kept(world):
-    await world.node("k80")
-    team = await world.team(projectQuotaGpu=1)
+    _, team = await asyncio.gather(world.node("k80"), world.team(projectQuotaGpu=1))
     labels = {"workload": "job-forgotten", "attempt": "1", "group": team.id}
     labels = {f"moorage.dev/{name}": value for name, value in labels.items()}
     pod = await world.foreign_pod("hub", {"limits": {GPU: 1}}, labels)
@@ -124,8 +123,7 @@ async def test_a_pod_that_the_database_does_not_know_is_reported_counted_and_kep
 
 @pytest.mark.settings(keep_pod_seconds=0)
 async def test_ended_pods_are_removed_once_they_have_been_kept_long_enough(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     workload = await team.api.until(await team.launch(command="echo done"), phase="SUCCEEDED")
     await until(lambda: world.pods(workload), [])
     assert await team.api.workload(workload, "{ logs }") == {"logs": "done\n"}

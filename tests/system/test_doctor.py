@@ -1,12 +1,11 @@
 """`moorage doctor`, run as an administrator runs it."""
 
-import asyncio
 import os
-import sys
 
 from graphql_api.backends.resources import CLAIMS, NAMESPACES, Resource
 from graphql_api.catalog.primehub import primehub_resource
 from tests.support.api import connect
+from tests.support.forked import run_forked
 from tests.support.waiting import until
 from tests.support.world import GPU, unique
 
@@ -15,10 +14,8 @@ CLUSTER_ROLES = Resource("rbac.authorization.k8s.io/v1", "ClusterRole", "cluster
 
 async def doctor(stack, settings, *flags, **variables):
     env = os.environ | stack.env | {"MOORAGE_DATABASE_URL": settings["database_url"]} | variables
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "graphql_api", "doctor", *flags, env=env, stdout=-1, stderr=-2
-    )
-    output = (await process.communicate())[0].decode()
+    process = await run_forked(("moorage", "doctor", *flags), env)
+    output = process.stdout + process.stderr
     assert "Traceback" not in output
     assert process.returncode == ("All is well" not in output)
     return output

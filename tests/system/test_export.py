@@ -5,6 +5,7 @@ import contextlib
 import json
 from pathlib import Path
 
+import pytest
 import yaml
 
 from graphql_api.backends.resources import CLAIMS, NAMESPACES, Resource
@@ -179,6 +180,7 @@ async def test_an_export_restores_an_empty_site(world, stack, kube, http, tmp_pa
         ]
 
 
+@pytest.mark.on_leftovers
 async def test_whatever_a_site_has_gathered_its_export_changes_nothing(world):
     await world.leaf(await world.team(), max={"cpu": "1500m"})
     text = await world.admin.field("{ export }")

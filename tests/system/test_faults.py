@@ -1,13 +1,14 @@
 """Each failure that a node can report ends in a clear reason, and gives its quota back."""
 
 import asyncio
+from functools import partial
 
 import pytest
 
 from graphql_api.backends.resources import NODES, PODS, Resource
 from graphql_api.devstack.simulator.faults import Fault
 from tests.support.waiting import until
-from tests.support.world import GPU
+from tests.support.world import GPU, tree_text
 
 # No homes: a new claim can take longer to bind than these short deadlines allow.
 pytestmark = pytest.mark.settings(
@@ -33,7 +34,7 @@ async def assert_nothing_is_held(world, team, workload):
         return [pod for pod in pods if pod["status"]["phase"] not in ("Succeeded", "Failed")]
 
     await until(live_pods, [])
-    await until(team.api.tree, lambda tree: tree["root-team"]["used"][GPU] == "0")
+    await until(team.api.tree, lambda tree: tree[workload["queue"]]["used"][GPU] == "0")
 
 
 def test_every_fault_of_the_simulator_is_tried_here():
@@ -41,9 +42,24 @@ def test_every_fault_of_the_simulator_is_tried_here():
     assert set(Fault) == tried | {"SlowTermination", "Silent"}
 
 
-@pytest.mark.parametrize("fault", [Fault.IMAGE_PULL_BACK_OFF, Fault.FAILED_MOUNT])
-async def test_a_pod_that_cannot_start_shows_why_and_fails_after_its_retries(world, team, fault):
-    await world.fault(await world.node("k80"), fault)
+async def test_the_faults_that_take_long_to_show(world):
+    """They wait side by side, each with a team, a leaf and nodes of its own."""
+    cannot_start = a_pod_that_cannot_start_shows_why_and_fails_after_its_retries
+    cases = {
+        "image": partial(cannot_start, fault=Fault.IMAGE_PULL_BACK_OFF),
+        "mount": partial(cannot_start, fault=Fault.FAILED_MOUNT),
+        "silent": work_on_a_silent_node_moves_on_and_its_pod_is_never_forced,
+    }
+    teams = {name: await world.team({"nodeSelector": {"pool": name}}) for name in cases}
+    leaves = [team.leaf(name, most=2) for name, team in teams.items()]
+    await world.admin.apply(tree_text({"name": "root", "children": leaves}))
+    async with asyncio.TaskGroup() as together:
+        for name, case in cases.items():
+            together.create_task(case(world, teams[name], {"pool": name}))
+
+
+async def a_pod_that_cannot_start_shows_why_and_fails_after_its_retries(world, team, pool, fault):
+    await world.fault(await world.node("k80", labels=pool), fault)
     workload = await team.launch()
 
     await team.api.until(workload, phase="STARTING", reason=fault)
@@ -51,6 +67,28 @@ async def test_a_pod_that_cannot_start_shows_why_and_fails_after_its_retries(wor
     assert (failed["reason"], failed["attempts"], failed["startedAt"]) == (fault, 2, None)
     assert "did not start within 4 s" in failed["message"]
     await assert_nothing_is_held(world, team, workload)
+
+
+async def work_on_a_silent_node_moves_on_and_its_pod_is_never_forced(world, team, pool):
+    silent, other = await asyncio.gather(*(world.node("k80", n, labels=pool) for n in (1, 4)))
+    workload = await team.running()
+    stranded = (await world.pod(workload))["metadata"]["name"]
+    await world.fault(silent, Fault.SILENT)
+
+    unknown = await team.api.until(workload, seconds=90, reason="NodeNotReady")
+    assert unknown["pods"][0]["phase"] == "UNKNOWN"
+    moved = await team.api.until(workload, phase="RUNNING", attempts=2)
+    assert moved["pods"][0]["node"] == other
+
+    pod = await until(
+        lambda: world.kube.get(PODS, team.namespace, stranded),
+        lambda pod: "deletionTimestamp" in pod["metadata"],
+    )
+    assert pod["metadata"]["deletionGracePeriodSeconds"] == 30
+    await until(team.api.tree, lambda tree: tree[workload["queue"]]["used"][GPU] == "1")
+
+    await world.fault(silent, None)
+    await until(lambda: world.kube.get(PODS, team.namespace, stranded), None)
 
 
 @pytest.mark.parametrize(
@@ -111,28 +149,6 @@ async def test_a_pod_that_is_slow_to_end_holds_its_quota_until_it_has(world, tea
     await team.api.until(slow, phase="CANCELLED")
     await team.api.until(waiting, phase="RUNNING")
     assert await team.api.workload(slow, "{ logs }") == {"logs": "last words\n"}
-
-
-async def test_work_on_a_silent_node_moves_on_and_its_pod_is_never_forced(world, team):
-    silent, other = await asyncio.gather(world.node("k80", 1), world.node("k80", 4))
-    workload = await team.running()
-    stranded = (await world.pod(workload))["metadata"]["name"]
-    await world.fault(silent, Fault.SILENT)
-
-    unknown = await team.api.until(workload, seconds=90, reason="NodeNotReady")
-    assert unknown["pods"][0]["phase"] == "UNKNOWN"
-    moved = await team.api.until(workload, phase="RUNNING", attempts=2)
-    assert moved["pods"][0]["node"] == other
-
-    pod = await until(
-        lambda: world.kube.get(PODS, team.namespace, stranded),
-        lambda pod: "deletionTimestamp" in pod["metadata"],
-    )
-    assert pod["metadata"]["deletionGracePeriodSeconds"] == 30
-    await until(team.api.tree, lambda tree: tree["root-team"]["used"][GPU] == "1")
-
-    await world.fault(silent, None)
-    await until(lambda: world.kube.get(PODS, team.namespace, stranded), None)
 
 
 async def test_a_deleted_pod_withdraws_its_whole_gang_which_then_runs_again(world, team):

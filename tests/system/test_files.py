@@ -1,5 +1,7 @@
 """Files follow the user, and are not deleted under running work."""
 
+import asyncio
+
 from graphql_api.backends.resources import CLAIMS, DAEMON_SETS, PODS, SECRETS, VOLUMES
 from graphql_api.base.clock import parse_time, utc_now
 from tests.support.api import connect, refused
@@ -86,8 +88,9 @@ async def test_jupyterhubs_home_is_taken_over_only_by_the_user_it_was_made_for(w
 
 
 async def test_deleting_says_what_data_goes_and_is_refused_while_that_is_mounted(world):
-    await world.node("k80")
-    team = await world.team(enabledSharedVolume=True, sharedVolumeCapacity=5)
+    _, team = await asyncio.gather(
+        world.node("k80"), world.team(enabledSharedVolume=True, sharedVolumeCapacity=5)
+    )
     await world.admin.create(
         "Dataset", name=team.name, type="pv", volumeSize=2, groups=connect(team)
     )

@@ -96,8 +96,9 @@ async def test_workloads_are_filtered_and_paged_newest_first(world):
 
 
 async def test_the_pod_passes_the_baseline_level_and_keeps_the_users_text_as_it_is(world):
-    await world.node()
-    team = await world.team({"gpuLimit": 0}, jobDefaultActiveDeadlineSeconds=7200)
+    _, team = await asyncio.gather(
+        world.node(), world.team({"gpuLimit": 0}, jobDefaultActiveDeadlineSeconds=7200)
+    )
     enforce = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}}
     await world.kube.patch(NAMESPACES, None, team.namespace, enforce)
     env = [{"name": "FIRST", "value": "1"}, {"name": "PRICE", "value": "$(FIRST) and $$5"}]
@@ -182,8 +183,7 @@ async def test_a_dataset_that_is_revoked_while_work_waits_is_left_out(world):
 
 
 async def test_a_pull_secret_is_copied_to_the_groups_namespace_and_kept_current(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     await world.admin.update("Image", team.image, useImagePullSecret=team.name)
     metadata = {"name": team.name, "namespace": "hub"}
     await world.kube.create(SECRETS, {**SECRETS.header, "metadata": metadata})
@@ -196,8 +196,7 @@ async def test_a_pull_secret_is_copied_to_the_groups_namespace_and_kept_current(
 
 
 async def test_a_namespace_that_was_deleted_is_created_again(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     await world.kube.request("DELETE", NAMESPACES.path(None, team.namespace))
     await until(lambda: world.kube.get(NAMESPACES, None, team.namespace), None)
     assert (await team.running())["attempts"] == 1

@@ -1,5 +1,6 @@
 """The user's quota, the group's and the tree's apply together."""
 
+import asyncio
 import json
 
 from graphql_api.backends.resources import NAMESPACES
@@ -33,8 +34,9 @@ async def test_people_are_charged_limits_and_the_tree_requests(world):
 
 
 async def test_g_is_gib_in_a_groups_quota_and_an_instance_type(world):
-    await world.node()
-    team = await world.team({"memoryLimit": 1.5, "gpuLimit": 0}, projectQuotaMemory=3)
+    _, team = await asyncio.gather(
+        world.node(), world.team({"memoryLimit": 1.5, "gpuLimit": 0}, projectQuotaMemory=3)
+    )
     await team.running(replicas=2)
     assert obstacles(await team.launch()) == [
         ("GROUP_QUOTA", team.name, "memory", "1536Mi", "3Gi", "3Gi")
@@ -43,7 +45,7 @@ async def test_g_is_gib_in_a_groups_quota_and_an_instance_type(world):
 
 async def test_a_parents_max_binds_its_children_together(world):
     await world.node("k80")
-    one, two = await world.team(), await world.team()
+    one, two = await world.teams(2)
     leaves = [{"name": t.name, "max": {GPU: 2}, "namespaces": [t.namespace]} for t in (one, two)]
     await world.admin.apply(tree_text({"name": "root", "max": {GPU: 3}, "children": leaves}))
 
@@ -69,8 +71,7 @@ async def test_a_group_is_charged_to_its_queue_or_told_why_it_has_none(world):
 
 
 async def test_without_a_tree_only_people_are_limited(world):
-    await world.node("k80")
-    team = await world.team(quotaGpu=1)
+    _, team = await asyncio.gather(world.node("k80"), world.team(quotaGpu=1))
     assert await team.api.tree() == {}
     assert (await team.running())["queue"] is None
     with refused("NEVER_FITS", f"the quota of the user {team.member.name}"):
@@ -78,8 +79,7 @@ async def test_without_a_tree_only_people_are_limited(world):
 
 
 async def test_running_work_is_counted_by_a_tree_that_arrives_later_and_is_not_killed(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     running = await team.running(replicas=2)
     await world.leaf(team, max={GPU: 1})
 
@@ -97,8 +97,7 @@ async def test_waiting_work_fails_once_a_lowered_limit_can_never_hold_it(world):
 
 
 async def test_a_pod_that_others_made_counts_once_until_it_ends(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     await world.leaf(team, max={GPU: 3})
     await team.running()
     other = await world.foreign_pod(team.namespace, {"limits": {GPU: 2}})
@@ -111,8 +110,7 @@ async def test_a_pod_that_others_made_counts_once_until_it_ends(world):
 
 
 async def test_a_notebook_of_primehubs_hub_counts_against_its_user_and_group(world):
-    await world.node("k80")
-    team = await world.team(quotaGpu=2)
+    _, team = await asyncio.gather(world.node("k80"), world.team(quotaGpu=2))
     names = {"user": team.member.name, "group": team.name}
     labels = {f"primehub.io/{k}": f"escaped-{v.replace('-', '-2d')}" for k, v in names.items()}
     await world.foreign_pod("hub", {"limits": {GPU: 2}}, labels)
@@ -122,8 +120,7 @@ async def test_a_notebook_of_primehubs_hub_counts_against_its_user_and_group(wor
 
 
 async def test_work_that_is_not_preemptible_stays_within_the_guarantee(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     await world.leaf(team, min={GPU: 1}, max={GPU: 4})
 
     await team.running(preemptible=False)

@@ -77,7 +77,7 @@ async def test_four_p100_jobs_run_and_the_fifth_waits_for_one_to_end(world, tree
 @pytest.mark.parametrize("kind", ["InstanceType", "Image"])
 async def test_a_user_without_the_grant_is_refused_and_nothing_is_written(world, kind):
     await world.node("k80")
-    team, other = await world.team(), await world.team()
+    team, other = await world.teams(2)
     field = kind[0].lower() + kind[1:]
 
     with refused("FORBIDDEN", f"^{field}: .* not granted"):
@@ -110,8 +110,7 @@ async def test_a_global_definition_is_open_to_every_group(world):
 
 
 async def test_a_job_reports_its_end_and_its_log_outlives_the_pod(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     done = await team.launch(command="echo one; echo two")
     failed = await team.launch(command="echo oops; exit 3")
 

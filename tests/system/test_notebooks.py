@@ -12,8 +12,7 @@ from tests.support.waiting import until
 
 @pytest.mark.settings(notebook_url="https://*.nb.example.com")
 async def test_a_notebook_is_served_to_its_owner_alone_for_its_lifetime(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     colleague, reader = await world.person(team), await team.api.new_token("READ")
     notebook = await team.running(kind="NOTEBOOK")
     name, pod = notebook["id"], await world.pod(notebook)

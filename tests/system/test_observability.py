@@ -5,7 +5,6 @@ import contextlib
 import os
 import re
 import signal
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,6 +12,7 @@ import pytest
 from graphql_api.base.names import new_id
 from tests.builders import K80
 from tests.support.api import refused
+from tests.support.forked import run_forked
 from tests.support.server import TIGHT
 from tests.support.streams import FOLLOW, TRANSPORTS, bearer, by_socket, gist, open_socket, rest_of
 from tests.support.waiting import until
@@ -22,8 +22,7 @@ MANUAL = Path(__file__).parents[2] / "docs/operations.md"
 
 
 async def test_metrics_are_those_of_the_manual_and_tell_what_happened(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     await world.leaf(team, min={GPU: 1}, max={GPU: 2, "cpu": "2500m", "memory": "8Gi"})
     before = await world.server.metrics()
     running = await team.running(replicas=2)
@@ -160,14 +159,8 @@ async def test_it_drains_ends_streams_and_finishes_requests_before_it_stops(worl
 async def test_a_bad_setting_stops_it_with_the_settings_name(stack, tmp_path):
     async def complaint(name, value):
         env = {**os.environ, **stack.env, "MOORAGE_PORT": str(stack.site.ports.choose(value))}
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-m", "graphql_api", "serve"), env=env | {name: value}, stderr=-1
-        )
-        try:
-            output = (await asyncio.wait_for(process.communicate(), 60))[1].decode()
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                process.kill()
+        process = await run_forked(("moorage", "serve"), env | {name: value}, timeout=60)
+        output = process.stderr
         assert process.returncode == 1
         assert re.fullmatch(f"Error: {name}: .*\n", output), output
         assert "hunter2" not in output

@@ -1,5 +1,6 @@
 """While a store is away, reads go on, `health` says so, and nothing rests on stale rights."""
 
+import asyncio
 import contextlib
 
 import pytest
@@ -27,8 +28,7 @@ async def probes(world):
 
 
 async def test_without_keycloak_work_is_followed_and_cancelled_but_not_admitted(world, stack, http):
-    await world.node("k80", 1)
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80", 1), world.team())
     running, waiting = await team.running(), await team.launch()
 
     async with without(stack, world, "keycloak"):
@@ -100,8 +100,7 @@ async def test_a_server_is_alive_at_once_but_ready_only_after_its_first_load(wor
 
 @pytest.mark.parametrize("database", ["postgres"])
 async def test_the_server_outlives_a_restart_of_its_database(world, stack):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     running = await team.running()
 
     async with without(stack, world, "postgres"):

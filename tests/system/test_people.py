@@ -109,7 +109,7 @@ async def test_membership_changes_from_either_side_and_a_leaver_is_no_admin(worl
 
 
 async def test_effective_groups_add_what_is_global_and_what_other_groups_lend(world):
-    home, other = await world.team(), await world.team()
+    home, other = await world.teams(2)
     await world.admin.update("Group", other.id, users=connect(home.member))
     lent, tied, everywhere = (unique(name) for name in ("lent", "tied", "global"))
     create = world.admin.create

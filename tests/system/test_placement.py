@@ -70,8 +70,7 @@ async def test_a_card_counts_against_its_class_however_it_was_asked_for(world):
 
 
 async def test_work_that_no_node_can_hold_blocks_nobody_and_starts_when_one_comes(world):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     waiting = await team.launch(gpuClasses=[A100])
     assert waiting["decision"]["verdict"] == "WAIT"
     assert f"no node with {A100} is ready" in waiting["decision"]["summary"]
@@ -117,8 +116,7 @@ async def test_selectors_taints_and_cordons_are_honoured(world):
 
 
 async def test_priority_orders_only_the_callers_own_work(world):
-    await world.node("k80", 1)
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80", 1), world.team())
     rival = await world.person(team)
     running = await team.running()
     theirs = await rival.api.launch(**team.job())
@@ -135,8 +133,7 @@ async def test_priority_orders_only_the_callers_own_work(world):
 
 
 async def test_a_preview_says_what_a_launch_would_do_and_changes_nothing(world):
-    node = await world.node("k80", 1)
-    team = await world.team(projectQuotaGpu=2)
+    node, team = await asyncio.gather(world.node("k80", 1), world.team(projectQuotaGpu=2))
     await until(team.api.classes, lambda classes: classes.get(K80) == (1, 1))
 
     admit = await team.api.preview(**team.job())

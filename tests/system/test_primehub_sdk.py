@@ -1,5 +1,6 @@
 """Every command of PrimeHub's SDK that is in scope, as a library and as `primehub`."""
 
+import asyncio
 import functools
 import json
 
@@ -168,8 +169,7 @@ async def test_a_member_reads_the_catalogue_and_a_group_admin_adds_an_image(worl
 
 @covers("jobs", "notebooks")
 async def test_jobs_run_and_logs_are_read(world, sdks):
-    await world.node("k80")
-    team = await world.team(quotaGpu=3)
+    _, team = await asyncio.gather(world.node("k80"), world.team(quotaGpu=3))
     sdk, notebook = sdks.of(team.api, team), await team.launch(kind="NOTEBOOK")
     job = {"displayName": "Count", "instanceType": team.size, "image": team.image}
 

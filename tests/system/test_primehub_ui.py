@@ -382,8 +382,7 @@ async def test_the_system_page(world, ui, site):
 
 @page("jobs")
 async def test_the_jobs_page(world, ui):
-    await world.node("k80")
-    team = await world.team(quotaGpu=1)
+    _, team = await asyncio.gather(world.node("k80"), world.team(quotaGpu=1))
     mate = await world.person(team)
     data = {"groupId": team.id, "instanceType": team.size, "image": team.image}
     job = await team.api.create("PhJob", displayName="Fit", command="sleep infinity", **data)

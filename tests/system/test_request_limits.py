@@ -183,8 +183,7 @@ async def test_request_rate(world, post):
 
 @TIGHT
 async def test_streams_and_sockets_and_that_a_client_that_leaves_frees_its_place(world, http):
-    await world.node("k80")
-    team = await world.team()
+    _, team = await asyncio.gather(world.node("k80"), world.team())
     api, workload = team.api, await team.running()
     log = f"{api.url}/api/logs/namespaces/{team.namespace}/phjobs/{workload['id']}?follow=true"
 

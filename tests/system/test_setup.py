@@ -10,7 +10,7 @@ from graphql_api.backends.keycloak import Keycloak, Login
 from graphql_api.base.errors import MoorageError
 from graphql_api.install.realm import SERVER_ROLES
 from graphql_api.install.realm_setup import Wanted, missing_steps
-from tests.support.commands import moorage
+from tests.support.commands import forked_moorage
 from tests.support.realm import Realm
 
 NAME, EVERYONE, SECRET = "lived in", str(uuid4()), "the-consoles-secret"
@@ -62,7 +62,7 @@ def setup(stack):
             "MOORAGE_PUBLIC_URL": f"{ORIGIN}/",
             "KEYCLOAK_ADMIN_PASSWORD": stack.env["KEYCLOAK_ADMIN_PASSWORD"],
         }
-        return moorage("setup", *flags, env=env | variables, status=status)
+        return forked_moorage("setup", *flags, env=env | variables, status=status)
 
     return run
 
