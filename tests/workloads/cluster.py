@@ -68,7 +68,10 @@ class Cluster:
 
     @property
     def site(self):
-        return replace(self.bare_site, tariff=self.books.tariff(), roster=self.books.roster)
+        current = {"tariff": self.books.tariff(), "roster": self.books.roster}
+        if any(getattr(self.bare_site, name) is not part for name, part in current.items()):
+            self.bare_site = replace(self.bare_site, **current)
+        return self.bare_site
 
     @property
     def ledger(self):
@@ -133,12 +136,12 @@ class Cluster:
     def edit(self, root):
         self.written = tree(root)
         self.enforce()
-        self.settle()
+        self.settle_afresh()
 
     def restart(self):
         self.workloads = {id_: _as_stored(each) for id_, each in self.workloads.items()}
         self.rebuild()
-        self.settle()
+        self.settle_afresh()
 
     def ids(self, *phases):
         return [id_ for id_, each in self.workloads.items() if each.status.phase in phases]
@@ -180,6 +183,10 @@ class Cluster:
             if not (self.round(full=False) or self.round(full=True)):
                 return
         raise AssertionError("the rounds do not come to an end")
+
+    def settle_afresh(self):
+        """With new queues, the first round is a full one already."""
+        return self.round(full=True) and self.settle()
 
     def round(self, *, full):
         """Whether it changed anything."""

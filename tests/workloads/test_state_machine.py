@@ -192,7 +192,7 @@ class Admission(RuleBasedStateMachine):
         cluster, fields = self.cluster, some_launch(random)
         foreseen, evicted = cluster.preview(**fields), len(cluster.evicted)
         first = cluster.submit(**fields)
-        cluster.round(full=True)
+        cluster.round(full=False)
         assert (first in cluster.started) == (foreseen.verdict is Verdict.ADMIT)
         assert {each.id for each in foreseen.victims} <= set(cluster.evicted[evicted:])
         cluster.sweep(random.randrange(3), **fields)
