@@ -4,10 +4,10 @@ Otherwise each GPU that is kept idle for a large job costs a look at all that wa
 once it is taken. A line that is moved wrongly is looked at in the next full round.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
-from functools import cache
 
 from graphql_api.workloads import verdicts
 from graphql_api.workloads.applicant import Applicant
@@ -27,28 +27,35 @@ class Fellows:
         self._tried: set[tuple[Gate, Gate]] = set()
 
     def lack_the_same(self, line: Line, wait: Wait) -> None:
-        accounts = {each.account or NODES for each in wait.decision.obstacles}
-        for fellow in self._of(line, wait):
-            if accounts <= fellow.first.scopes | {NODES}:
-                self._queues.park_unseen(fellow, wait)
+        accounts = {each.account for each in wait.decision.obstacles if each.account}
+        alike = [each for each in self._of(line, wait) if accounts <= each.first.scopes]
+        self._queues.park_unseen(alike, wait)
 
     def find_it_held(self, line: Line, wait: Wait, short: Obstacle) -> None:
+        by_leaf: dict[str, list[Line]] = defaultdict(list)
         for fellow in self._of(line, wait):
             if short.account is None or short.account in fellow.first.scopes:
-                decision = verdicts.waits([verdicts.held_for_others(fellow.first, short)])
-                self._queues.park_unseen(fellow, replace(wait, decision=decision))
+                by_leaf[fellow.first.leaf or fellow.first.spec.group.id].append(fellow)
+        for alike in by_leaf.values():
+            decision = verdicts.waits([verdicts.held_for_others(alike[0].first, short)])
+            self._queues.park_unseen(alike, replace(wait, decision=decision))
 
     def would_delay(self, line: Line, wait: Wait, head: Applicant, start: datetime | None) -> None:
         """They rank below the line, so room that is kept from it is kept from them."""
         awaited = self._queues.line_of(head).wait
         if head.leaf == line.first.leaf or line.first.status.is_due or not awaited:
             return
-        with_gate = cache(lambda gate: replace(wait, gate=gate))
+        scope, is_for_nodes = awaited.gate.scope, awaited.gate.scope == NODES
+        by_deadline: dict[int | None, list[Line]] = defaultdict(list)
         for fellow in self._of(line, wait):
-            first, scope = fellow.first, awaited.gate.scope
-            competes = first.leaf != head.leaf and (scope == NODES or scope in first.scopes)
-            if competes and not (start and first.ends_before(start, self._now)):
-                self._queues.park_unseen(fellow, with_gate(gate_behind(head, first)))
+            if (first := fellow.first).leaf != head.leaf and (
+                is_for_nodes or scope in first.scopes
+            ):
+                by_deadline[first.deadline_seconds].append(fellow)
+        for alike in by_deadline.values():
+            first = alike[0].first
+            if not (start and first.ends_before(start, self._now)):
+                self._queues.park_unseen(alike, replace(wait, gate=gate_behind(head, first)))
 
     def _of(self, line: Line, wait: Wait) -> Iterator[Line]:
         """Those who are owed room, or have been passed, are each looked at."""

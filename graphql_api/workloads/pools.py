@@ -20,18 +20,26 @@ class Pool:
 
     def add(self, line: Line, path: tuple[str, ...]) -> None:
         self.lines[line] = path
-        for above, below in zip(path, (*path[1:], line), strict=True):
-            if below not in self._below[above]:
-                self._below[above][below] = None
-                self._sorted.pop(above, None)
+        below: Any = line
+        for above in reversed(path):
+            members = self._below[above]
+            members[below] = None
+            self._sorted.pop(above, None)
+            if len(members) > 1:
+                return
+            below = above
 
-    def remove(self, line: Line) -> None:
+    def remove(self, line: Line) -> tuple[str, ...]:
+        """Returns its path."""
         path = self.lines.pop(line)
-        for above, below in reversed(list(zip(path, (*path[1:], line), strict=True))):
+        below: Any = line
+        for above in reversed(path):
             del self._below[above][below]
             if self._below[above]:
-                return
+                break
             del self._below[above]
+            below = above
+        return path
 
     def best(self, key: Callable[[Any], Any], version: int) -> Line:
         """The order that `key` gives must stay the same until `version` changes."""

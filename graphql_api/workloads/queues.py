@@ -1,7 +1,7 @@
 """Who is looked at next. A line that cannot start waits behind a gate, where it costs nothing."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
@@ -152,10 +152,14 @@ class Queues:
         self._open.pop(wait.gate, None)  # What stops this line stops all behind its gate.
         self._open |= self._gates.get(behind(line.first.id), {})
 
-    def park_unseen(self, line: Line, wait: Wait) -> None:
-        """For a line that is known to fare like another, which is about to be parked."""
-        line.wait = wait
-        self._move(line, wait.gate)
+    def park_unseen(self, lines: Sequence[Line], wait: Wait) -> None:
+        """For lines that are known to fare like another of their gate, which is still there."""
+        if lines:
+            old = self._pools[self._gate_of[lines[0]]]
+            new = self._pool_of(gate := wait.gate)
+            for line in lines:
+                line.wait, self._gate_of[line] = wait, gate
+                new.add(line, old.remove(line))
 
     def pass_over(self, line: Line) -> None:
         self._open.pop(self._gate_of[line], None)
@@ -251,8 +255,11 @@ class Queues:
                     del self._gates[old.scope]
                 self._open.pop(old, None)
         if gate is not None:
-            self._gate_of[line], self._gates[gate.scope][gate] = gate, None
-            pool = self._pools.get(gate) or self._pools.setdefault(gate, Pool())
-            pool.add(line, self._path(line.first.leaf or _NO_LEAF))
+            self._gate_of[line] = gate
+            self._pool_of(gate).add(line, self._path(line.first.leaf or _NO_LEAF))
             if gate == _AWAKE:
                 self._open[gate] = None
+
+    def _pool_of(self, gate: Gate) -> Pool:
+        self._gates[gate.scope][gate] = None
+        return self._pools.get(gate) or self._pools.setdefault(gate, Pool())
