@@ -88,5 +88,5 @@ CASES = {
     for name, case in _FLAT.items()
     for shape in ("flat", "deep")
 }
-# The others take many minutes.
+# The others take over a minute each.
 USUAL_CASES = [name for name in CASES if "growing" not in name]
