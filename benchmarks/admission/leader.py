@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 
-from kubernetes_asyncio.client import ApiClient
+from kubernetes_asyncio.client import Configuration
 from pydantic import SecretStr
 
 from benchmarks.admission.cases import GPUS_A_NODE, Case, member, team
@@ -89,10 +89,10 @@ class Leader:
 async def leading(case: Case, leaves: int, folder: Path) -> AsyncIterator[Leader]:
     settings = Settings(keycloak_url=_NOWHERE, keycloak_client_secret=SecretStr("unused"))
     async with contextlib.AsyncExitStack() as cleanup:
-        database = Database(f"sqlite+aiosqlite:///{folder / new_id()}.db")
+        database = Database(f"sqlite:///{folder / new_id()}.db")
         cleanup.push_async_callback(database.close)
         await migrate(database)
-        kube = Kube(await cleanup.enter_async_context(ApiClient()), timeout=1)
+        kube = await cleanup.enter_async_context(contextlib.aclosing(Kube(Configuration(), timeout=1)))
         keycloak = Keycloak(url=_NOWHERE, realm="", client_id="", client_secret="", timeout=1)
         cleanup.push_async_callback(keycloak.close)
         management = Management(settings, Stores(database, kube, keycloak))

@@ -20,7 +20,7 @@ from graphql_api.devices.sources.label_table import LabelRule
 _PREFIX = "MOORAGE_"
 _NAMESPACE = f"^{DNS_LABEL.pattern}$"
 _URL = r"^https?://[^/\s]+"
-_DRIVERS = {"sqlite": "sqlite+aiosqlite", "postgresql": "postgresql+asyncpg"}
+_DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+asyncpg"}
 _POSTGRES_OPTIONS = {
     "ssl",
     "host",
@@ -50,7 +50,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(8080, ge=1, le=65535)
     public_url: str | None = Field(None, pattern=_URL)
-    database_url: SecretStr = SecretStr("sqlite+aiosqlite:///moorage.db")
+    database_url: SecretStr = SecretStr("sqlite:///moorage.db")
     kubeconfig: Path | None = None
 
     keycloak_url: str = Field(pattern=_URL)
@@ -133,7 +133,7 @@ class Settings(BaseSettings):
 
     @field_validator("database_url")
     @classmethod
-    def _with_async_driver(cls, given: SecretStr) -> SecretStr:
+    def _with_own_driver(cls, given: SecretStr) -> SecretStr:
         try:
             url = sa.make_url(given.get_secret_value())
             # asyncpg has its own name for what every other client calls sslmode.
@@ -141,6 +141,8 @@ class Settings(BaseSettings):
             url = url.set(drivername=_DRIVERS[url.get_backend_name()], query=query)
         except (sa.exc.ArgumentError, ValueError, KeyError):
             raise ValueError("use sqlite:///FILE or postgresql://USER:PASSWORD@HOST/NAME") from None
+        if url.drivername == "sqlite" and url.database in (None, "", ":memory:"):
+            raise ValueError("SQLite needs a file, as in sqlite:///moorage.db")
         if unknown := url.query.keys() - _POSTGRES_OPTIONS if "asyncpg" in url.drivername else ():
             raise ValueError(
                 f"the option {min(unknown)} is not known; set PGSSLROOTCERT or the like"

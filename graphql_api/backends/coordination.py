@@ -2,13 +2,13 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 from collections.abc import AsyncIterator
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import AsyncConnection
 
-from graphql_api.backends.sql import DATABASE, Database, new_metadata
+from graphql_api.backends.sql import DATABASE, Database, Transaction, new_metadata
 from graphql_api.base.errors import Unavailable
 from graphql_api.base.names import new_id
 from graphql_api.base.signals import Signal
@@ -35,7 +35,7 @@ revisions = sa.Table(
 )
 
 
-async def next_revision(connection: AsyncConnection, name: str, by: int = 1) -> int:
+async def next_revision(connection: Transaction, name: str, by: int = 1) -> int:
     """Number this transaction. The row stays locked, so numbers commit in their order.
 
     A reader that has seen revision N therefore misses nothing by asking for those above N.
@@ -45,8 +45,13 @@ async def next_revision(connection: AsyncConnection, name: str, by: int = 1) -> 
 
 
 async def current_revision(database: Database, name: str) -> int:
-    (row,) = await database.rows(sa.select(revisions.c.value).where(revisions.c.name == name))
+    (row,) = await database.rows(_value_of(name), is_quick=True)
     return int(row["value"])
+
+
+@functools.cache
+def _value_of(name: str) -> sa.Executable:
+    return sa.select(revisions.c.value).where(revisions.c.name == name)
 
 
 class Leadership:
@@ -65,7 +70,7 @@ class Leadership:
         return self._epoch
 
     @contextlib.asynccontextmanager
-    async def fenced(self, epoch: int) -> AsyncIterator[AsyncConnection]:
+    async def fenced(self, epoch: int) -> AsyncIterator[Transaction]:
         """A transaction that commits only if nobody else has led since `epoch` began.
 
         It holds the row's lock, so a successor sees all that it wrote.
@@ -105,7 +110,7 @@ class Leadership:
         claim = leadership.update().where(vacant)
         claim = claim.values(holder=self._me, epoch=leadership.c.epoch + 1, expires=self._expiry())
         async with self._database.transaction() as connection:
-            epoch = await connection.scalar(claim.returning(leadership.c.epoch))
+            epoch = (await connection.execute(claim.returning(leadership.c.epoch))).scalar()
         self._become(epoch)
 
     def _renewal(self, epoch: int) -> sa.Update:

@@ -1,21 +1,24 @@
 """A small Kubernetes client that speaks plain JSON.
 
-kubernetes_asyncio brings the credentials and the connection. Its model classes are left out: they
+kubernetes_asyncio brings the credentials and the connection. Its API classes are left out: they
 cost ten times the CPU of the JSON that they wrap. Every request has a time-out, and every failure
 is `Rejected` or `Unavailable`.
 """
 
+import json
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import orjson
 import yaml
 from kubernetes_asyncio import client, config
+from kubernetes_asyncio.client.rest import RESTClientObject
+from yarl import URL
 
 from graphql_api.backends.resources import PODS, Resource
 from graphql_api.base.documents import Document
@@ -30,8 +33,10 @@ _LONGEST_STREAM_SECONDS = 24 * 3600
 
 
 class Kube:
-    def __init__(self, api: client.ApiClient, timeout: float) -> None:
-        self._api = api
+    def __init__(self, configuration: client.Configuration, timeout: float) -> None:
+        # The stubs know too little of these two.
+        self._configuration: Any = configuration
+        self._rest: Any = RESTClientObject(configuration)
         self._timeout = timeout
 
     @classmethod
@@ -54,10 +59,10 @@ class Kube:
             raise BadInput("The kubeconfig", f"{advice}: {cause}") from None
         # Otherwise aiohttp looks for a proxy and a .netrc before each request, in two threads.
         configuration.trust_env = _is_proxied(configuration.host or "")
-        return cls(client.ApiClient(configuration), timeout)
+        return cls(configuration, timeout)
 
     async def aclose(self) -> None:
-        await self._api.close()
+        await self._rest.close()
 
     async def get(self, resource: Resource, namespace: str | None, name: str) -> Document | None:
         try:
@@ -178,17 +183,20 @@ class Kube:
         body: object = None,
         content_type: str = "application/json",
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        api: Any = self._api  # Its stubs know nothing of raw responses.
+        rest, configuration = self._rest, self._configuration
+        headers = {"Accept": "application/json, */*", "Content-Type": content_type}
+        for each in (await configuration.auth_settings()).values():
+            headers[each["key"]] = each["value"]
         try:
-            response = await api.call_api(
-                path,
+            response = await rest.pool_manager.request(
                 method,
-                query_params=list(query.items()),
-                header_params={"Accept": "application/json, */*", "Content-Type": content_type},
-                body=body,
-                auth_settings=["BearerToken"],
-                _preload_content=False,
-                _request_timeout=timeout,
+                URL(f"{configuration.host}{path}?{urlencode(query)}", encoded=True),
+                headers=headers,
+                data=None if body is None else _encoded(body),
+                timeout=aiohttp.ClientTimeout(total=timeout),
+                proxy=rest.proxy,
+                proxy_headers=rest.proxy_headers,
+                server_hostname=rest.server_hostname,
             )
             async with response:
                 if response.status >= 400:
@@ -203,6 +211,13 @@ class Kube:
 def _is_proxied(url: str) -> bool:
     parts = urlsplit(url)
     return parts.scheme in getproxies() and not proxy_bypass(parts.hostname or "")
+
+
+def _encoded(body: object) -> bytes:
+    try:
+        return orjson.dumps(body)
+    except TypeError:
+        return json.dumps(body).encode()  # Half a surrogate pair, or an integer beyond 64 bits.
 
 
 def _dry(dry_run: bool) -> dict[str, str]:

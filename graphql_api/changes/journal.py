@@ -6,10 +6,9 @@ from datetime import datetime
 from enum import StrEnum
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from graphql_api.backends.coordination import current_revision, next_revision
-from graphql_api.backends.sql import DATABASE, Database, UtcDateTime, new_metadata
+from graphql_api.backends.sql import DATABASE, Database, Transaction, UtcDateTime, new_metadata
 from graphql_api.base.clock import utc_now
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import Unavailable
@@ -69,7 +68,7 @@ class Entry:
     error: str | None = None
 
 
-async def audit(connection: AsyncConnection, *made: Change) -> None:
+async def audit(connection: Transaction, *made: Change) -> None:
     """Record changes that are all in SQL, in the transaction that makes them."""
     rows = [_new_row(new_id(), each, stage=Stage.DONE, ended_at=utc_now()) for each in made]
     await connection.execute(changes.insert(), rows)
@@ -142,12 +141,13 @@ class Journal:
     async def subjects_changed(self, after: int) -> tuple[set[str], int]:
         """The subjects of the changes that ended after a revision, and the last one's revision."""
         newer = sa.select(changes.c.subjects, changes.c.revision).where(changes.c.revision > after)
-        rows = await self._database.rows(newer)
+        rows = await self._database.rows(newer, is_quick=True)
         subjects = {subject for row in rows for subject in row["subjects"]}
         return subjects, max((row["revision"] for row in rows), default=after)
 
     async def locked(self) -> set[str]:
-        return {row["subject"] for row in await self._database.rows(sa.select(locks.c.subject))}
+        rows = await self._database.rows(sa.select(locks.c.subject), is_quick=True)
+        return {row["subject"] for row in rows}
 
     async def stuck(self) -> list[str]:
         """A sentence for each change that met an error and is not settled yet."""

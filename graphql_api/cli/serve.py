@@ -13,7 +13,7 @@ def serve(
     ] = None,
 ) -> None:
     """Serve the API, with the settings in the MOORAGE_* variables."""
-    import asyncio
+    import uvloop
 
     from graphql_api.api import server
     from graphql_api.app.logs import configure_logging
@@ -22,7 +22,7 @@ def serve(
     with plain_errors():
         settings = Settings.from_environment()
         configure_logging(settings)
-        asyncio.run(server.serve(settings.model_copy(update={"port": port or settings.port})))
+        uvloop.run(server.serve(settings.model_copy(update={"port": port or settings.port})))
 
 
 def fetch_playground() -> None:

@@ -60,7 +60,7 @@ class Stack:
         keycloak = Keycloak(self.site, tools)
         control_plane = ControlPlane(self.site, tools)
         postgres = PostgresServer(self.site, tools) if self._database == "postgres" else None
-        sqlite_url = f"sqlite+aiosqlite:///{self.site.state.folder('sqlite') / 'moorage.db'}"
+        sqlite_url = f"sqlite:///{self.site.state.folder('sqlite') / 'moorage.db'}"
         self.env = {
             "MOORAGE_URL": f"http://{LOOPBACK}:{port}",
             "MOORAGE_PORT": str(port),

@@ -7,10 +7,9 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from graphql_api.backends.coordination import current_revision, next_revision
-from graphql_api.backends.sql import Database
+from graphql_api.backends.sql import Database, Transaction
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Conflict
 from graphql_api.workloads import tables, usage
@@ -23,6 +22,9 @@ _IDS_PER_QUERY = 500
 
 _Pair = tuple[Workload, Workload]
 
+_WITHOUT_SPEC = WITH_LATEST_ATTEMPT.with_only_columns(
+    *(column for column in WITH_LATEST_ATTEMPT.selected_columns if column.name != "spec")
+)
 _UPDATE_WORKLOAD = workloads.update().where(workloads.c.id == sa.bindparam("of"))
 _UPDATE_ATTEMPT = attempts.update().where(
     attempts.c.workload_id == sa.bindparam("of"), attempts.c.number == sa.bindparam("numbered")
@@ -101,9 +103,15 @@ class WorkloadStore:
     async def changed_after(self, revision: int, known: Mapping[str, Workload]) -> list[Workload]:
         """Oldest first. `known` are earlier versions, by id."""
         # Asked to sort by serial, SQLite would walk that index, and so read every row.
-        rows = await self._database.rows(WITH_LATEST_ATTEMPT.where(workloads.c.revision > revision))
-        rows.sort(key=itemgetter("serial"))
-        return [tables.decode(row, known.get(row["id"])) for row in rows]
+        newer = _WITHOUT_SPEC.where(workloads.c.revision > revision)
+        rows = sorted(await self._database.rows(newer, is_quick=True), key=itemgetter("serial"))
+        # A spec never changes, and is most of a row.
+        specs = {row["id"]: known[row["id"]].spec for row in rows if row["id"] in known}
+        for some in _in_parts([row["id"] for row in rows if row["id"] not in specs]):
+            query = sa.select(workloads.c.id, workloads.c.spec).where(workloads.c.id.in_(some))
+            found = await self._database.rows(query, is_quick=True)
+            specs |= {row["id"]: tables.decode_spec(row) for row in found}
+        return [tables.decode(row, specs[row["id"]]) for row in rows if row["id"] in specs]
 
     async def attempt_ends(self, ids: Collection[str]) -> dict[tuple[str, int], datetime | None]:
         """When each attempt of these workloads ended, by workload and number."""
@@ -137,7 +145,7 @@ class WorkloadStore:
 
 
 async def insert(
-    connection: AsyncConnection,
+    connection: Transaction,
     batch: Sequence[Workload],
     keys: Mapping[str, IdempotencyKey] | None = None,
 ) -> None:
@@ -157,21 +165,21 @@ async def insert(
     await _for_each(connection, labels.insert(), tags)
 
 
-async def most_waiting(connection: AsyncConnection, owner_ids: Collection[str]) -> int:
+async def most_waiting(connection: Transaction, owner_ids: Collection[str]) -> int:
     """How many workloads wait for the one of these owners who has most."""
     waiting = workloads.c.owner_id.in_(owner_ids) & (workloads.c.phase == Phase.QUEUED)
     counts = sa.select(sa.func.count()).where(waiting).group_by(workloads.c.owner_id)
-    return max(await connection.scalars(counts), default=0)
+    return max((await connection.execute(counts)).scalars(), default=0)
 
 
-async def read_for_update(connection: AsyncConnection, ids: Collection[str]) -> list[Workload]:
+async def read_for_update(connection: Transaction, ids: Collection[str]) -> list[Workload]:
     """Oldest first. Every writer takes the revision's lock, so none can change meanwhile."""
     await next_revision(connection, _REVISION)
     query = WITH_LATEST_ATTEMPT.where(workloads.c.id.in_(ids)).order_by(workloads.c.serial)
     return list(map(tables.decode, (await connection.execute(query)).mappings()))
 
 
-async def save(connection: AsyncConnection, changes: Sequence[_Pair]) -> list[_Pair]:
+async def save(connection: Transaction, changes: Sequence[_Pair]) -> list[_Pair]:
     """Write each (old, new) pair unless its row has changed since `old`. Return those written."""
     # Every writer takes the revision's lock, so no row changes between the look and the write.
     revision = await next_revision(connection, _REVISION)
@@ -189,9 +197,7 @@ async def save(connection: AsyncConnection, changes: Sequence[_Pair]) -> list[_P
     return written
 
 
-async def save_logs(
-    connection: AsyncConnection, workload_id: str, texts: Mapping[str, str]
-) -> None:
+async def save_logs(connection: Transaction, workload_id: str, texts: Mapping[str, str]) -> None:
     now = utc_now()
     for pod, text in texts.items():
         await connection.execute(
@@ -202,7 +208,7 @@ async def save_logs(
         await connection.execute(logs.insert(), {"workload_id": workload_id, **row})
 
 
-async def _save_attempts(connection: AsyncConnection, written: Iterable[_Pair]) -> None:
+async def _save_attempts(connection: Transaction, written: Iterable[_Pair]) -> None:
     changed, fresh = [], []
     for old, new in written:
         if new.attempt is None or new.attempt == old.attempt:
@@ -217,7 +223,7 @@ async def _save_attempts(connection: AsyncConnection, written: Iterable[_Pair]) 
 
 
 async def _for_each(
-    connection: AsyncConnection, statement: sa.Executable, rows: list[dict[str, Any]]
+    connection: Transaction, statement: sa.Executable, rows: list[dict[str, Any]]
 ) -> None:
     if rows:
         await connection.execute(statement, rows)

@@ -135,11 +135,14 @@ def attempt_columns(attempt: Attempt) -> dict[str, Any]:
     }
 
 
-def decode(row: sa.RowMapping, earlier: Workload | None = None) -> Workload:
-    """A spec never changes, so that of an `earlier` version serves."""
+def decode_spec(row: sa.RowMapping) -> WorkloadSpec:
+    return _SPEC.validate_python(row["spec"])
+
+
+def decode(row: sa.RowMapping, spec: WorkloadSpec | None = None) -> Workload:
     return Workload(
         id=row["id"],
-        spec=earlier.spec if earlier else _SPEC.validate_python(row["spec"]),
+        spec=spec or decode_spec(row),
         created_at=row["created_at"],
         sweep=row["sweep"],
         status=_STATUS.validate_python(row["status"]),

@@ -8,9 +8,8 @@ from enum import StrEnum
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.ext.asyncio import AsyncConnection
 
-from graphql_api.backends.sql import Database
+from graphql_api.backends.sql import Database, Transaction
 from graphql_api.base.clock import check_moment, utc_now
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import check_text
@@ -61,7 +60,7 @@ class Total:
     gpu_hours: float
 
 
-async def record(connection: AsyncConnection, changes: Iterable[tuple[Workload, Workload]]) -> None:
+async def record(connection: Transaction, changes: Iterable[tuple[Workload, Workload]]) -> None:
     """Call it in the transaction that saves the (old, new) pairs."""
     fresh: list[dict[str, Any]] = []
     outdated = []

@@ -21,7 +21,9 @@ async def test_replicas_that_start_at_once_migrate_to_the_models(empty_database)
         async with databases[0].transaction() as connection:
             # Raises if Alembic would draft any further step.
             await connection.run_sync(lambda plain: command.check(alembic_config(plain)))
-            assert await connection.scalar(sa.text("SELECT count(*) FROM leadership")) == 1
+            assert (await connection.execute(sa.text("SELECT count(*) FROM leadership"))).one() == (
+                1,
+            )
     finally:
         await asyncio.gather(*(database.close() for database in databases))
 

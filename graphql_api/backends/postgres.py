@@ -1,0 +1,39 @@
+"""PostgreSQL under asyncio."""
+
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+
+
+class Postgres:
+    clock = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
+
+    def __init__(self, url: sa.URL, patience_seconds: float, **options: Any) -> None:
+        limits = {
+            "timeout": patience_seconds,
+            "command_timeout": 3 * patience_seconds,
+            # A replica that is paused inside a transaction must not hold its row locks for ever.
+            "server_settings": {"idle_in_transaction_session_timeout": f"{patience_seconds}s"},
+        }
+        self._engine = create_async_engine(url, connect_args=limits, pool_pre_ping=True, **options)
+        # A lone statement needs no BEGIN and ROLLBACK, which would triple its round trips.
+        self._reader = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+
+    async def close(self) -> None:
+        await self._engine.dispose()
+
+    def version(self) -> None:
+        """It has none that is cheaper than a query."""
+
+    async def rows(self, statement: sa.Executable, *, is_quick: bool) -> list[sa.RowMapping]:
+        async with self._reader.connect() as connection:
+            return list((await connection.execute(statement)).mappings())
+
+    async def write(self, statement: sa.Executable) -> int:
+        async with self.transaction() as connection:
+            return (await connection.execute(statement)).rowcount
+
+    def transaction(self) -> AbstractAsyncContextManager[AsyncConnection]:
+        return self._engine.begin()
