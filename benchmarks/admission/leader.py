@@ -92,7 +92,9 @@ async def leading(case: Case, leaves: int, folder: Path) -> AsyncIterator[Leader
         database = Database(f"sqlite:///{folder / new_id()}.db")
         cleanup.push_async_callback(database.close)
         await migrate(database)
-        kube = await cleanup.enter_async_context(contextlib.aclosing(Kube(Configuration(), timeout=1)))
+        kube = await cleanup.enter_async_context(
+            contextlib.aclosing(Kube(Configuration(), timeout=1))
+        )
         keycloak = Keycloak(url=_NOWHERE, realm="", client_id="", client_secret="", timeout=1)
         cleanup.push_async_callback(keycloak.close)
         management = Management(settings, Stores(database, kube, keycloak))

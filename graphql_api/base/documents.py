@@ -11,11 +11,14 @@ from graphql_api.base.errors import BadInput
 Document = dict[str, Any]
 Path = tuple[str, ...]
 
+# Asking the abstract class takes several times as long, so it comes last.
+_MAPPINGS = (dict, Mapping)
+
 
 def dig(document: object, *path: str) -> Any:
     """The value at `path`, or None where any part of it is missing."""
     for key in path:
-        if not isinstance(document, Mapping):
+        if document is None or not isinstance(document, _MAPPINGS):
             return None
         document = document.get(key)
     return document

@@ -1,5 +1,6 @@
 """Kubernetes quantities as exact integers: millicores for CPU, whole units for all else."""
 
+import functools
 import math
 import re
 from collections.abc import Iterable, Mapping
@@ -20,6 +21,7 @@ _BINARY = {"Ei": 2**60, "Pi": 2**50, "Ti": 2**40, "Gi": GIB, "Mi": MIB, "Ki": 2*
 _DECIMAL = {"E": 10**18, "P": 10**15, "T": 10**12, "G": 10**9, "M": 10**6, "k": 10**3}
 _FRACTIONAL = {"m": Fraction(1, 10**3), "u": Fraction(1, 10**6), "n": Fraction(1, 10**9)}
 _UNITS: dict[str, int | Fraction] = {**_BINARY, **_DECIMAL, **_FRACTIONAL, "": 1}
+_LARGEST_FIRST = sorted((_BINARY | _DECIMAL).items(), key=lambda item: -item[1])
 _QUANTITY = re.compile(
     r"(?P<number>[+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30})(?:[eE][+-]?[0-9]{1,2})?)"
     r"(?P<unit>[A-Za-z]*)"
@@ -62,7 +64,14 @@ def parse_size(text: object) -> int:
 
 
 def parse_resources(quantities: Mapping[str, object] | None) -> dict[str, int]:
-    return {name: parse_quantity(name, value) for name, value in (quantities or {}).items()}
+    return {
+        name: _parse_text(name, value) if isinstance(value, str) else parse_quantity(name, value)
+        for name, value in (quantities or {}).items()
+    }
+
+
+# Each change to any pod brings the same few texts again.
+_parse_text = functools.lru_cache(maxsize=4096)(parse_quantity)
 
 
 def format_quantity(resource: str, amount: int) -> str:
@@ -71,7 +80,7 @@ def format_quantity(resource: str, amount: int) -> str:
         return str(amount // 1000) if amount % 1000 == 0 else f"{amount}m"
     if amount and _is_bytes(resource):
         # The largest unit that divides it gives the shortest text.
-        for suffix, unit in sorted((_BINARY | _DECIMAL).items(), key=lambda item: -item[1]):
+        for suffix, unit in _LARGEST_FIRST:
             if amount % unit == 0:
                 return f"{amount // unit}{suffix}"
     return str(amount)

@@ -40,7 +40,7 @@ from graphql_api.workloads.spec import WorkloadSpec
 
 _LOOKS = 20
 _SECONDS_BETWEEN_LOOKS = 0.05
-# How long a look at a namespace serves the rest of a sweep.
+# How long a look at a namespace serves other launches.
 _TRUST = timedelta(seconds=1)
 
 
@@ -49,7 +49,8 @@ class _Needs(NamedTuple):
     group_id: str
     pull_secrets: frozenset[str]
     secrets: frozenset[str]
-    claims: frozenset[str]
+    # Each with its volume, since a claim can be made anew under its name.
+    claims: frozenset[tuple[str, str | None]]
     device_classes: frozenset[str]
 
 
@@ -62,7 +63,7 @@ class Supplier:
         self._looks: dict[_Needs, tuple[datetime, Supplies]] = {}
 
     async def supply(self, workload: Workload, attempt: Attempt) -> Supplies:
-        """Attempts that need the same share one look, if it began after they were admitted."""
+        """Attempts that need the same share one look."""
         templates = [Template.decode(pod_set.template) for pod_set in workload.spec.pod_sets]
         needs = self._needs(workload.spec, attempt, templates)
         if (supplier := self._suppliers.get(needs)) is None:
@@ -75,18 +76,27 @@ class Supplier:
     def _needs(self, spec: WorkloadSpec, attempt: Attempt, templates: list[Template]) -> _Needs:
         is_elsewhere = spec.namespace != self._catalog.namespace
         attached = (each for t in templates for each in t.attachments if is_elsewhere)
+        claims = (each.claim for each in attached if each.claim and each.is_granted(attempt.roles))
         return _Needs(
             spec.namespace,
             spec.group.id,
             pull_secrets=frozenset(t.pull_secret for t in templates if t.pull_secret),
             secrets=frozenset(each.secret for t in templates for each in t.secret_variables),
-            claims=frozenset(a.claim for a in attached if a.claim and a.is_granted(attempt.roles)),
+            claims=frozenset((name, self._volume_of(name)) for name in claims),
             device_classes=frozenset(p.placement.spot.device_class for p in attempt.pods) - {""},
         )
 
+    def _volume_of(self, claim_name: str) -> str | None:
+        claim = self._catalog.claims.get(self._catalog.namespace, claim_name)
+        return claim.volume if claim else None
+
     def _recent(self, needs: _Needs, attempt: Attempt) -> Supplies | None:
+        """A secret may have been changed just before the launch, and a retry takes no chances."""
         began, supplies = self._looks.get(needs, (None, None))
-        return supplies if began and attempt.admitted_at < began > utc_now() - _TRUST else None
+        oldest = utc_now() - _TRUST
+        if needs.secrets or needs.pull_secrets or attempt.number > 1:
+            oldest = max(oldest, attempt.admitted_at)
+        return supplies if began and began > oldest else None
 
     async def _look(self, needs: _Needs) -> Supplies:
         began = utc_now()
@@ -106,7 +116,7 @@ class Supplier:
                 secrets[name] = copy
             elif name in needs.secrets:
                 raise Rejected(KUBERNETES, 404, "a secret of the group has been deleted")
-        claims = {name: await self._claim_in(namespace, name) for name in needs.claims}
+        claims = {name: await self._claim_in(namespace, name) for name, _volume in needs.claims}
         classes = {name: await self._device_class(name) for name in needs.device_classes}
         return Supplies(secrets, claims, classes)
 

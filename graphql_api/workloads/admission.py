@@ -142,18 +142,18 @@ class Admission:
         if changes:
             # One that was cancelled meanwhile is skipped, which only leaves more room.
             async with self._leadership.fenced(epoch) as connection:
-                written = await store.save(connection, changes)
+                written = [decided := await store.save(connection, changes)]
                 evictions = [
                     (victim, after_eviction(victim, claimant))
-                    for _old, claimant in written
+                    for claimant in decided.workloads
                     for victim in victims.get(claimant.id, ())
                 ]
                 if evictions:
-                    await store.save(connection, evictions)
-            for listener, (_old, new) in product(self._listeners, written):
-                if new.open_attempt:
-                    listener(new)
-            await self._board.sync()
+                    written.append(await store.save(connection, evictions))
+            for listener, workload in product(self._listeners, decided.workloads):
+                if workload.open_attempt:
+                    listener(workload)
+            await self._board.sync(*written)
         for workload_id in result.outcomes:
             self._room.read_again(workload_id)
 

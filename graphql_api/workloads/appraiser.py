@@ -33,7 +33,8 @@ class Appraiser:
         holding = Holding.of(
             spec, spec.pod_set(pod.placement.pod_set), leaf, spot, is_first=is_first
         )
-        holding = replace(holding, node=pod.node or holding.node)
+        if pod.node and pod.node != holding.node:
+            holding = replace(holding, node=pod.node)
         key = Key(spec.namespace, pod.name)
         claim = self._census.claims.items.get(key) if spot.via is Via.DRA else None
         given = claim or self._census.footprint(key)

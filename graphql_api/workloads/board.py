@@ -9,11 +9,11 @@ from graphql_api.base.batches import shared
 from graphql_api.base.errors import Unavailable
 from graphql_api.base.signals import Signal
 from graphql_api.workloads.model import Phase, Workload
-from graphql_api.workloads.store import WorkloadStore
+from graphql_api.workloads.store import WorkloadStore, Written
 
 
 class Board:
-    """Writers go to SQL and then call `sync`, so that there is one way in."""
+    """Writers go to SQL and then call `sync`."""
 
     def __init__(self, store: WorkloadStore, version: Version = lambda: None) -> None:
         self.freshness = Freshness("workloads", DATABASE)
@@ -23,6 +23,7 @@ class Board:
         self._version = version
         self._version_read: int | None = None
         self._revision: int | None = None
+        self._is_reading = False
         self._refresh_with_others = shared(self._refresh)
         self._listeners: list[Callable[[Workload], None]] = []
 
@@ -35,8 +36,14 @@ class Board:
         queued = (each for each in self.workloads.values() if each.status.phase is Phase.QUEUED)
         return sorted(queued, key=lambda workload: workload.serial)
 
-    async def sync(self) -> None:
-        """Take in all that was committed before this call."""
+    async def sync(self, *committed: Written) -> None:
+        """Take in all that was committed before this call.
+
+        The caller's own commits need not be read back, unless another came in between.
+        """
+        for written in committed:
+            if written.since == self._revision and not self._is_reading:
+                self._take_in(written.workloads, written.revision)
         if not self._is_current(self._version()):
             await self._refresh_with_others()
 
@@ -46,11 +53,14 @@ class Board:
     async def _refresh(self) -> None:
         if self._is_current(version := self._version()):
             return
+        self._is_reading = True
         try:
             await self._read()
         except Unavailable as error:
             self.freshness.mark_stale(error.problem)
             raise
+        finally:
+            self._is_reading = False
         self._version_read = version
         self.freshness.mark_fresh()
 
@@ -66,6 +76,9 @@ class Board:
         else:
             changed = await self._store.changed_after(self._revision, self.workloads)
             revision = max([revision, *(each.revision for each in changed)])
+        self._take_in(changed, revision)
+
+    def _take_in(self, changed: list[Workload], revision: int) -> None:
         self._revision = revision
         for workload in changed:
             if workload.is_final:

@@ -63,6 +63,8 @@ class Bookkeeper:
         self._keys_by_workload: dict[str, list[Key]] = {}
         self._outdated: set[Entry] = set()
         self._is_tariff_outdated = True
+        # Whether the tariff has changed since the ledger was last brought up to date.
+        self._is_repriced = False
         # The entries that depend on the directory or the fleet, and the claims of each pod.
         self._looked_up: set[Entry] = set()
         self._claims_by_pod: dict[Key, set[Key]] = {}
@@ -86,7 +88,7 @@ class Bookkeeper:
                 self._namespace_quotas.by_namespace(),
             )
             if tariff != self._tariff:
-                self._tariff = tariff
+                self._tariff, self._is_repriced = tariff, True
                 self._outdated.update(self._holdings)
         return self._tariff
 
@@ -97,7 +99,10 @@ class Bookkeeper:
             self._looked_up.discard(entry)
             if self._depends_on_surroundings(entry):
                 self._looked_up.add(entry)
-            if holding := self._holding(entry):
+            holding = self._holding(entry)
+            if holding == self._holdings.get(entry) and not (self._is_repriced or entry.is_claim):
+                continue
+            if holding:
                 self._holdings[entry] = holding
             else:
                 self._holdings.pop(entry, None)
@@ -106,6 +111,7 @@ class Bookkeeper:
                     entry, is_leaving=bool(holding and not self._appraiser.pod_of(entry.key))
                 )
             self._ledger.put(entry, holding.charges(tariff) if holding else {})
+        self._is_repriced = False
         return self._ledger
 
     def under(self, tree: QuotaTree, moves: Mapping[str, str]) -> tuple[Tariff, Ledger]:

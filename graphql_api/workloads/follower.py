@@ -62,14 +62,21 @@ class Follower:
         self._wake = Signal()
         self._due: set[str] = set()
         self._busy: set[str] = set()
+        # Those whose pods are yet to be created, and those whose news waits for that.
+        self._unstarted: set[str] = set()
+        self._put_off: set[str] = set()
         self._slots = asyncio.Semaphore(_PARALLEL_STEPS)
         self._open: dict[str, Workload] = {}
         self._records = Batches(self._record)
         board.listen(self._workload_changed)
 
     def look_at(self, workload_id: str) -> None:
-        self._due.add(workload_id)
-        self._wake.fire()
+        """In a burst, creating pods goes first. One write then records several steps of a start."""
+        if self._unstarted and self._is_just_starting(workload_id):
+            self._put_off.add(workload_id)
+        else:
+            self._due.add(workload_id)
+            self._wake.fire()
 
     async def run(self) -> None:
         clock, next_round, next_full_round = asyncio.get_running_loop(), 0.0, 0.0
@@ -85,6 +92,7 @@ class Follower:
                 elif now >= next_round:
                     next_round = now + _ROUND_SECONDS
                     self._due.update(self._unsteady())
+                    self._put_off.clear()
                 # One task at a time for each workload, so that a stop never overtakes a start.
                 ready, self._due = self._due - self._busy, self._due & self._busy
                 for workload_id in sorted(filter(self._needs_a_step, ready), key=self._serial):
@@ -93,11 +101,20 @@ class Follower:
                 await wait_for(woken, next_round - clock.time())
 
     def _workload_changed(self, workload: Workload) -> None:
+        (self._unstarted.add if _lacks_pods(workload) else self._unstarted.discard)(workload.id)
         if workload.open_attempt:
             self._open[workload.id] = workload
             self.look_at(workload.id)
         else:
             self._open.pop(workload.id, None)
+        while self._put_off and not self._unstarted:
+            self.look_at(self._put_off.pop())
+
+    def _is_just_starting(self, workload_id: str) -> bool:
+        """Each round looks at these anyway."""
+        workload = self._open.get(workload_id)
+        is_starting = workload is not None and workload.status.phase is Phase.STARTING
+        return is_starting and workload_id not in self._unstarted
 
     def _unsteady(self) -> Iterator[str]:
         """Those that can change without news of their pods."""
@@ -190,9 +207,10 @@ class Follower:
         logs = {each.old.id: each.logs for each in records}
         for epoch, some in groupby(records, key=lambda each: each.epoch):
             async with self._leadership.fenced(epoch) as connection:
-                for old, _new in await store.save(connection, [(r.old, r.new) for r in some]):
-                    await store.save_logs(connection, old.id, logs[old.id])
-        await self._board.sync()
+                written = await store.save(connection, [(each.old, each.new) for each in some])
+                for workload in written.workloads:
+                    await store.save_logs(connection, workload.id, logs[workload.id])
+            await self._board.sync(written)
         await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _last_words(self, old: Workload, new: Workload) -> dict[str, str]:

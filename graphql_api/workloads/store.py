@@ -1,7 +1,7 @@
 """Reads and writes workloads in SQL."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -54,6 +54,14 @@ class Heading(NamedTuple):
     group_id: str
     phase: str
     created_at: datetime
+
+
+class Written(NamedTuple):
+    """All that changed between two revisions, as it is now stored."""
+
+    since: int
+    revision: int
+    workloads: list[Workload]
 
 
 class WorkloadStore:
@@ -148,21 +156,24 @@ async def insert(
     connection: Transaction,
     batch: Sequence[Workload],
     keys: Mapping[str, IdempotencyKey] | None = None,
-) -> None:
+) -> Written:
     """`keys` go by workload id. Raises IntegrityError if an owner has used one."""
     revision = await next_revision(connection, _REVISION, by=len(batch))
+    since = revision - len(batch)
+    batch = [replace(each, serial=n, revision=revision) for n, each in enumerate(batch, since + 1)]
     rows = [
         {
             **tables.fixed_columns(workload, keys.get(workload.id) if keys else None),
             **tables.changing_columns(workload),
-            "serial": serial,
+            "serial": workload.serial,
             "revision": revision,
         }
-        for serial, workload in enumerate(batch, revision - len(batch) + 1)
+        for workload in batch
     ]
     await connection.execute(workloads.insert(), rows)
     tags = [{"workload_id": w.id, "label": label} for w in batch for label in w.spec.labels]
     await _for_each(connection, labels.insert(), tags)
+    return Written(since, revision, batch)
 
 
 async def most_waiting(connection: Transaction, owner_ids: Collection[str]) -> int:
@@ -179,8 +190,8 @@ async def read_for_update(connection: Transaction, ids: Collection[str]) -> list
     return list(map(tables.decode, (await connection.execute(query)).mappings()))
 
 
-async def save(connection: Transaction, changes: Sequence[_Pair]) -> list[_Pair]:
-    """Write each (old, new) pair unless its row has changed since `old`. Return those written."""
+async def save(connection: Transaction, changes: Sequence[_Pair]) -> Written:
+    """Write each (old, new) pair unless its row has changed since `old`."""
     # Every writer takes the revision's lock, so no row changes between the look and the write.
     revision = await next_revision(connection, _REVISION)
     stored: dict[str, int] = {}
@@ -194,7 +205,7 @@ async def save(connection: Transaction, changes: Sequence[_Pair]) -> list[_Pair]
     await _for_each(connection, _UPDATE_WORKLOAD, rows)
     await _save_attempts(connection, written)
     await usage.record(connection, written)
-    return written
+    return Written(revision - 1, revision, [replace(new, revision=revision) for _, new in written])
 
 
 async def save_logs(connection: Transaction, workload_id: str, texts: Mapping[str, str]) -> None:

@@ -82,13 +82,16 @@ class Submission:
             specs = await order.resolve()
         batch = _batch(specs, leaf, is_sweep=order.is_sweep)
         try:
-            await self._inserts.join(_Launch(batch, key, change_of(caller, "launch", batch)))
+            written = await self._inserts.join(
+                _Launch(batch, key, change_of(caller, "launch", batch))
+            )
         except sa.exc.IntegrityError:
             if earlier := await self._repeated(caller, key):
                 return earlier
             raise
         # It is accepted now, whatever happens to this request.
         with contextlib.suppress(Unavailable):
+            await self._board.sync(written)
             return await self._once_under_way(batch)
         return batch
 
@@ -101,17 +104,18 @@ class Submission:
             raise Forbidden(refused.summary)
         return (refused, None) if refused else await self._outlook.preview(applicant)
 
-    async def _insert(self, launches: list[_Launch]) -> None:
+    async def _insert(self, launches: list[_Launch]) -> store.Written:
         workloads = [workload for each in launches for workload in each.batch]
         keys = {each.batch[0].id: each.key for each in launches if each.key}
         async with self._database.transaction() as connection:
-            await store.insert(connection, workloads, keys)
+            written = await store.insert(connection, workloads, keys)
             # After the insert, whose lock makes launches on all replicas take turns.
             owner_ids = {workload.spec.owner.id for workload in workloads}
             if await store.most_waiting(connection, owner_ids) > self._most_waiting:
                 advice = "wait until some have started, or cancel some"
                 raise LimitExceeded.of("waiting workloads", self._most_waiting, "a user", advice)
             await audit(connection, *(each.change for each in launches))
+        return written
 
     async def _once_under_way(self, batch: list[Workload]) -> list[Workload]:
         board, awaited = self._board, list(batch)
@@ -121,7 +125,6 @@ class Submission:
                 awaited.pop()
             return not awaited
 
-        await board.sync()
         await board.changed.until(is_done, _PATIENCE_SECONDS)
         if all(each.id in board.workloads for each in batch):
             return [board.workloads[each.id] for each in batch]

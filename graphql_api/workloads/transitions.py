@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from typing import Any, TypeVar
 
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.decision import Decision, Placement, Promise, Verdict
@@ -21,6 +22,8 @@ from graphql_api.workloads.model import (
 )
 
 RECLAIMED = "Reclaimed"
+
+_Record = TypeVar("_Record", Workload, Status, Attempt, PodRecord)
 
 _CANCELLED = Ending(Phase.CANCELLED, "Cancelled")
 _SUCCEEDED = Ending(Phase.SUCCEEDED, exit_code=0)
@@ -120,12 +123,12 @@ def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
     if attempt is None:
         return workload
     pods = tuple(_seen(pod, news) for pod in attempt.pods)
-    attempt = replace(attempt, pods=pods)
+    attempt = _with(attempt, pods=pods)
     ending = attempt.ending or next(_endings(workload, attempt, news, patience), None)
     if ending and ending.reason == RECLAIMED and _has_finished_undisturbed(attempt, news):
         ending = _SUCCEEDED  # It was done before it could be stopped, and must not run again.
     pods = tuple(_released(pod, news, patience, ending=ending is not None) for pod in pods)
-    attempt = replace(attempt, pods=pods, ending=ending)
+    attempt = _with(attempt, pods=pods, ending=ending)
     status = workload.status
     if attempt.started_at is None and _has_run(attempt, news):
         attempt = replace(attempt, started_at=news.now)
@@ -137,7 +140,15 @@ def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
     else:
         attempt = replace(attempt, ended_at=news.now)
         status = _after_ending(status, ending, news.now, patience)
-    return replace(workload, status=status, attempt=attempt)
+    return _with(workload, status=status, attempt=attempt)
+
+
+def _with(record: _Record, **values: Any) -> _Record:
+    """Most news changes nothing, and a comparison costs a tenth of a copy."""
+    for name, value in values.items():
+        if getattr(record, name) != value:
+            return replace(record, **values)
+    return record
 
 
 def _has_finished_undisturbed(attempt: Attempt, news: News) -> bool:
@@ -159,10 +170,10 @@ def _seen(pod: PodRecord, news: News) -> PodRecord:
     sighting = _sighting(pod, news)
     if sighting is None or not pod.holds_quota:
         return pod
-    pod = replace(pod, uid=sighting.uid, node=sighting.node, phase=sighting.phase)
+    pod = _with(pod, uid=sighting.uid, node=sighting.node, phase=sighting.phase)
     if pod.node and pod.phase not in ENDED_POD_PHASES and not news.is_reachable(pod.node):
         return replace(pod, phase=PodPhase.UNKNOWN, lost_at=pod.lost_at or news.now)
-    return replace(pod, lost_at=None)
+    return _with(pod, lost_at=None)
 
 
 def _released(pod: PodRecord, news: News, patience: Patience, *, ending: bool) -> PodRecord:
@@ -255,7 +266,7 @@ def _under_way(status: Status, attempt: Attempt, news: News) -> Status:
             reason, message = seen.reason, seen.message
     started = status.phase is Phase.RUNNING or _has_run(attempt, news)
     phase = Phase.RUNNING if started else Phase.STARTING
-    return replace(status, phase=phase, reason=reason, message=message)
+    return _with(status, phase=phase, reason=reason, message=message)
 
 
 def _after_ending(status: Status, ending: Ending, now: datetime, patience: Patience) -> Status:

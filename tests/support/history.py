@@ -62,4 +62,4 @@ async def write_history(database):
             await store.insert(connection, [replace(queued(spec), id=name)], None)
             for step in steps:
                 [old] = await store.read_for_update(connection, [name])
-                assert await store.save(connection, [(old, step(old))])
+                assert (await store.save(connection, [(old, step(old))])).workloads

@@ -81,7 +81,7 @@ class Kubelet:
 
         uid = pod["metadata"]["uid"]
         before = self._records.get(uid) or self._admit(pod, node)
-        found = await self._read_needs(pod) if before.stopping_since is None else {}
+        found = await self._read_needs(pod, before) if before.stopping_since is None else {}
         if self._records.get(uid) is None:
             return NEVER  # The pod went away meanwhile.
         step = Step(pod, copy.deepcopy(before), faults_of(pod, node), found, time.time())
@@ -109,11 +109,12 @@ class Kubelet:
         record = self._records.get(pod["metadata"]["uid"])
         return record is not None and not record.stopped and not has_ended(pod)
 
-    async def _read_needs(self, pod: Document) -> Found:
+    async def _read_needs(self, pod: Document, record: PodRecord) -> Found:
         namespace = pod["metadata"]["namespace"]
         return {
             reference: await self._kube.get(reference.resource, namespace, reference.name)
             for reference in references_of(pod)
+            if not (record.mounted and reference.resource in (CLAIMS, DEVICE_CLAIMS))
         }
 
     async def _report(self, pod: Document, status: Document) -> None:
