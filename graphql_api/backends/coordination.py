@@ -35,23 +35,28 @@ revisions = sa.Table(
 )
 
 
+# Building a statement costs more than running it, so those of each launch are built once.
+_IS_NAMED = revisions.c.name == sa.bindparam("of")
+_CURRENT = sa.select(revisions.c.value).where(_IS_NAMED)
+_BUMP = (
+    revisions.update()
+    .where(_IS_NAMED)
+    .values(value=revisions.c.value + sa.bindparam("by"))
+    .returning(revisions.c.value)
+)
+
+
 async def next_revision(connection: Transaction, name: str, by: int = 1) -> int:
     """Number this transaction. The row stays locked, so numbers commit in their order.
 
     A reader that has seen revision N therefore misses nothing by asking for those above N.
     """
-    bump = revisions.update().where(revisions.c.name == name).values(value=revisions.c.value + by)
-    return int((await connection.execute(bump.returning(revisions.c.value))).scalar_one())
+    return int((await connection.execute(_BUMP, {"of": name, "by": by})).scalar_one())
 
 
 async def current_revision(database: Database, name: str) -> int:
-    (row,) = await database.rows(_value_of(name), is_quick=True)
+    (row,) = await database.look_up(_CURRENT, of=name)
     return int(row["value"])
-
-
-@functools.cache
-def _value_of(name: str) -> sa.Executable:
-    return sa.select(revisions.c.value).where(revisions.c.name == name)
 
 
 class Leadership:
@@ -63,6 +68,7 @@ class Leadership:
         self._lease_seconds = lease_seconds
         self._me = new_id()
         self._epoch: int | None = None
+        self._renewal = functools.lru_cache(maxsize=1)(self._renewal_of)
 
     @property
     def epoch(self) -> int | None:
@@ -113,7 +119,7 @@ class Leadership:
             epoch = (await connection.execute(claim.returning(leadership.c.epoch))).scalar()
         self._become(epoch)
 
-    def _renewal(self, epoch: int) -> sa.Update:
+    def _renewal_of(self, epoch: int) -> sa.Update:
         mine = (leadership.c.holder == self._me) & (leadership.c.epoch == epoch)
         return leadership.update().where(mine).values(expires=self._expiry())
 

@@ -1,6 +1,7 @@
 """Whether an in-memory copy of a store can be trusted now."""
 
 import time
+from collections.abc import Iterable
 
 from graphql_api.base.errors import Unavailable
 from graphql_api.base.signals import Signal
@@ -50,3 +51,9 @@ class Freshness:
         """Raise `Unavailable` unless the copy is fresh, or becomes so in a moment."""
         if not await self.changed.until(lambda: self.fresh, _PATIENCE_SECONDS):
             raise Unavailable(self._service, f"the copy of {self.name} is stale ({self.problem})")
+
+
+async def require_all(copies: Iterable[Freshness]) -> None:
+    for copy in copies:
+        if not copy.fresh:
+            await copy.require()

@@ -1,5 +1,6 @@
 """PostgreSQL under asyncio."""
 
+from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
@@ -27,9 +28,14 @@ class Postgres:
     def version(self) -> None:
         """It has none that is cheaper than a query."""
 
-    async def rows(self, statement: sa.Executable, *, is_quick: bool) -> list[sa.RowMapping]:
+    async def rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
+        return await self.look_up(statement, {})
+
+    async def look_up(
+        self, statement: sa.Executable, values: Mapping[str, object]
+    ) -> list[sa.RowMapping]:
         async with self._reader.connect() as connection:
-            return list((await connection.execute(statement)).mappings())
+            return list((await connection.execute(statement, values)).mappings())
 
     async def write(self, statement: sa.Executable) -> int:
         async with self.transaction() as connection:

@@ -80,12 +80,14 @@ class Database:
         """
         return self._engine.version()
 
-    async def rows(
-        self, statement: sa.Executable, *, is_quick: bool = False
-    ) -> list[sa.RowMapping]:
-        """A query `is_quick` if an index leads it straight to the rows that it returns."""
+    async def rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
         with _outages(in_doubt=False):
-            return await self._engine.rows(statement, is_quick=is_quick)
+            return await self._engine.rows(statement)
+
+    async def look_up(self, statement: sa.Executable, **values: object) -> list[sa.RowMapping]:
+        """`rows`, but cheaper, for a query that an index leads straight to what it returns."""
+        with _outages(in_doubt=False):
+            return await self._engine.look_up(statement, values)
 
     async def row(self, statement: sa.Executable) -> sa.RowMapping | None:
         return next(iter(await self.rows(statement)), None)

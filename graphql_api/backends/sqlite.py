@@ -8,7 +8,7 @@ import asyncio
 import contextlib
 import sqlite3
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
@@ -48,14 +48,16 @@ class Sqlite:
             return None
         return int(version)
 
-    async def rows(self, statement: sa.Executable, *, is_quick: bool) -> list[sa.RowMapping]:
-        def read() -> list[sa.RowMapping]:
-            with self._engine.connect() as connection:
-                return list(connection.execute(statement).mappings().all())
+    async def rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
+        return await self._once_free(lambda: asyncio.to_thread(self._read, statement, {}))
 
-        return await self._once_free(
-            lambda: _at_once(read) if is_quick else asyncio.to_thread(read)
-        )
+    async def look_up(
+        self, statement: sa.Executable, values: Mapping[str, object]
+    ) -> list[sa.RowMapping]:
+        async def read() -> list[sa.RowMapping]:
+            return self._read(statement, values)
+
+        return await self._once_free(read)
 
     async def write(self, statement: sa.Executable) -> int:
         async with self._turn:
@@ -71,6 +73,10 @@ class Sqlite:
                 connection.close()
                 raise
             await _commit(connection, lambda _connection: None)
+
+    def _read(self, statement: sa.Executable, values: Mapping[str, object]) -> list[sa.RowMapping]:
+        with self._engine.connect() as connection:
+            return list(connection.execute(statement, values).mappings().all())
 
     async def _begin(self) -> sa.Connection:
         async def begin() -> sa.Connection:
@@ -109,10 +115,6 @@ class _Transaction:
 
     async def run_sync(self, work: Callable[[sa.Connection], T]) -> T:
         return work(self._connection)
-
-
-async def _at_once(work: Callable[[], T]) -> T:
-    return work()
 
 
 async def _commit(connection: sa.Connection, last_step: Callable[[sa.Connection], T]) -> T:

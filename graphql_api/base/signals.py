@@ -11,6 +11,7 @@ class Signal:
     def __init__(self) -> None:
         self._event = asyncio.Event()
         self._listeners: list[Callable[[], None]] = []
+        self._awaited: dict[asyncio.Event, Callable[[], object]] = {}
 
     def listen(self, listener: Callable[[], None]) -> None:
         self._listeners.append(listener)
@@ -20,6 +21,10 @@ class Signal:
         self._event = asyncio.Event()
         for listener in self._listeners:
             listener()
+        # Looking here spares each waiting request a wake-up for all the others' changes.
+        for holds, condition in self._awaited.items():
+            if not holds.is_set() and condition():
+                holds.set()
 
     def next(self) -> asyncio.Event:
         """Set by the next `fire`. Take it before looking at the state, and nothing is missed."""
@@ -27,10 +32,16 @@ class Signal:
 
     async def until(self, condition: Callable[[], object], timeout: float) -> bool:
         """Wait until `condition` holds or the time is up, and say whether it holds."""
+        if condition():
+            return True
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while not condition():
-                    await self._event.wait()
+                    self._awaited[holds := asyncio.Event()] = condition
+                    try:
+                        await holds.wait()
+                    finally:
+                        del self._awaited[holds]
         return bool(condition())
 
 

@@ -48,6 +48,12 @@ locks = sa.Table(
     sa.Column("change_id", sa.ForeignKey(changes.c.id), nullable=False, index=True),
 )
 
+_INSERT = changes.insert()
+_LOCKED = sa.select(locks.c.subject)
+_ENDED_AFTER = sa.select(changes.c.subjects, changes.c.revision).where(
+    changes.c.revision > sa.bindparam("after")
+)
+
 
 class Stage(StrEnum):
     PREPARING = "preparing"
@@ -71,7 +77,7 @@ class Entry:
 async def audit(connection: Transaction, *made: Change) -> None:
     """Record changes that are all in SQL, in the transaction that makes them."""
     rows = [_new_row(new_id(), each, stage=Stage.DONE, ended_at=utc_now()) for each in made]
-    await connection.execute(changes.insert(), rows)
+    await connection.execute(_INSERT, rows)
 
 
 class Journal:
@@ -140,14 +146,12 @@ class Journal:
 
     async def subjects_changed(self, after: int) -> tuple[set[str], int]:
         """The subjects of the changes that ended after a revision, and the last one's revision."""
-        newer = sa.select(changes.c.subjects, changes.c.revision).where(changes.c.revision > after)
-        rows = await self._database.rows(newer, is_quick=True)
+        rows = await self._database.look_up(_ENDED_AFTER, after=after)
         subjects = {subject for row in rows for subject in row["subjects"]}
         return subjects, max((row["revision"] for row in rows), default=after)
 
     async def locked(self) -> set[str]:
-        rows = await self._database.rows(sa.select(locks.c.subject), is_quick=True)
-        return {row["subject"] for row in rows}
+        return {row["subject"] for row in await self._database.look_up(_LOCKED)}
 
     async def stuck(self) -> list[str]:
         """A sentence for each change that met an error and is not settled yet."""

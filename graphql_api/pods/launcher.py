@@ -1,11 +1,11 @@
 """Resolves a request for a job or a notebook into workloads' specs, and submits them."""
 
-import asyncio
 import secrets
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import TypeVar
 
+from graphql_api.backends.freshness import require_all
 from graphql_api.base.errors import BadInput, Forbidden, NotFound
 from graphql_api.base.names import DNS_NAME, VARIABLE
 from graphql_api.catalog.catalog import Catalog
@@ -71,7 +71,7 @@ class Launcher:
         catalog, is_notebook = self._catalog, request.kind is WorkloadKind.NOTEBOOK
         group = _launch_group(caller, request.group)
         namespace = self._namespaces.check("group.namespace", self._namespaces.of(group))
-        await asyncio.gather(*(mirror.freshness.require() for mirror in catalog.mirrors))
+        await require_all(mirror.freshness for mirror in catalog.mirrors)
         size, size_use = _granted(
             caller, group, "instanceType", catalog.instance_types, request.instance_type
         )

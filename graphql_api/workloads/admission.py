@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import product
 
 from graphql_api.backends.coordination import Leadership
-from graphql_api.backends.freshness import Freshness
+from graphql_api.backends.freshness import Freshness, require_all
 from graphql_api.base.clock import utc_now
 from graphql_api.base.signals import wait_for
 from graphql_api.changes.catch_up import CatchUp
@@ -75,9 +75,7 @@ class Admission:
         self._listeners.append(listener)
 
     async def require_fresh(self) -> None:
-        for source in self._sources:
-            if not source.fresh:
-                await source.require()
+        await require_all(self._sources)
         self._trees.require_known()
 
     async def run(self) -> None:

@@ -22,8 +22,23 @@ _IDS_PER_QUERY = 500
 
 _Pair = tuple[Workload, Workload]
 
-_WITHOUT_SPEC = WITH_LATEST_ATTEMPT.with_only_columns(
+# Building a statement costs more than running it, so those of each launch are built once.
+_IS_AMONG = workloads.c.id.in_(sa.bindparam("ids", expanding=True))
+_SPECS = sa.select(workloads.c.id, workloads.c.spec).where(_IS_AMONG)
+_REVISIONS = sa.select(workloads.c.id, workloads.c.revision).where(_IS_AMONG)
+_CHANGED_AFTER = WITH_LATEST_ATTEMPT.with_only_columns(
     *(column for column in WITH_LATEST_ATTEMPT.selected_columns if column.name != "spec")
+).where(workloads.c.revision > sa.bindparam("after"))
+_WAITING_BY_OWNER = (
+    sa.select(sa.func.count())
+    .where(workloads.c.owner_id.in_(sa.bindparam("ids", expanding=True)))
+    .where(workloads.c.phase == Phase.QUEUED)
+    .group_by(workloads.c.owner_id)
+)
+_INSERT_WORKLOAD, _INSERT_LABEL, _INSERT_ATTEMPT = (
+    workloads.insert(),
+    labels.insert(),
+    attempts.insert(),
 )
 _UPDATE_WORKLOAD = workloads.update().where(workloads.c.id == sa.bindparam("of"))
 _UPDATE_ATTEMPT = attempts.update().where(
@@ -111,13 +126,12 @@ class WorkloadStore:
     async def changed_after(self, revision: int, known: Mapping[str, Workload]) -> list[Workload]:
         """Oldest first. `known` are earlier versions, by id."""
         # Asked to sort by serial, SQLite would walk that index, and so read every row.
-        newer = _WITHOUT_SPEC.where(workloads.c.revision > revision)
-        rows = sorted(await self._database.rows(newer, is_quick=True), key=itemgetter("serial"))
+        rows = await self._database.look_up(_CHANGED_AFTER, after=revision)
+        rows.sort(key=itemgetter("serial"))
         # A spec never changes, and is most of a row.
         specs = {row["id"]: known[row["id"]].spec for row in rows if row["id"] in known}
         for some in _in_parts([row["id"] for row in rows if row["id"] not in specs]):
-            query = sa.select(workloads.c.id, workloads.c.spec).where(workloads.c.id.in_(some))
-            found = await self._database.rows(query, is_quick=True)
+            found = await self._database.look_up(_SPECS, ids=some)
             specs |= {row["id"]: tables.decode_spec(row) for row in found}
         return [tables.decode(row, specs[row["id"]]) for row in rows if row["id"] in specs]
 
@@ -170,17 +184,16 @@ async def insert(
         }
         for workload in batch
     ]
-    await connection.execute(workloads.insert(), rows)
+    await connection.execute(_INSERT_WORKLOAD, rows)
     tags = [{"workload_id": w.id, "label": label} for w in batch for label in w.spec.labels]
-    await _for_each(connection, labels.insert(), tags)
+    await _for_each(connection, _INSERT_LABEL, tags)
     return Written(since, revision, batch)
 
 
 async def most_waiting(connection: Transaction, owner_ids: Collection[str]) -> int:
     """How many workloads wait for the one of these owners who has most."""
-    waiting = workloads.c.owner_id.in_(owner_ids) & (workloads.c.phase == Phase.QUEUED)
-    counts = sa.select(sa.func.count()).where(waiting).group_by(workloads.c.owner_id)
-    return max((await connection.execute(counts)).scalars(), default=0)
+    counts = await connection.execute(_WAITING_BY_OWNER, {"ids": list(owner_ids)})
+    return max(counts.scalars(), default=0)
 
 
 async def read_for_update(connection: Transaction, ids: Collection[str]) -> list[Workload]:
@@ -196,8 +209,8 @@ async def save(connection: Transaction, changes: Sequence[_Pair]) -> Written:
     revision = await next_revision(connection, _REVISION)
     stored: dict[str, int] = {}
     for some in _in_parts([old.id for old, _new in changes]):
-        query = sa.select(workloads.c.id, workloads.c.revision).where(workloads.c.id.in_(some))
-        stored |= {row.id: row.revision for row in await connection.execute(query)}
+        found = await connection.execute(_REVISIONS, {"ids": some})
+        stored |= {row.id: row.revision for row in found}
     written = [(old, new) for old, new in changes if stored.pop(old.id, None) == old.revision]
     rows = [
         {"of": new.id, **tables.changing_columns(new), "revision": revision} for _, new in written
@@ -230,7 +243,7 @@ async def _save_attempts(connection: Transaction, written: Iterable[_Pair]) -> N
         else:
             fresh.append({"workload_id": new.id, "number": number, **values})
     await _for_each(connection, _UPDATE_ATTEMPT, changed)
-    await _for_each(connection, attempts.insert(), fresh)
+    await _for_each(connection, _INSERT_ATTEMPT, fresh)
 
 
 async def _for_each(

@@ -20,6 +20,7 @@ from graphql_api.workloads.model import Attempt, Workload
 from graphql_api.workloads.tables import usage
 
 _AMOUNTS = ("cores", "gibibytes", "gpus")
+_INSERT = usage.insert()
 _DELETE = usage.delete().filter_by(workload_id=sa.bindparam("of"), attempt=sa.bindparam("numbered"))
 
 
@@ -76,7 +77,7 @@ async def record(connection: Transaction, changes: Iterable[tuple[Workload, Work
     if outdated:
         await connection.execute(_DELETE, outdated)
     if fresh:
-        await connection.execute(usage.insert(), fresh)
+        await connection.execute(_INSERT, fresh)
 
 
 def _rows(workload: Workload) -> list[dict[str, Any]]:
