@@ -1,11 +1,12 @@
 """A small Kubernetes client that speaks plain JSON.
 
-kubernetes_asyncio brings the credentials and the connection. Its API classes are left out: they
+kubernetes_asyncio brings the credentials. Its API classes are left out: they
 cost ten times the CPU of the JSON that they wrap. Every request has a time-out, and every failure
 is `Rejected` or `Unavailable`.
 """
 
 import json
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -17,7 +18,6 @@ import aiohttp
 import orjson
 import yaml
 from kubernetes_asyncio import client, config
-from kubernetes_asyncio.client.rest import RESTClientObject
 from yarl import URL
 
 from graphql_api.backends.resources import PODS, Resource
@@ -29,14 +29,16 @@ MERGE_PATCH = "application/merge-patch+json"
 
 _PAGE_SIZE = 500
 _WATCH_SECONDS = 25
+# A handshake costs the API server as much as a pod. Load balancers drop a connection after 60 s.
+_IDLE_SECONDS = 50
+_BUFFER_BYTES = 2**21
 _LONGEST_STREAM_SECONDS = 24 * 3600
 
 
 class Kube:
     def __init__(self, configuration: client.Configuration, timeout: float) -> None:
-        # The stubs know too little of these two.
-        self._configuration: Any = configuration
-        self._rest: Any = RESTClientObject(configuration)
+        self._configuration: Any = configuration  # Its stubs lack half of it.
+        self._session = _session(configuration)
         self._timeout = timeout
 
     @classmethod
@@ -57,12 +59,10 @@ class Kube:
                 error if isinstance(error, config.ConfigException | OSError) else "it is malformed"
             )
             raise BadInput("The kubeconfig", f"{advice}: {cause}") from None
-        # Otherwise aiohttp looks for a proxy and a .netrc before each request, in two threads.
-        configuration.trust_env = _is_proxied(configuration.host or "")
         return cls(configuration, timeout)
 
     async def aclose(self) -> None:
-        await self._rest.close()
+        await self._session.close()
 
     async def get(self, resource: Resource, namespace: str | None, name: str) -> Document | None:
         try:
@@ -183,20 +183,20 @@ class Kube:
         body: object = None,
         content_type: str = "application/json",
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        rest, configuration = self._rest, self._configuration
+        configuration = self._configuration
         headers = {"Accept": "application/json, */*", "Content-Type": content_type}
         for each in (await configuration.auth_settings()).values():
             headers[each["key"]] = each["value"]
         try:
-            response = await rest.pool_manager.request(
+            response = await self._session.request(
                 method,
                 URL(f"{configuration.host}{path}?{urlencode(query)}", encoded=True),
                 headers=headers,
                 data=None if body is None else _encoded(body),
                 timeout=aiohttp.ClientTimeout(total=timeout),
-                proxy=rest.proxy,
-                proxy_headers=rest.proxy_headers,
-                server_hostname=rest.server_hostname,
+                proxy=configuration.proxy,
+                proxy_headers=configuration.proxy_headers,
+                server_hostname=configuration.tls_server_name,
             )
             async with response:
                 if response.status >= 400:
@@ -206,6 +206,20 @@ class Kube:
             raise Unavailable(KUBERNETES, "it cannot be reached") from error
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable(KUBERNETES, "it did not answer", in_doubt=method != "GET") from error
+
+
+def _session(configuration: Any) -> aiohttp.ClientSession:
+    trust = ssl.create_default_context(cafile=configuration.ssl_ca_cert)
+    if configuration.cert_file:
+        trust.load_cert_chain(configuration.cert_file, configuration.key_file)
+    if not configuration.verify_ssl:
+        trust.check_hostname, trust.verify_mode = False, ssl.CERT_NONE
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=trust, keepalive_timeout=_IDLE_SECONDS),
+        # If set, aiohttp looks for a proxy and a .netrc before each request, in two threads.
+        trust_env=_is_proxied(configuration.host or ""),
+        read_bufsize=_BUFFER_BYTES,
+    )
 
 
 def _is_proxied(url: str) -> bool:

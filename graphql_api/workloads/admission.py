@@ -31,8 +31,9 @@ _PAUSE_SECONDS = 0.005
 # looks at everything, but those take no more than this part of the time.
 _FULL_ROUND_SECONDS = 0.5
 _FULL_ROUND_LOAD = 0.05
-# A longer round goes in parts. Requests and the lease get their turns, and pods start meanwhile.
-_PART_SECONDS = 0.05
+# A longer round goes in parts, with pauses as long. Requests and the lease get their turns, and
+# pods start meanwhile.
+_PART_SECONDS = 0.025
 
 _Pair = tuple[Workload, Workload]
 
@@ -83,7 +84,7 @@ class Admission:
             changed = self._bookkeeper.changed.next()
             is_full = time.monotonic() >= self._next_full_round and not self.is_part_way
             await wait_for(changed, await self.round(is_full=is_full))
-            await asyncio.sleep(_PAUSE_SECONDS)
+            await asyncio.sleep(_PART_SECONDS if self.is_part_way else _PAUSE_SECONDS)
 
     async def round(self, *, is_full: bool) -> float:
         """Returns the seconds until another is due even if nothing changes."""

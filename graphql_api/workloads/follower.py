@@ -65,6 +65,7 @@ class Follower:
         # Those whose pods are yet to be created, and those whose news waits for that.
         self._unstarted: set[str] = set()
         self._put_off: set[str] = set()
+        self._all_started = asyncio.Event()
         self._slots = asyncio.Semaphore(_PARALLEL_STEPS)
         self._open: dict[str, Workload] = {}
         self._records = Batches(self._record)
@@ -101,14 +102,23 @@ class Follower:
                 await wait_for(woken, next_round - clock.time())
 
     def _workload_changed(self, workload: Workload) -> None:
-        (self._unstarted.add if _lacks_pods(workload) else self._unstarted.discard)(workload.id)
+        self._note_if_unstarted(workload)
         if workload.open_attempt:
             self._open[workload.id] = workload
             self.look_at(workload.id)
         else:
             self._open.pop(workload.id, None)
-        while self._put_off and not self._unstarted:
-            self.look_at(self._put_off.pop())
+
+    def _note_if_unstarted(self, workload: Workload) -> None:
+        if _lacks_pods(workload):
+            self._unstarted.add(workload.id)
+            self._all_started.clear()
+            return
+        self._unstarted.discard(workload.id)
+        if not self._unstarted:
+            self._all_started.set()
+            while self._put_off:
+                self.look_at(self._put_off.pop())
 
     def _is_just_starting(self, workload_id: str) -> bool:
         """Each round looks at these anyway."""
@@ -143,8 +153,7 @@ class Follower:
 
     async def _guarded_step(self, workload_id: str) -> None:
         try:
-            async with self._slots:
-                record = await self._step(workload_id)
+            record = await self._step(workload_id)
             if record:
                 await self._records.join(record)
         except Unavailable as error:
@@ -163,17 +172,28 @@ class Follower:
         epoch, old = self._leadership.epoch, self._board.workloads.get(workload_id)
         if epoch is None or old is None or old.open_attempt is None:
             return None
-        refusal = await self._start_if_due(epoch, old)
-        new = self._next(old, refusal)
-        if self._gives_up_on_unseen_pod(old, new):
-            await self._driver.look_again(old)
+        async with self._slots:
+            refusal = await self._start_if_due(epoch, old)
             new = self._next(old, refusal)
-        if new != old:
-            return _Record(epoch, old, new, await self._last_words(old, new))
-        if old.open_attempt.ending:
-            # Only an ending that is on record is acted on, so a crash cannot change its reason.
-            await self._driver.stop(old)
-        return None
+            if self._gives_up_on_unseen_pod(old, new):
+                await self._driver.look_again(old)
+                new = self._next(old, refusal)
+            self._note_if_unstarted(new)
+            if new == old:
+                if old.open_attempt.ending:
+                    # Only an ending on record is acted on, so a crash cannot change its reason.
+                    await self._driver.stop(old)
+                return None
+            logs = await self._last_words(old, new)
+        if old.sweep and new.status.phase is Phase.STARTING and _lacks_pods(old):
+            new = await self._after_the_others_starts(new)
+        return _Record(epoch, old, new, logs)
+
+    async def _after_the_others_starts(self, started: Workload) -> Workload:
+        """Its launch waits for the whole sweep anyway, and by then there is more to record."""
+        await wait_for(self._all_started, _ROUND_SECONDS)
+        later = self._next(started)
+        return later if later.status.phase in (Phase.STARTING, Phase.RUNNING) else started
 
     async def _start_if_due(self, epoch: int, workload: Workload) -> str | None:
         """Returns Kubernetes' words if it refuses."""
