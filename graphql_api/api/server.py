@@ -17,8 +17,8 @@ from graphql_api.app.wiring import open_services
 from graphql_api.base.errors import BadInput
 
 _GRACE_SECONDS = 10
-# At the usual 700, a burst of launches has its live objects looked through again and again.
-_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
+# With the usual ones, a burst of launches has its live objects looked through again and again.
+_COLLECTION_THRESHOLDS = (50_000, 20, 20)
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ async def serve(settings: Settings) -> None:
             # The modules and the schema stay for good, and would add 0.2 s to each full collection.
             gc.collect()
             gc.freeze()
-            gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+            gc.set_threshold(*_COLLECTION_THRESHOLDS)
 
             def stop() -> None:
                 # Load balancers take a moment to hear of it. A second signal cuts that short.

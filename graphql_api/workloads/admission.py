@@ -31,9 +31,9 @@ _PAUSE_SECONDS = 0.005
 # looks at everything, but those take no more than this part of the time.
 _FULL_ROUND_SECONDS = 0.5
 _FULL_ROUND_LOAD = 0.05
-# A longer round goes in parts, with pauses as long. Requests and the lease get their turns, and
-# pods start meanwhile.
-_PART_SECONDS = 0.025
+# A longer round goes in parts, so that requests and the lease get their turns. The first is short,
+# and a long pause follows it, so that Kubernetes has pods to create during the others.
+_FIRST_PART_SECONDS, _FIRST_PAUSE_SECONDS, _PART_SECONDS = 0.02, 0.03, 0.05
 
 _Pair = tuple[Workload, Workload]
 
@@ -82,9 +82,11 @@ class Admission:
     async def run(self) -> None:
         while True:
             changed = self._bookkeeper.changed.next()
-            is_full = time.monotonic() >= self._next_full_round and not self.is_part_way
+            is_first_part = not self.is_part_way
+            is_full = is_first_part and time.monotonic() >= self._next_full_round
             await wait_for(changed, await self.round(is_full=is_full))
-            await asyncio.sleep(_PART_SECONDS if self.is_part_way else _PAUSE_SECONDS)
+            has_begun_long_round = is_first_part and self.is_part_way
+            await asyncio.sleep(_FIRST_PAUSE_SECONDS if has_begun_long_round else _PAUSE_SECONDS)
 
     async def round(self, *, is_full: bool) -> float:
         """Returns the seconds until another is due even if nothing changes."""
@@ -121,7 +123,8 @@ class Admission:
             self._full_round_seconds = 0
         if is_full or not self.is_part_way:
             queues.wake(everyone=is_full)
-        ledger, deadline = self._bookkeeper.ledger(), time.monotonic() + _PART_SECONDS
+        seconds = _PART_SECONDS if self.is_part_way else _FIRST_PART_SECONDS
+        ledger, deadline = self._bookkeeper.ledger(), time.monotonic() + seconds
         with ledger.trial():
             round_ = Round(ledger, queues, self._sites.current(), now, locked)
             result = round_.run(must_stop=lambda: time.monotonic() >= deadline)

@@ -59,6 +59,7 @@ class Follower:
         self._leadership = leadership
         self._sources = sources
         self._patience = patience
+        self._caught_up_in: int | None = None
         self._wake = Signal()
         self._due: set[str] = set()
         self._busy: set[str] = set()
@@ -200,7 +201,9 @@ class Follower:
         if not (_lacks_pods(workload) and _lacks_pods(seen := self._next(workload))):
             return None
         # The board may lag behind an earlier leader, who saw these pods come and go.
-        await self._board.sync()
+        if self._caught_up_in != epoch or not self._board.freshness.fresh:
+            await self._board.sync()
+            self._caught_up_in = epoch
         if self._board.workloads.get(workload.id) != workload or self._leadership.epoch != epoch:
             return None
         try:
