@@ -1,0 +1,180 @@
+"""The kinds of job that are queued. To add one, declare it here and give Moorage the rights."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from graphql_api.backends.resources import PODS, Resource
+from graphql_api.base.documents import Document, dig
+from graphql_api.base.quantities import CPU, MEMORY, MIB, total
+from graphql_api.foreign.kind import End, JobKind, Part, Pointer, at
+
+_RAY_SUBMITTER = {CPU: 500, MEMORY: 200 * MIB}
+_RAY_AUTOSCALER = {CPU: 500, MEMORY: 512 * MIB}
+# What KubeRay takes for no limit.
+_UNBOUNDED = 2**31 - 1
+
+
+def _part(job: Document, name: str, pointer: Pointer, count: int = 1, **more: object) -> Part:
+    template = at(job, pointer)
+    if not isinstance(template, dict):
+        raise ValueError(f"{'.'.join(map(str, pointer))} is missing")
+    return Part(name, template, pointer, count, **more)  # type: ignore[arg-type]
+
+
+def _number(holder: object, field: str, default: int = 1) -> int:
+    value = dig(holder, field)
+    if value is not None and (not isinstance(value, int) or value < 0):
+        raise ValueError(f"{field} must be a whole number, 0 or more")
+    return default if value is None else value
+
+
+def _by_condition(success: str) -> Callable[[Document], End | None]:
+    def end(job: Document) -> End | None:
+        for each in dig(job, "status", "conditions") or ():
+            if each.get("status") == "True" and each.get("type") in (success, "Failed"):
+                return End(each["type"] == success, each.get("reason"), each.get("message"))
+        return None
+
+    return end
+
+
+def _at_once(job_spec: object) -> int:
+    parallelism = _number(job_spec, "parallelism")
+    return min(parallelism, _number(job_spec, "completions", parallelism))
+
+
+def _job_parts(job: Document) -> Iterator[Part]:
+    count, completions = _at_once(job["spec"]), job["spec"].get("completions")
+    left = (
+        count if completions is None else completions - _number(job.get("status"), "succeeded", 0)
+    )
+    yield _part(job, "main", ("spec", "template"), count, needed=max(0, min(count, left)))
+
+
+def _job_set_parts(job: Document) -> Iterator[Part]:
+    for index, each in enumerate(dig(job, "spec", "replicatedJobs") or ()):
+        count = _number(each, "replicas") * _at_once(dig(each, "template", "spec"))
+        pointer = ("spec", "replicatedJobs", index, "template", "spec", "template")
+        yield _part(job, each.get("name") or str(index), pointer, count)
+
+
+def _kubeflow_parts(field: str, job: Document) -> Iterator[Part]:
+    for role, each in sorted((dig(job, "spec", field) or {}).items()):
+        yield _part(job, role, ("spec", field, role, "template"), _number(each, "replicas"))
+
+
+def _ray_parts(
+    job: Document, root: Pointer = ("spec",), *, submits: bool = False
+) -> Iterator[Part]:
+    cluster = at(job, root)
+    scales = bool(dig(cluster, "enableInTreeAutoscaling"))
+    sidecars = total([*[_RAY_AUTOSCALER] * scales, *[_RAY_SUBMITTER] * submits])
+    yield _part(job, "head", (*root, "headGroupSpec", "template"), extra=sidecars)
+    for index, group in enumerate(dig(cluster, "workerGroupSpecs") or ()):
+        name = group.get("groupName") or f"workers-{index}"
+        # The operator keeps to the bounds, and the autoscaler goes up to one without asking.
+        most = _number(group, "maxReplicas", _UNBOUNDED)
+        replicas = min(max(_number(group, "replicas"), _number(group, "minReplicas", 0)), most)
+        if scales and most == _UNBOUNDED:
+            raise ValueError(f"the group {name} scales without a limit; set its maxReplicas")
+        count = (most if scales else replicas) * _number(group, "numOfHosts")
+        yield _part(job, name, (*root, "workerGroupSpecs", index, "template"), count)
+
+
+def _ray_job_parts(job: Document) -> Iterator[Part]:
+    mode = dig(job, "spec", "submissionMode") or "K8sJobMode"
+    yield from _ray_parts(job, ("spec", "rayClusterSpec"), submits=mode == "SidecarMode")
+    if mode == "K8sJobMode" and dig(job, "spec", "submitterPodTemplate"):
+        yield _part(job, "submitter", ("spec", "submitterPodTemplate"))
+    elif mode == "K8sJobMode":
+        yield Part("submitter", {"spec": {"containers": []}}, None, extra=_RAY_SUBMITTER)
+
+
+def _ray_job_end(job: Document) -> End | None:
+    status = job.get("status") or {}
+    if status.get("jobDeploymentStatus") not in ("Complete", "Failed", "ValidationFailed"):
+        return None
+    return End(status.get("jobStatus") == "SUCCEEDED", status.get("reason"), status.get("message"))
+
+
+def _ray_job_problem(job: Document) -> str | None:
+    """KubeRay will not suspend a job whose cluster outlives it."""
+    is_tidy = dig(job, "spec", "shutdownAfterJobFinishes")
+    return None if is_tidy else "spec.shutdownAfterJobFinishes must be true, or it cannot be held"
+
+
+def _pod_end(pod: Document) -> End | None:
+    phase = dig(pod, "status", "phase")
+    return End(phase == "Succeeded") if phase in ("Succeeded", "Failed") else None
+
+
+def _kubeflow(version: str, kind: str, field: str) -> JobKind:
+    return JobKind(
+        resource=Resource(f"kubeflow.org/{version}", kind, f"{kind.lower()}s"),
+        suspend=("spec", "runPolicy", "suspend"),
+        parts=partial(_kubeflow_parts, field),
+        end=_by_condition("Succeeded"),
+        is_quiet=lambda job: (
+            not any(
+                dig(each, "active")
+                for each in (dig(job, "status", "replicaStatuses") or {}).values()
+            )
+        ),
+    )
+
+
+POD = JobKind(
+    resource=PODS,
+    suspend=None,
+    parts=lambda pod: [Part("main", pod, ())],
+    end=_pod_end,
+    is_quiet=lambda _pod: True,
+)
+
+JOB = JobKind(
+    resource=Resource("batch/v1", "Job", "jobs"),
+    suspend=("spec", "suspend"),
+    parts=_job_parts,
+    end=_by_condition("Complete"),
+    is_quiet=lambda job: not (dig(job, "status", "active") or dig(job, "status", "terminating")),
+    freezing=("startTime",),
+)
+
+JOB_SET = JobKind(
+    resource=Resource("jobset.x-k8s.io/v1alpha2", "JobSet", "jobsets"),
+    suspend=("spec", "suspend"),
+    parts=_job_set_parts,
+    end=_by_condition("Completed"),
+    is_quiet=lambda job: (
+        not any(dig(each, "active") for each in dig(job, "status", "replicatedJobsStatus") or ())
+    ),
+)
+
+RAY_CLUSTER = JobKind(
+    resource=Resource("ray.io/v1", "RayCluster", "rayclusters"),
+    suspend=("spec", "suspend"),
+    parts=_ray_parts,
+    end=lambda _cluster: None,
+    is_quiet=lambda cluster: dig(cluster, "status", "state") in ("suspended", "", None),
+)
+
+RAY_JOB = JobKind(
+    resource=Resource("ray.io/v1", "RayJob", "rayjobs"),
+    suspend=("spec", "suspend"),
+    parts=_ray_job_parts,
+    end=_ray_job_end,
+    is_quiet=lambda job: dig(job, "status", "jobDeploymentStatus") in ("Suspended", "", None),
+    is_exempt=lambda job: bool(dig(job, "spec", "clusterSelector")),
+    problem=_ray_job_problem,
+)
+
+KINDS = (
+    POD,
+    JOB,
+    JOB_SET,
+    RAY_CLUSTER,
+    RAY_JOB,
+    _kubeflow("v1", "PyTorchJob", "pytorchReplicaSpecs"),
+    _kubeflow("v1", "TFJob", "tfReplicaSpecs"),
+    _kubeflow("v2beta1", "MPIJob", "mpiReplicaSpecs"),
+)
