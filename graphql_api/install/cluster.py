@@ -1,5 +1,7 @@
 """What Moorage needs in a Kubernetes cluster: its kinds, its account, and that account's rights."""
 
+import base64
+import json
 from importlib.resources import files
 
 import yaml
@@ -10,7 +12,9 @@ SERVICE_ACCOUNT = "moorage"
 SYSTEM_NAMESPACE = "moorage-system"
 CATALOG_NAMESPACE = "hub"
 QUOTA_NAMESPACE = "kube-system"
+USER_NAME = f"system:serviceaccount:{SYSTEM_NAMESPACE}:{SERVICE_ACCOUNT}"
 
+_MANIFESTS = files("graphql_api.install") / "manifests"
 _RBAC_GROUP = "rbac.authorization.k8s.io"
 
 
@@ -37,6 +41,28 @@ def access_manifests() -> list[Document]:
     ]
 
 
+def usual_operators() -> list[str]:
+    [names] = _read("operators.yaml")
+    return list(names)
+
+
+def guard_manifests(origin: str, authority: bytes) -> list[Document]:
+    """The webhook and the policy, for a guard at `origin` whose certificate `authority` signed."""
+    values = {
+        "MOORAGE_USER": USER_NAME,
+        "OPERATORS": json.dumps(usual_operators()),
+        "OWN_NAMESPACE": SYSTEM_NAMESPACE,
+    }
+    present = (name for name in ("webhook.yaml", "policy.yaml") if (_MANIFESTS / name).is_file())
+    manifests = [manifest for name in present for manifest in _read(name, **values)]
+    for webhook in (each for manifest in manifests for each in manifest.get("webhooks", ())):
+        webhook["clientConfig"] = {
+            "url": f"{origin}/{webhook['name'].partition('.')[0]}",
+            "caBundle": base64.b64encode(authority).decode(),
+        }
+    return manifests
+
+
 def _grant(name: str, rules: list[Document], namespace: str | None) -> list[Document]:
     kind = "Role" if namespace else "ClusterRole"
     role = _manifest(f"{_RBAC_GROUP}/v1", kind, name, namespace) | {"rules": rules}
@@ -54,6 +80,8 @@ def _manifest(api_version: str, kind: str, name: str, namespace: str | None = No
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
 
 
-def _read(name: str) -> list[Document]:
-    text = (files("graphql_api.install") / "manifests" / name).read_text(encoding="utf-8")
+def _read(name: str, **values: str) -> list[Document]:
+    text = (_MANIFESTS / name).read_text(encoding="utf-8")
+    for placeholder, value in values.items():
+        text = text.replace(f"${{{placeholder}}}", value)
     return list(yaml.safe_load_all(text))
