@@ -28,6 +28,11 @@ def access_rules() -> dict[str, list[Document]]:
     return rules
 
 
+def viewers_role() -> Document:
+    [role] = _read("viewers.yaml")
+    return role
+
+
 def access_manifests() -> list[Document]:
     """The namespaces, the service account and its roles, in an order that they can be made in."""
     rules = access_rules()
@@ -38,6 +43,7 @@ def access_manifests() -> list[Document]:
         *_grant("moorage-catalog", rules["catalog"], CATALOG_NAMESPACE),
         *_grant("moorage-quota", rules["quota"], QUOTA_NAMESPACE),
         *_grant("moorage", rules["cluster"], None),
+        viewers_role(),
     ]
 
 

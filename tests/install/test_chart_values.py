@@ -9,7 +9,7 @@ import yaml
 
 from graphql_api.app.settings import Settings
 from graphql_api.devstack.simulator.environment import expand
-from graphql_api.install.cluster import access_rules, custom_resource_definitions
+from graphql_api.install.cluster import access_rules, custom_resource_definitions, viewers_role
 from tests.support.commands import CHART, ROOT, by_kind, helm, package
 
 pytestmark = pytest.mark.stack
@@ -71,7 +71,10 @@ async def test_the_package_has_the_definitions_and_rules_of_the_local_cluster(tm
     assert {each["metadata"]["name"]: each["spec"] for each in definitions} == {
         each["metadata"]["name"]: each["spec"] for each in custom_resource_definitions()
     }
-    roles = (*objects["Role"], *objects["ClusterRole"])
+    [viewers] = (each for each in objects["ClusterRole"] if "viewers" in each["metadata"]["name"])
+    assert viewers["rules"] == viewers_role()["rules"]
+    assert viewers["metadata"]["labels"].items() >= viewers_role()["metadata"]["labels"].items()
+    roles = [each for each in (*objects["Role"], *objects["ClusterRole"]) if each is not viewers]
     rules = access_rules()
     assert {role["metadata"].get("namespace"): role["rules"] for role in roles} == {
         "hub": rules["catalog"],

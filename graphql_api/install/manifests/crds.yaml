@@ -155,3 +155,73 @@ spec:
             spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
+---
+# The two views. They have no status subresource, so that each change is one write.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: queues.scheduling.x-k8s.io
+spec:
+  group: scheduling.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: Queue
+    plural: queues
+    singular: queue
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Policy, type: string, jsonPath: .spec.queuePolicy}
+        - {name: Waiting, type: string, jsonPath: .metadata.annotations.moorage\.dev/waiting}
+        - {name: Next, type: string, jsonPath: ".status.queueItemDetails.active[0].name"}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: queueunits.scheduling.x-k8s.io
+spec:
+  group: scheduling.x-k8s.io
+  scope: Namespaced
+  names:
+    kind: QueueUnit
+    plural: queueunits
+    singular: queueunit
+    shortNames: [qu]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Queue, type: string, jsonPath: .spec.queue}
+        - {name: Phase, type: string, jsonPath: .status.phase}
+        - {name: Position, type: string, jsonPath: .metadata.annotations.moorage\.dev/position}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Priority, type: integer, priority: 1, jsonPath: .spec.priority}
+        - name: Estimated start
+          type: string
+          priority: 1
+          jsonPath: .metadata.annotations.moorage\.dev/estimated-start
+        - {name: Message, type: string, jsonPath: .status.message}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+            status:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true

@@ -57,6 +57,17 @@ cluster:
     resources: [deviceclasses]
     verbs: [get, create]
 
+  # To show the queues to kubectl. ACK's definitions of these have a status subresource.
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [queues, queueunits]
+    verbs: [list, watch, create, patch, delete]
+  - apiGroups: [scheduling.x-k8s.io]
+    resources: [queues/status, queueunits/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+
   # To hold and release the work that others create.
   - apiGroups: [""]
     resources: [pods]
