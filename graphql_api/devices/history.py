@@ -3,10 +3,11 @@
 import heapq
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from graphql_api.base.quantities import CPU, MEMORY
+from graphql_api.base.records import replace
 from graphql_api.devices.model import Demand, Gpus
 
 # In requests, so that a quiet weekend forgets nothing.

@@ -1,14 +1,18 @@
 """What is free in a fleet, in arrays that follow the ledger one node at a time."""
 
-from collections.abc import Iterable
-from typing import Protocol
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from graphql_api.base.quantities import CPU, MEMORY, Resources
-from graphql_api.devices.fleet import Fleet, Integers
-from graphql_api.devices.model import GPU, PODS, Node
-from graphql_api.devices.vacancy import vacancies
+from graphql_api.devices.fleet import Fleet, Integers, Mask
+from graphql_api.devices.model import GPU, PODS, DeviceType, Node
+from graphql_api.devices.vacancy import Vacancy, vacancies
+
+_REMEMBERED = 4096
 
 
 class NodeUse(Protocol):
@@ -17,6 +21,19 @@ class NodeUse(Protocol):
 
     def take_changed_nodes(self, reader: object) -> Iterable[str] | None:
         """Those whose use has changed since `reader` last asked. None if that is not known."""
+
+
+class _Cards(NamedTuple):
+    """One node's part of the arrays of an Occupancy, as far as its devices decide it."""
+
+    is_free: Mask
+    room: Integers
+    is_distinct: Mask
+    free_fraction: NDArray[np.float64]
+    whole_gpus: int
+    free_gpus: float
+    part_gpus: NDArray[np.float64]
+    state: int
 
 
 class Occupancy:
@@ -43,7 +60,9 @@ class Occupancy:
         self.free_by_type = np.zeros(len(fleet.types))
         self._free_fraction = np.zeros(devices)
         self._left = {name: np.zeros(nodes, dtype=np.int64) for name in (CPU, MEMORY, PODS)}
-        self._kinds = list(zip(fleet.type_of.tolist(), (fleet.head_of >= 0).tolist(), strict=True))
+        self._kinds = tuple(zip(fleet.type_of.tolist(), (fleet.head_of >= 0).tolist(), strict=True))
+        # Like nodes go through the same few states.
+        self._cards = lru_cache(_REMEMBERED)(partial(_cards, fleet.types, widest))
         self._use: NodeUse | None = None
 
     def follow(self, use: NodeUse) -> None:
@@ -69,29 +88,48 @@ class Occupancy:
 
     def _read(self, number: int, used: Resources) -> None:
         node = self.fleet.nodes[number]
+        left = {resource: _left(node, used, resource) for resource in self._left}
         for resource, column in self._left.items():
-            column[number] = _left(node, used, resource)
+            column[number] = left[resource]
         span = slice(*self.fleet.first_device[number : number + 2])
-        found = vacancies(node, used)
-        keys = [(*kind, *each) for kind, each in zip(self._kinds[span], found, strict=True)]
-        first = {key: index for index, key in reversed(list(enumerate(keys)))}
-        fractions = [
-            1.0 if each.is_free else each.room / (device.type.card.memory or 1)
-            for device, each in zip(node.devices, found, strict=True)
-        ]
-        of_gpus = [
-            f for d, f in zip(node.devices, fractions, strict=True) if d.type.card.kind == GPU
-        ]
-        parts = sorted((each for each in of_gpus if 0 < each < 1), reverse=True)
-        self.is_free[span] = [each.is_free for each in found]
-        self.room[span] = [each.room for each in found]
-        self.is_distinct[span] = [first[key] == index for index, key in enumerate(keys)]
-        self._free_fraction[span] = fractions if node.takes_pods else 0
-        self.whole_gpus[number] = of_gpus.count(1.0)
-        self.free_gpus[number] = sum(of_gpus) if node.takes_pods else 0
-        self.part_gpus[number] = parts + [0] * (self.part_gpus.shape[1] - len(parts))
-        amounts = [(node.allocatable.get(each), _left(node, used, each)) for each in (CPU, MEMORY)]
-        self.state[number] = hash((*amounts, int(self.all_gpus[number]), *sorted(keys)))
+        cards = self._cards(self._kinds[span], tuple(vacancies(node, used)))
+        self.is_free[span] = cards.is_free
+        self.room[span] = cards.room
+        self.is_distinct[span] = cards.is_distinct
+        self._free_fraction[span] = cards.free_fraction if node.takes_pods else 0
+        self.whole_gpus[number] = cards.whole_gpus
+        self.free_gpus[number] = cards.free_gpus if node.takes_pods else 0
+        self.part_gpus[number] = cards.part_gpus
+        amounts = [(node.allocatable.get(each), left[each]) for each in (CPU, MEMORY)]
+        self.state[number] = hash((*amounts, int(self.all_gpus[number]), cards.state))
+
+
+def _cards(
+    types: Sequence[DeviceType],
+    widest: int,
+    kinds: tuple[tuple[int, bool], ...],
+    found: tuple[Vacancy, ...],
+) -> _Cards:
+    """A device's kind is the number of its type, and whether it has a slice head."""
+    keys = [(*kind, *each) for kind, each in zip(kinds, found, strict=True)]
+    first = {key: index for index, key in reversed(list(enumerate(keys)))}
+    cards = [types[number].card for number, _ in kinds]
+    fractions = [
+        1.0 if each.is_free else each.room / (card.memory or 1)
+        for card, each in zip(cards, found, strict=True)
+    ]
+    of_gpus = [each for card, each in zip(cards, fractions, strict=True) if card.kind == GPU]
+    parts = sorted((each for each in of_gpus if 0 < each < 1), reverse=True)
+    return _Cards(
+        is_free=np.array([each.is_free for each in found], dtype=bool),
+        room=np.array([each.room for each in found], dtype=np.int64),
+        is_distinct=np.array([first[key] == index for index, key in enumerate(keys)], dtype=bool),
+        free_fraction=np.array(fractions),
+        whole_gpus=of_gpus.count(1.0),
+        free_gpus=sum(of_gpus),
+        part_gpus=np.array(parts + [0.0] * (widest - len(parts))),
+        state=hash(tuple(sorted(keys))),
+    )
 
 
 def _left(node: Node, used: Resources, resource: str) -> int:

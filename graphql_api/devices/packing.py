@@ -40,18 +40,16 @@ class Packing:
         if len(nodes) == 1:
             return 0
         prices = self._waste.growth(occupancy, options, requests, count)
-        card_memory = np.zeros(len(nodes))
-        if options.types is not None:
+        if options.types is not None and (len(self._narrow) or len(self._counts)):
             scarcity = self._pressure(occupancy)[options.types] ** 2
             scarcity += self._scarcity_of_room(occupancy, nodes)
             prices += _SCARCITY_WEIGHT * scarcity * count * options.taken
-            card_memory = self._card_memory[options.types]
-        tied = np.flatnonzero(prices <= prices.min() + _PRECISION)
-        nodes = nodes[tied]
+        (tied,) = (prices <= prices[prices.argmin()] + _PRECISION).nonzero()
+        nodes, types = nodes[tied], options.types
         last_to_first = (
             occupancy.left(MEMORY)[nodes],
             occupancy.left(CPU)[nodes],
-            card_memory[tied],
+            np.zeros(len(tied)) if types is None else self._card_memory[types[tied]],
             occupancy.whole_gpus[nodes],
             options.free[tied],
         )

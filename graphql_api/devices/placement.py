@@ -33,6 +33,9 @@ class Placer:
         self.history = history or History()
         self._occupancy = Occupancy(fleet)
         self._packing = Packing(fleet, self.history.digest)
+        # For each type.
+        self._is_gpu = np.array([each.card.kind == GPU for each in fleet.types], dtype=float)
+        self._memory = np.array([each.card.memory or 1 for each in fleet.types], dtype=float)
 
     def occupancy(self, use: NodeUse) -> Occupancy:
         self._occupancy.follow(use)
@@ -44,10 +47,11 @@ class Placer:
         if self._packing.digest is not self.history.digest:
             self._packing = Packing(fleet, self.history.digest)
         roomy = fleet.suitable(demand).copy()
-        roomy[[fleet.node_numbers[name] for name in avoid if name in fleet.node_numbers]] = False
+        if avoided := [fleet.node_numbers[name] for name in avoid if name in fleet.node_numbers]:
+            roomy[avoided] = False
         for resource, amount in node_requests(demand).items():
             roomy &= occupancy.left(resource) >= amount
-        if not roomy.any():
+        if not np.count_nonzero(roomy):
             return
         for wanted in fleet.acceptable_classes(gpus) if gpus else ():
             yield from self._with_devices(demand, wanted, roomy)
@@ -70,7 +74,8 @@ class Placer:
         ways: list[frozenset[int]] = [frozenset()]
         for left_out in ways:
             allowed = needs.copy()
-            allowed[list(left_out)] = -1
+            for type_ in left_out:
+                allowed[type_] = -1
             if (chosen := self._choose(demand, wanted, allowed, roomy)) is None:
                 continue
             yield self._spot(demand.gpus, wanted, chosen, needs)
@@ -88,21 +93,24 @@ class Placer:
         is_share = bool(share_wanted(gpus, wanted))
         fits = (occupancy.room >= need if is_share else occupancy.is_free) & (need >= 0)
         fits &= roomy[fleet.node_of]
-        if not fits.any():
+        if not np.count_nonzero(fits):
             return None
         fits &= self._one_of_each_state(roomy)[fleet.node_of]
         if fleet.heads:
             fits &= ~self._heads_to_spare(fits, gpus.count)
-        groups = self._groups(fits, gpus.count, may_mix=not is_share)
-        if not len(firsts := np.flatnonzero(occupancy.is_distinct & (groups >= 0))):
+        groups = None if gpus.count == 1 else self._groups(fits, gpus.count, may_mix=not is_share)
+        (firsts,) = (occupancy.is_distinct & (fits if groups is None else groups >= 0)).nonzero()
+        if not len(firsts):
             return None
         types = fleet.type_of[firsts]
-        free = taken = np.array([each.card.kind == GPU for each in fleet.types], dtype=float)[types]
+        free = taken = self._is_gpu[types]
         if is_share:
-            memory = np.array([each.card.memory or 1 for each in fleet.types], dtype=float)[types]
+            memory = self._memory[types]
             free, taken = free * occupancy.room[firsts] / memory, free * need[firsts] / memory
         options = Options(fleet.node_of[firsts], types, free, taken)
         first = int(firsts[self._packing.best(occupancy, options, demand.requests, gpus.count)])
+        if groups is None:
+            return [first]
         others = [
             each for each in np.flatnonzero(groups == groups[first]).tolist() if each != first
         ]
@@ -124,9 +132,6 @@ class Placer:
         """A number that devices share if one pod can have them together; -1 for too few."""
         fleet, numbers = self.fleet, np.flatnonzero(fits)
         groups = np.full(len(fits), -1)
-        if count == 1:
-            groups[numbers] = numbers
-            return groups
         ways = [_way_of_asking(each) for each in fleet.types]
         alike = [np.arange(len(ways)), np.array([ways.index(each) for each in ways])]
         for family in alike[: 1 + may_mix]:
@@ -138,8 +143,11 @@ class Placer:
         return groups
 
     def _one_of_each_state(self, nodes: Mask) -> Mask:
-        numbers, result = np.flatnonzero(nodes), np.zeros(len(nodes), dtype=bool)
-        result[numbers[np.unique(self._occupancy.state[numbers], return_index=True)[1]]] = True
+        """The first of each."""
+        (numbers,), state, result = nodes.nonzero(), self._occupancy.state, nodes.copy()
+        numbers = numbers[state[numbers].argsort(kind="stable")]
+        states = state[numbers]
+        result[numbers[1:][states[1:] == states[:-1]]] = False
         return result
 
     def _spot(

@@ -16,19 +16,18 @@ class Vacancy(NamedTuple):
 
 
 _TAKEN = Vacancy(is_free=False, room=0)
+_FREE = Vacancy(is_free=True, room=0)
 
 
 def vacancies(node: Node, used: Resources) -> list[Vacancy]:
     """One for each device. Pods that hold theirs by number alone get those at the end."""
-    unnamed: Counter[str] = Counter()
+    unnamed = {each.type.resource: used.get(each.type.resource, 0) for each in node.devices}
     for device in node.devices:
-        resource = device.type.resource
-        unnamed.setdefault(resource, used.get(resource, 0))
-        if device.type.via is Via.PLUGIN:
-            unnamed[resource] -= used.get(device.id, 0)
+        if device.id in used and device.type.via is Via.PLUGIN:
+            unnamed[device.type.resource] -= used[device.id]
     found = [_vacancy(device, used, unnamed) for device in reversed(node.devices)]
     found.reverse()
-    if any(device.type.via is Via.DRA for device in node.devices):
+    if Via.DRA in [device.type.via for device in node.devices]:
         _take_doubly_held(node, used, found)
         _limit_to_slice_heads(node, used, found)
     return found
@@ -62,10 +61,10 @@ def _as_slice_head(device: Device, used: Resources) -> Vacancy:
     """The scheduler knows of no withdrawal, and counts what is taken only of a shareable card."""
     if device.type.sharing is None:
         return Vacancy(is_free=True, room=device.type.card.memory or 0)
-    return _vacancy(replace(device, problem=None), used, Counter())
+    return _vacancy(replace(device, problem=None), used, {device.type.resource: 0})
 
 
-def _vacancy(device: Device, used: Resources, unnamed: Counter[str]) -> Vacancy:
+def _vacancy(device: Device, used: Resources, unnamed: dict[str, int]) -> Vacancy:
     if device.problem:
         return _TAKEN
     holders, resource = used.get(device.id, 0), device.type.resource
@@ -73,9 +72,9 @@ def _vacancy(device: Device, used: Resources, unnamed: Counter[str]) -> Vacancy:
         places = (
             max(0, (device.most_holders or 1) - holders) if device.type.is_slot else not holders
         )
-        taken = min(places, max(0, unnamed[resource]))
+        taken = min(places, unnamed[resource]) if unnamed[resource] > 0 else 0
         unnamed[resource] -= taken
-        return Vacancy(places > taken, 0)
+        return _FREE if places > taken else _TAKEN
     sharers = used.get(sharers_key(device.id), 0)
     if holders or sharers >= (device.most_holders or sharers + 1):
         return _TAKEN

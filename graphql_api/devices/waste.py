@@ -1,6 +1,6 @@
 """How much of a node's free GPU requests like the past ones could not use."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,7 @@ Floats = NDArray[np.float64]
 ROUNDING_ERROR = 1e-9
 # No hash in Python is this.
 _NO_STATE = -1
+_REMEMBERED = 256
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Waste:
         self._counts = np.array([shape.gpus for shape in shapes], dtype=float)
         shares = np.array([shape.share for shape in shapes], dtype=float)
         self._shares, self._share_of = np.unique(shares, return_inverse=True)
+        self._answers: dict[Hashable, Floats] = {}
         # The rest is kept for each node for as long as it stays in this state.
         self._state = np.full(nodes, _NO_STATE)
         self._usable_now = np.zeros(nodes)
@@ -48,10 +50,22 @@ class Waste:
     def growth(
         self, occupancy: Occupancy, options: Options, requests: Resources, count: int
     ) -> Floats:
-        """For each option, in GPUs."""
-        nodes = options.nodes
+        """For each option, in GPUs. Like pods take one node after another through like states."""
         if not len(self._weights):
-            return np.zeros(len(nodes))
+            return np.zeros(len(options.nodes))
+        cpu, memory = requests.get(CPU, 0), requests.get(MEMORY, 0)
+        states = occupancy.state[options.nodes].tobytes()
+        question = (states, options.free.tobytes(), options.taken.tobytes(), cpu, memory, count)
+        if question not in self._answers:
+            if len(self._answers) >= _REMEMBERED:
+                self._answers.clear()
+            self._answers[question] = self._growth(occupancy, options, cpu, memory, count)
+        return self._answers[question].copy()
+
+    def _growth(
+        self, occupancy: Occupancy, options: Options, cpu: int, memory: int, count: int
+    ) -> Floats:
+        nodes = options.nodes
         if len(changed := nodes[self._state[nodes] != occupancy.state[nodes]]):
             self._survey(occupancy, changed)
         sizes = self._sizes[nodes]
@@ -61,8 +75,8 @@ class Waste:
             self._reach[nodes] + count * (kept[0] - lost[0]),
             self._places[nodes] + count * (kept[1] - lost[1]),
             sizes,
-            occupancy.left(CPU)[nodes] - requests.get(CPU, 0),
-            occupancy.left(MEMORY)[nodes] - requests.get(MEMORY, 0),
+            occupancy.left(CPU)[nodes] - cpu,
+            occupancy.left(MEMORY)[nodes] - memory,
         )
         used: Floats = count * options.taken * self._weights.sum()
         return self._usable_now[nodes] - after - used
