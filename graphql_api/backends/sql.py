@@ -105,6 +105,9 @@ class Database:
 
 
 def _to_json(value: object) -> str:
+    """Bytes are JSON already."""
+    if isinstance(value, bytes):
+        return value.decode()
     try:
         return pydantic_core.to_json(value, ensure_ascii=True).decode()
     except ValueError:

@@ -1,13 +1,16 @@
 """How workloads are laid out in SQL. What is searched by has a column; the rest is JSON."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
+from pydantic_core import PydanticSerializationError
 
 from graphql_api.backends.sql import UtcDateTime, new_metadata
 from graphql_api.workloads.model import Attempt, Status, Workload
 from graphql_api.workloads.spec import IdempotencyKey, WorkloadSpec
+
+T = TypeVar("T")
 
 # Of the JSON columns. A field with a default can be added without raising it.
 FORMAT = 1
@@ -113,13 +116,13 @@ def fixed_columns(workload: Workload, key: IdempotencyKey | None = None) -> dict
         "key": key and key.key,
         "fingerprint": key and key.fingerprint,
         "created_at": workload.created_at,
-        "spec": _SPEC.dump_python(workload.spec, mode="json"),
+        "spec": _encode(_SPEC, workload.spec),
     }
 
 
 def changing_columns(workload: Workload) -> dict[str, Any]:
     return {
-        "status": _STATUS.dump_python(workload.status, mode="json"),
+        "status": _encode(_STATUS, workload.status),
         "phase": workload.status.phase,
         "queue": workload.status.queue,
         "attempt": workload.attempt.number if workload.attempt else None,
@@ -131,8 +134,15 @@ def attempt_columns(attempt: Attempt) -> dict[str, Any]:
     return {
         "admitted_at": attempt.admitted_at,
         "ended_at": attempt.ended_at,
-        "record": _ATTEMPT.dump_python(attempt, mode="json"),
+        "record": _encode(_ATTEMPT, attempt),
     }
+
+
+def _encode(adapter: TypeAdapter[T], value: T) -> object:
+    try:
+        return adapter.dump_json(value, ensure_ascii=True)
+    except PydanticSerializationError:
+        return adapter.dump_python(value, mode="json")  # It has half a surrogate pair.
 
 
 def decode_spec(row: sa.RowMapping) -> WorkloadSpec:

@@ -281,5 +281,6 @@ def _as_stored(workload):
     columns = tables.fixed_columns(workload) | tables.changing_columns(workload)
     record = workload.attempt and tables.attempt_columns(workload.attempt)["record"]
     documents = {"spec": columns["spec"], "status": columns["status"], "record": record}
+    documents = {name: text and json.loads(text) for name, text in documents.items()}
     numbers = {"serial": workload.serial, "revision": workload.revision}
-    return tables.decode(columns | json.loads(json.dumps(documents)) | numbers)
+    return tables.decode(columns | documents | numbers)

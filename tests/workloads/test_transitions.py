@@ -259,7 +259,7 @@ def test_the_same_news_twice_changes_nothing(story, event):
 def through_json(workload):
     row = tables.fixed_columns(workload) | tables.changing_columns(workload)
     row["record"] = workload.attempt and tables.attempt_columns(workload.attempt)["record"]
-    row |= {name: json.loads(json.dumps(row[name])) for name in ("spec", "status", "record")}
+    row |= {name: row[name] and json.loads(row[name]) for name in ("spec", "status", "record")}
     return tables.decode({**row, "serial": 0, "revision": 0})
 
 
