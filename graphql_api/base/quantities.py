@@ -27,6 +27,7 @@ _QUANTITY = re.compile(
     r"(?P<unit>[A-Za-z]*)"
 )
 _LARGEST = 2**63 - 1
+_REMEMBERED = 4096
 # Cards and slices of cards. Names such as nvidia.com/gpumem count memory or time.
 _GPU = re.compile(
     r"nvidia\.com/(gpu|gpu\.shared|mig-.+)|amd\.com/(gpu|.px_nps[0-9])|gpu\.intel\.com/(i915|xe)"
@@ -71,9 +72,10 @@ def parse_resources(quantities: Mapping[str, object] | None) -> dict[str, int]:
 
 
 # Each change to any pod brings the same few texts again.
-_parse_text = functools.lru_cache(maxsize=4096)(parse_quantity)
+_parse_text = functools.lru_cache(maxsize=_REMEMBERED)(parse_quantity)
 
 
+@functools.lru_cache(maxsize=_REMEMBERED, typed=True)
 def format_quantity(resource: str, amount: int) -> str:
     """The canonical text: "4", "500m", "12Gi"."""
     if resource == CPU:
@@ -106,6 +108,9 @@ def format_gibibytes(size: int) -> str:
 def total(parts: Iterable[Resources]) -> dict[str, int]:
     result: dict[str, int] = {}
     for part in parts:
+        if not result:
+            result = dict(part)
+            continue
         for name, amount in part.items():
             result[name] = result.get(name, 0) + amount
     return result
@@ -115,6 +120,7 @@ def scaled(resources: Resources, factor: int) -> dict[str, int]:
     return {name: amount * factor for name, amount in resources.items()}
 
 
+@functools.lru_cache(maxsize=_REMEMBERED)
 def is_gpu(resource: str) -> bool:
     """Whether a resource counts as GPUs in a user's or a group's quota."""
     return _GPU.fullmatch(resource) is not None

@@ -11,16 +11,17 @@ Side = Literal["requests", "limits"]
 
 def effective(pod: Document, side: Side) -> Resources:
     """The API server has already filled in requests from limits and from LimitRanges."""
-    spec = pod["spec"]
-    statuses = [
-        *(dig(pod, "status", "containerStatuses") or ()),
-        *(dig(pod, "status", "initContainerStatuses") or ()),
-    ]
+    spec, status = pod["spec"], pod.get("status") or {}
+    statuses = (
+        *(status.get("containerStatuses") or ()),
+        *(status.get("initContainerStatuses") or ()),
+    )
     # While a pod is being resized, it may hold either size.
-    actual = {status["name"]: _own(status, side) for status in statuses}
+    actual = {each["name"]: _own(each, side) for each in statuses}
 
     def of(container: Document) -> Resources:
-        return _largest([_own(container, side), actual.get(container["name"], {})])
+        asked, held = _own(container, side), actual.get(container["name"])
+        return _largest([asked, held]) if held else asked
 
     sidecars: Resources = {}
     start_ups = []
@@ -29,10 +30,15 @@ def effective(pod: Document, side: Side) -> Resources:
             sidecars = total([sidecars, of(container)])
         else:
             start_ups.append(total([sidecars, of(container)]))
-    steady = total([sidecars, *map(of, spec["containers"])])
-    # Pod-level amounts replace the containers'.
-    amounts = {**_largest([steady, *start_ups]), **_own(spec, side)}
-    overhead = parse_resources(spec.get("overhead"))
+    amounts: Resources = total([sidecars, *map(of, spec["containers"])])
+    if start_ups:
+        amounts = _largest([amounts, *start_ups])
+    if "resources" in spec:
+        # Pod-level amounts replace the containers'.
+        amounts = {**amounts, **_own(spec, side)}
+    if not spec.get("overhead"):
+        return amounts
+    overhead = parse_resources(spec["overhead"])
     if side == "limits":
         overhead = {name: amount for name, amount in overhead.items() if name in amounts}
     return total([amounts, overhead])

@@ -1,8 +1,11 @@
 """How Moorage marks the objects that it makes."""
 
+from collections.abc import Mapping
+from functools import lru_cache
+
 from graphql_api.backends.resources import MANAGED
 from graphql_api.base.names import LABEL_VALUE, as_label, escaped_as_jupyterhub
-from graphql_api.workloads.spec import WorkloadSpec
+from graphql_api.workloads.spec import Party, WorkloadSpec
 
 WORKLOAD = "moorage.dev/workload"
 ATTEMPT = "moorage.dev/attempt"
@@ -13,16 +16,19 @@ POD_LABELS = frozenset((*MANAGED, *_PRIMEHUB, WORKLOAD, ATTEMPT, OWNER, GROUP))
 
 
 def of_pod(spec: WorkloadSpec, workload_id: str, attempt: int) -> dict[str, str]:
+    return {**_of_people(spec.owner, spec.group), WORKLOAD: workload_id, ATTEMPT: str(attempt)}
+
+
+@lru_cache(maxsize=1024)
+def _of_people(owner: Party, group: Party) -> Mapping[str, str]:
     """With PrimeHub's, its webhook counts this pod when it admits one of JupyterHub's."""
-    names = (f"escaped-{escaped_as_jupyterhub(each.name)}" for each in (spec.owner, spec.group))
+    names = (f"escaped-{escaped_as_jupyterhub(each.name)}" for each in (owner, group))
     primehub = dict(zip(_PRIMEHUB, names, strict=True))
     return {
         **MANAGED,
         **(primehub if all(map(LABEL_VALUE.allows, primehub.values())) else {}),
-        WORKLOAD: workload_id,
-        ATTEMPT: str(attempt),
-        OWNER: of_id(spec.owner.id),
-        GROUP: of_id(spec.group.id),
+        OWNER: of_id(owner.id),
+        GROUP: of_id(group.id),
     }
 
 

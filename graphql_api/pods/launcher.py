@@ -1,13 +1,14 @@
 """Resolves a request for a job or a notebook into workloads' specs, and submits them."""
 
 import secrets
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
 from graphql_api.backends.freshness import require_all
 from graphql_api.base.errors import BadInput, Forbidden, NotFound
 from graphql_api.base.names import DNS_NAME, VARIABLE
+from graphql_api.base.records import replace
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.secrets import group_secret_id
 from graphql_api.catalog.volumes import Homes

@@ -26,6 +26,7 @@ _DO_NOT_EVICT = {
 }
 # The group "users" of Jupyter's images, so that they can write to a new home without root.
 _USERS_GID = 100
+_BLANKS: tuple[object, ...] = (None, [], {})
 
 
 @dataclass(frozen=True)
@@ -177,4 +178,4 @@ def _shell(script: str) -> list[str]:
 
 
 def _without_blanks(document: Mapping[str, object]) -> Document:
-    return {key: value for key, value in document.items() if value not in (None, [], {})}
+    return {key: value for key, value in document.items() if value or value not in _BLANKS}

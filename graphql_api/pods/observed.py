@@ -80,8 +80,10 @@ def origin_of(name: str, marks: Mapping[str, str]) -> Origin | None:
 
 def _usage(pod: Document) -> Document:
     """What PrimeHub notes on its own pods."""
+    if not (text := dig(pod, "metadata", "annotations", "primehub.io/usage")):
+        return {}
     try:
-        usage = json.loads(dig(pod, "metadata", "annotations", "primehub.io/usage") or "{}")
+        usage = json.loads(text)
     except ValueError:
         return {}
     return {"kind": dig(usage, "component"), "instance_type": dig(usage, "instance_type")}

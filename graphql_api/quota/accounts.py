@@ -3,11 +3,14 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
+from functools import lru_cache
 from typing import NamedTuple
 
 from graphql_api.base.quantities import CPU, MEMORY, Resources, is_gpu
 from graphql_api.identity.model import GPU_POOL, Group
 from graphql_api.quota.tree import QuotaTree
+
+_REMEMBERED = 4096
 
 
 class Level(IntEnum):
@@ -31,10 +34,12 @@ class Scope(NamedTuple):
     id: str
 
     @classmethod
+    @lru_cache(_REMEMBERED)
     def of_user(cls, user_id: str, group_id: str) -> "Scope":
         return cls(Level.USER, f"{group_id}/{user_id}")
 
     @classmethod
+    @lru_cache(_REMEMBERED)
     def of_member(cls, user_id: str, leaf: str | None) -> "Scope":
         return cls(Level.MEMBER, f"{leaf or ''}/{user_id}")
 

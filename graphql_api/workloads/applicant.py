@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from operator import attrgetter
 from typing import Self
 
 from graphql_api.base.quantities import Resources
+from graphql_api.base.records import replace
 from graphql_api.devices.model import Spot
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group
@@ -44,7 +45,12 @@ class Applicant:
 
     @classmethod
     def of(cls, workload: Workload) -> Self:
-        return cls(
+        return cls(spec=workload.spec).for_workload(workload)
+
+    def for_workload(self, workload: Workload) -> Self:
+        """With the same rights and limits."""
+        return replace(
+            self,
             id=workload.id,
             serial=workload.serial,
             created_at=workload.created_at,
@@ -120,6 +126,10 @@ class Applicant:
             self._priced[:] = [(tariff, whole.charges(tariff))]
         return self._priced[0][1]
 
+    def share_price(self, like: Self) -> None:
+        """With one of the same shape, so that a sweep is priced once."""
+        vars(self)["_priced"] = like._priced
+
     @cached_property
     def _priced(self) -> list[tuple[Tariff, Charges]]:
         """The last answer, since each look at its line asks again."""
@@ -179,15 +189,19 @@ def applicant_for(
     )
 
 
+def rights_key(spec: WorkloadSpec) -> Hashable:
+    """All of a spec that `applicant_for` goes by."""
+    who = (spec.owner.id, spec.owner.name, spec.group.id, spec.group.name, spec.namespace)
+    return (who, spec.uses, spec.evictable, spec.interactive)
+
+
 def are_current(
     applicants: Iterable[Applicant], directory: Directory, tree: QuotaTree | None
 ) -> bool:
     """Whether `applicant_for` would leave them all as they are."""
     fresh: dict[Hashable, object] = {}
     for applicant in applicants:
-        spec = applicant.spec
-        who = (spec.owner.id, spec.group.id, spec.namespace)
-        key = (who, spec.uses, spec.evictable, spec.interactive)
+        spec, key = applicant.spec, rights_key(applicant.spec)
         if (rights := fresh.get(key)) is None:
             rights = fresh[key] = _RIGHTS(applicant_for(Applicant(spec=spec), directory, tree))
         if _RIGHTS(applicant) != rights:

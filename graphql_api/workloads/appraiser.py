@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 
 from graphql_api.backends.mirror import Key
 from graphql_api.base.quantities import is_gpu
+from graphql_api.base.records import replace
 from graphql_api.devices.inventory import Inventory
 from graphql_api.devices.model import Spot, Via
 from graphql_api.devices.sources.dra import DeviceClaim

@@ -122,6 +122,8 @@ class Backfill:
 
     def _guarded(self, line: Line) -> list[Line]:
         queues, applicant = self._queues, line.first
+        if queues.is_alone(line):
+            return []
         scopes = self._shared_scopes(applicant)
         own = self._contenders(queues.ahead_of(line), scopes)
         due = sorted(queues.due, key=lambda each: each.first.serial)

@@ -133,6 +133,7 @@ def _place(
     """A gang's earlier pods take room on nodes, but count as requested in quotas, not as used."""
     placements: list[Placement] = []
     so_far: Charges = {}
+    pods = sum(each.count for each in applicant.spec.pod_sets)
     with ledger.trial():
         for pod_set, index in applicant.spec.pods():
             obstacles: list[Obstacle] = []
@@ -140,7 +141,7 @@ def _place(
                 own = Holding.of(
                     applicant.spec, pod_set, applicant.leaf, spot, is_first=not placements
                 ).charges(tariff)
-                together = {scope: total((so_far.get(scope, {}), own[scope])) for scope in own}
+                together = {s: total((so_far[s], own[s])) if s in so_far else own[s] for s in own}
                 if not (over := [*quota_obstacles(accounts, ledger, together, pod_set.limits)]):
                     break
                 obstacles += over
@@ -148,8 +149,7 @@ def _place(
                 return Fit(obstacles=tuple(obstacles), homeless=None if obstacles else pod_set)
             placements.append(Placement(pod_set.name, index, spot))
             so_far = {**so_far, **together}
-            ledger.put(
-                (pod_set.name, index),
-                {scope: own[scope] for scope in own if scope.level is Level.NODE},
-            )
+            if len(placements) < pods:
+                on_node = {scope: own[scope] for scope in own if scope.level is Level.NODE}
+                ledger.put((pod_set.name, index), on_node)
     return Fit(tuple(placements), so_far)

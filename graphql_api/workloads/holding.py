@@ -1,11 +1,10 @@
 """What a pod holds, and what that is charged to each account."""
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Self
 
-from graphql_api.base.quantities import Resources, may_be_class
+from graphql_api.base.quantities import Resources, may_be_class, total
 from graphql_api.devices.classes import Classes
 from graphql_api.devices.model import PODS, Card, Spot, Via, shared_memory_key, sharers_key
 from graphql_api.identity.model import Group
@@ -30,6 +29,7 @@ class Tariff:
     counted: frozenset[str] = frozenset()
     namespaces: frozenset[str] = frozenset()
     _matched: dict[Card, list[str]] = field(default_factory=dict, compare=False)
+    _paths: dict[str, list[Scope]] = field(default_factory=dict, compare=False)
 
     @classmethod
     def of(
@@ -49,6 +49,12 @@ class Tariff:
         if card not in self._matched:
             self._matched[card] = [n for n in self.counted if self.classes.named(n).matches(card)]
         return self._matched[card]
+
+    def path_from(self, leaf: str) -> list[Scope]:
+        if leaf not in self._paths:
+            assert self.tree
+            self._paths[leaf] = [Scope(Level.TREE, each.id) for each in self.tree.path_from(leaf)]
+        return self._paths[leaf]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,8 +123,8 @@ class Holding:
             requests = {**self.requests, **self._under_its_own_name(), **by_class}
             if self.jobs and MAX_JOBS in tariff.tree.named:
                 requests[MAX_JOBS] = self.jobs
-            for node in tariff.tree.path_from(self.leaf):
-                charges[Scope(Level.TREE, node.id)] = requests
+            for scope in tariff.path_from(self.leaf):
+                charges[scope] = requests
             if not (self.evictable and tariff.tree.nodes[self.leaf].rules.is_preemptible):
                 charges[Scope(Level.GUARANTEE, self.leaf)] = requests
         if self.namespace in tariff.namespaces:
@@ -131,7 +137,9 @@ class Holding:
 
     def _by_class(self, tariff: Tariff) -> Resources:
         """A card counts against every class that it matches, however it was asked for."""
-        counts = Counter(name for card in self.cards for name in tariff.classes_of(card))
+        if not tariff.counted:
+            return {}
+        counts = total({name: 1} for card in self.cards for name in tariff.classes_of(card))
         if self.spot.gpu_class in tariff.counted:
             assert self.spot.gpu_class
             counts[self.spot.gpu_class] = self.device_count
@@ -158,13 +166,11 @@ class Holding:
 
     def _on_node(self) -> Resources:
         """A device plugin's devices count by number too, since the kubelet may swap them."""
-        amounts = Counter(self._without_devices() if self.pods else ())
+        parts: list[Resources] = [self._without_devices()] if self.pods else []
         if self.spot.via is Via.PLUGIN:
-            amounts.update(self._by_number())
-        for device_id, share in self.holds:
-            amounts.update(
-                {shared_memory_key(device_id): share, sharers_key(device_id): 1}
-                if share
-                else [device_id]
+            parts.append(self._by_number())
+        for id_, share in self.holds:
+            parts.append(
+                {shared_memory_key(id_): share, sharers_key(id_): 1} if share else {id_: 1}
             )
-        return amounts
+        return total(parts)

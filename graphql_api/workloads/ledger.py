@@ -106,19 +106,23 @@ class Ledger:
             self._entries[key] = charges
 
     def _book(self, key: Hashable, charges: Charges, sign: int) -> None:
+        node_level = Level.NODE
         for scope, amounts in charges.items():
-            keys, used = self._keys.setdefault(scope, {}), self._used.setdefault(scope, {})
+            if (keys := self._keys.get(scope)) is None:
+                keys, self._used[scope] = self._keys.setdefault(scope, {}), {}
+            used = self._used[scope]
             if sign > 0:
                 keys[key] = None
             else:
                 del keys[key]
             for name, amount in amounts.items():
-                used[name] = used.get(name, 0) + sign * amount
-                if not used[name]:
-                    del used[name]
+                if after := used.get(name, 0) + sign * amount:
+                    used[name] = after
+                else:
+                    used.pop(name, None)
             if not keys:
                 del self._keys[scope], self._used[scope]
-            if scope.level is Level.NODE:
+            if scope.level is node_level:
                 self._changed_nodes.add(scope.id)
 
 

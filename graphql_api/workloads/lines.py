@@ -83,6 +83,8 @@ class Line:
         return self.members[0]
 
     def add(self, applicant: Applicant) -> None:
+        if self.members:
+            applicant.share_price(self.first)
         insort(self.members, applicant, key=_SERIAL)
 
     def replace(self, applicant: Applicant) -> None:

@@ -58,6 +58,7 @@ class Queues:
         self._open: dict[Gate, None] = {}
         self._ranks: dict[Any, Any] = {}
         self._orders: dict[str, dict[str, int]] = {}
+        self._paths: dict[str, tuple[str, ...]] = {}
         self._version = 0
         self._shares: Shares
         for applicant in applicants:
@@ -101,6 +102,9 @@ class Queues:
             gate.need for gate in self._gates.get(ALWAYS, ()) if isinstance(gate.need, datetime)
         ]
 
+    def is_alone(self, line: Line) -> bool:
+        return len(self._lines) == 1 and line in self._gate_of
+
     def line_of(self, applicant: Applicant) -> Line:
         return self._lines[applicant.shape]
 
@@ -122,7 +126,7 @@ class Queues:
         for line in self._by_leaf.get(node_id, ()) if self._tree and self._tree.guaranteed else ():
             # Coming within its guarantee lets it reclaim, though nothing has become free.
             if (
-                not (line.was_owed or line in self.holding)
+                not (line.was_owed or line in self.holding or self._gate_of[line] == _AWAKE)
                 and self._shares.standing(line.first).is_owed
             ):
                 self._move(line, _AWAKE)
@@ -231,7 +235,10 @@ class Queues:
     def _path(self, node_id: str) -> tuple[str, ...]:
         if not (self._tree and node_id):
             return (TOP, _NO_LEAF)
-        return (TOP, *reversed([node.id for node in self._tree.path_from(node_id)]))
+        if node_id not in self._paths:
+            upwards = [node.id for node in self._tree.path_from(node_id)]
+            self._paths[node_id] = (TOP, *reversed(upwards))
+        return self._paths[node_id]
 
     def _drop(self, line: Line, leaf: str) -> None:
         self._move(line, None)

@@ -1,7 +1,7 @@
 """Reads and writes workloads in SQL."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from graphql_api.backends.coordination import current_revision, next_revision
 from graphql_api.backends.sql import Database, Transaction
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Conflict
+from graphql_api.base.records import replace
 from graphql_api.workloads import tables, usage
 from graphql_api.workloads.model import FINAL_PHASES, Phase, Workload
 from graphql_api.workloads.spec import IdempotencyKey, WorkloadKind

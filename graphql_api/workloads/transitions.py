@@ -1,10 +1,11 @@
 """From a decision, a cancellation or news of its pods to a workload's next state. No I/O."""
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
+from graphql_api.base.records import replace
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.decision import Decision, Placement, Promise, Verdict
 from graphql_api.workloads.driver import PREEMPTED, Sighting

@@ -1,8 +1,10 @@
 """The queues in memory, kept in step with the board, the directory and the tree."""
 
+from collections.abc import Hashable
+
 from graphql_api.identity.directory import Directory
 from graphql_api.quota.trees import Trees
-from graphql_api.workloads.applicant import Applicant, applicant_for, are_current
+from graphql_api.workloads.applicant import Applicant, applicant_for, are_current, rights_key
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.model import Phase, Workload
@@ -51,8 +53,9 @@ class WaitingRoom:
         if self._queues is None:
             self._queues, self._outdated = Queues((), site), set(self._board.workloads)
             self.untold.clear()
+        rights: dict[Hashable, Applicant] = {}
         while self._outdated:
-            self._read(self._outdated.pop(), self._queues)
+            self._read(self._outdated.pop(), self._queues, rights)
         self._queues.begin(Shares(ledger, site), ledger.take_changed_scopes())
         return self._queues
 
@@ -72,12 +75,15 @@ class WaitingRoom:
         ):
             self._outdated.add(workload.id)
 
-    def _read(self, workload_id: str, queues: Queues) -> None:
+    def _read(self, workload_id: str, queues: Queues, rights: dict[Hashable, Applicant]) -> None:
+        """`rights` are those that have just been worked out, since a sweep's are all the same."""
         workload, old = self._board.workloads.get(workload_id), queues.applicants.get(workload_id)
         self.untold.discard(workload_id)
         if workload is None or workload.status.phase is not Phase.QUEUED:
             return queues.remove(workload_id)
-        new = self.applicant(Applicant.of(workload))
+        if (like := rights.get(key := rights_key(workload.spec))) is None:
+            like = rights[key] = self.applicant(Applicant(spec=workload.spec))
+        new = like.for_workload(workload)
         if workload.status.decision is None or workload.status.queue != new.leaf:
             self.untold.add(workload_id)
         if old and old.shape == new.shape:
