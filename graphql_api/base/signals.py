@@ -9,7 +9,8 @@ class Signal:
     """Wakes all who wait. It carries no news: a woken task looks at the state again."""
 
     def __init__(self) -> None:
-        self._event = asyncio.Event()
+        # Made when somebody asks for it, since most firings come in bursts that nobody waits in.
+        self._event: asyncio.Event | None = None
         self._listeners: list[Callable[[], None]] = []
         self._awaited: dict[asyncio.Event, Callable[[], object]] = {}
 
@@ -17,8 +18,9 @@ class Signal:
         self._listeners.append(listener)
 
     def fire(self, *_ignored: object) -> None:
-        self._event.set()
-        self._event = asyncio.Event()
+        if self._event:
+            self._event.set()
+            self._event = None
         for listener in self._listeners:
             listener()
         # Looking here spares each waiting request a wake-up for all the others' changes.
@@ -28,6 +30,7 @@ class Signal:
 
     def next(self) -> asyncio.Event:
         """Set by the next `fire`. Take it before looking at the state, and nothing is missed."""
+        self._event = self._event or asyncio.Event()
         return self._event
 
     async def until(self, condition: Callable[[], object], timeout: float) -> bool:

@@ -14,6 +14,8 @@ _SCRATCH: Document = {"emptyDir": {}}
 # The default of 64 MiB is too small for PyTorch's data loaders.
 _SHARED_MEMORY: Document = {"emptyDir": {"medium": "Memory"}}
 
+_sorted_json = json.JSONEncoder(sort_keys=True).encode
+
 
 @dataclass(frozen=True)
 class Files:
@@ -33,7 +35,7 @@ def lay_out(
     for each in attachments:
         if source := _source(each, claims):
             # One volume for each backing store: a kubelet hangs on a claim that is listed twice.
-            name = f"data-{digest(json.dumps(source, sort_keys=True))}"
+            name = f"data-{digest(_sorted_json(source))}"
             places[each.mount_path] = (name, source, not each.may_write(roles))
     for folder in sorted({posixpath.dirname(link) for link in links} - {"/"}):
         # A link needs a folder that any user can write to, and that outlives the init container.

@@ -126,15 +126,17 @@ def test_a_fleet_without_gpus(nodes):
     assert not any([*packer.spots(each, ledger)] for each in past[1:])
 
 
-def test_a_placer_that_has_run_for_long_answers_as_a_new_one_does():
+@pytest.mark.parametrize("is_learning", [True, False])
+def test_a_placer_that_has_run_for_long_answers_as_a_new_one_does(is_learning):
     nodes = [node("a", T4, 8), node("b", P100), node("c"), shareable("d"), shareable("e", 4)]
     nodes += [node("f", K80, 8, unschedulable=True), node("g", T4, 8, cpu=64)]
     needs = [demand(), demand(1, cpu=6), demand(2, T4), demand(8), demand(1, K80)]
     needs += [demand(1, share=5 * GIB), demand(2, share=9 * GIB), Demand({GPU: 1}, Gpus(GPU, 1))]
-    chance, packer, ledger = random.Random(1), placer(nodes), Ledger()
+    chance, packer, ledger = random.Random(1), placer(nodes, needs), Ledger()
     for _ in range(150):
         need, key = chance.choice(needs), chance.randrange(25)
-        packer.history.record(need)
+        if is_learning:
+            packer.history.record(need)
         ledger.put(key, {})
         copy = in_use({each.name: dict(ledger.used_on(each.name)) for each in nodes})
         fresh = next(Placer(packer.fleet, packer.history).spots(need, copy), None)
