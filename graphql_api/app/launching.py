@@ -22,6 +22,7 @@ from graphql_api.quota.namespace_quotas import NamespaceQuotas
 from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
+from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.follower import Follower
 from graphql_api.workloads.mounts import Mounts
 from graphql_api.workloads.outlook import Outlook
@@ -53,10 +54,10 @@ class Launching:
             ingress_namespace=settings.ingress_namespace,
         )
         supplier = Supplier(kube, management.catalog, self.notebooks)
-        driver = PodDriver(
-            kube=kube, census=census, supplier=supplier, inventory=inventory, board=board
+        self.drivers = drivers = Drivers(
+            PodDriver(kube=kube, census=census, supplier=supplier, inventory=inventory, board=board)
         )
-        bookkeeper = Bookkeeper(
+        self.bookkeeper = bookkeeper = Bookkeeper(
             board=board,
             census=census,
             inventory=inventory,
@@ -103,7 +104,7 @@ class Launching:
         )
         self.follower = Follower(
             board=board,
-            driver=driver,
+            drivers=drivers,
             nodes=nodes,
             leadership=leadership,
             sources=cluster,
@@ -132,7 +133,7 @@ class Launching:
             self.sweeper.services,
         )
         self.workloads = Workloads(
-            database=stores.database, stored=stored, board=board, driver=driver
+            database=stores.database, stored=stored, board=board, drivers=drivers
         )
         self.launcher = Launcher(
             submission=Submission(

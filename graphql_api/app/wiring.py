@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 
 from sqlalchemy.exc import DBAPIError
 
+from graphql_api.app.foreign import Foreign
 from graphql_api.app.health import Health
 from graphql_api.app.launching import Launching
 from graphql_api.app.loops import Loops, running
@@ -40,13 +41,18 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         await _migrate(stores.database)
         management = Management(settings, stores)
         launching = Launching(settings, management)
+        foreign = Foreign(settings, management, launching)
         await management.catch_up.start_from_now()
         await management.last_good_tree.recall()
         await launching.sites.recall(launching.stored)
         cleanup.push_async_callback(_resign, launching.leadership)
-        loops = await cleanup.enter_async_context(running(management.loops() | launching.loops()))
+        loops = await cleanup.enter_async_context(
+            running(management.loops() | launching.loops() | foreign.loops())
+        )
         cleanup.push_async_callback(management.changes.drain)
-        yield _services(settings, management, launching, _health(management, launching, loops))
+        yield _services(
+            settings, management, launching, _health(management, launching, foreign, loops)
+        )
 
 
 async def _migrate(database: Database) -> None:
@@ -63,7 +69,7 @@ async def _resign(leadership: Leadership) -> None:
         await leadership.resign()
 
 
-def _health(management: Management, launching: Launching, loops: Loops) -> Health:
+def _health(management: Management, launching: Launching, foreign: Foreign, loops: Loops) -> Health:
     watched = (mirror.freshness for mirror in (*management.mirrors, *launching.mirrors))
     reporters = (
         management.role_keeper,
@@ -71,6 +77,7 @@ def _health(management: Management, launching: Launching, loops: Loops) -> Healt
         management.inventory,
         management.git_sync,
         launching.sweeper,
+        foreign.watches,
         loops,
     )
     return Health(

@@ -25,6 +25,7 @@ from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput, MoorageError, Rejected, Unavailable
 
 KUBERNETES = "Kubernetes"
+JSON_PATCH = "application/json-patch+json"
 MERGE_PATCH = "application/merge-patch+json"
 
 _PAGE_SIZE = 500

@@ -15,7 +15,7 @@ from graphql_api.base.errors import Rejected, Unavailable
 T = TypeVar("T")
 
 _RETRY_SECONDS = 0.5
-_UNSERVED_SECONDS = 10
+_UNSERVED_SECONDS = 3
 _VERSION_TOO_OLD = 410
 
 log = logging.getLogger(__name__)

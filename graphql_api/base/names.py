@@ -66,9 +66,9 @@ def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 
-def digest(*parts: str) -> str:
+def digest(*parts: str, length: int = 10) -> str:
     """A short, stable stand-in for text that cannot be part of a name."""
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:10]
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:length]
 
 
 def as_label(text: str) -> str:

@@ -3,11 +3,20 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
 from graphql_api.base.documents import Document, dig
 from graphql_api.devices.model import Node, Taint
 
 # A node must meet any one of them.
 NodeTerms = tuple[Document, ...]
+
+# Where a pod's affinity has them.
+REQUIRED_TERMS = (
+    "nodeAffinity",
+    "requiredDuringSchedulingIgnoredDuringExecution",
+    "nodeSelectorTerms",
+)
 
 _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 
@@ -18,6 +27,21 @@ class TiedVolume:
 
     claim: str
     terms: NodeTerms
+
+
+class _Requirement(BaseModel):
+    key: str
+    operator: str
+    values: list[str] | None = None
+
+
+class _Constraints(BaseModel):
+    selector: dict[str, str] = Field({}, alias="nodeSelector")
+    tolerations: list[dict[str, str | int | None]] = []
+    affinity: dict[str, Document] = {}
+
+
+_TERMS = TypeAdapter(list[dict[str, list[_Requirement]]])
 
 
 def decode_volume(volume: Document, namespace: str) -> TiedVolume | None:
@@ -34,6 +58,15 @@ def decode_volume(volume: Document, namespace: str) -> TiedVolume | None:
     if not (terms and is_ours) or dig(volume, "status", "phase") in ("Released", "Failed"):
         return None
     return TiedVolume(claim.get("name", ""), tuple(terms))
+
+
+def check_constraints(pod_spec: Document) -> None:
+    """Raises ValueError for a shape that the API server would not let a pod have."""
+    try:
+        _Constraints.model_validate(pod_spec)
+        _TERMS.validate_python(dig(pod_spec, "affinity", *REQUIRED_TERMS) or [])
+    except ValidationError:
+        raise ValueError("the node selector, affinity or tolerations are malformed") from None
 
 
 def meets_any(node: Node, terms: NodeTerms) -> bool:

@@ -78,7 +78,9 @@ class Fleet:
     def suitable(self, demand: Demand) -> Mask:
         """The nodes where the pod may run at all, however large it is."""
         tied = self.tied_claims(demand)
-        key = json.dumps([demand.node_selector, demand.tolerations, tied], default=dict)
+        key = json.dumps(
+            [demand.node_selector, demand.tolerations, demand.node_terms, tied], default=dict
+        )
         if key not in self._suitable:
             if len(self._suitable) >= _REMEMBERED:
                 self._suitable.clear()
@@ -86,6 +88,7 @@ class Fleet:
                 node.takes_pods
                 and demand.node_selector.items() <= node.labels.items()
                 and all(tolerates(demand.tolerations, taint) for taint in node.taints)
+                and (not demand.node_terms or meets_any(node, demand.node_terms))
                 and all(meets_any(node, self._tied_claims[claim]) for claim in tied)
                 for node in self.nodes
             ]
@@ -113,6 +116,8 @@ def _need(type_: DeviceType, gpus: Gpus, wanted: ResourceClass | None) -> int:
     # Whether slices go by a resource of their own is a node's set-up, which their class hides.
     is_slice = gpus.resource == NVIDIA_GPU and type_.resource.startswith("nvidia.com/mig-")
     if type_.resource != gpus.resource and not (is_slice and wanted and _names_slices(wanted)):
+        return -1
+    if gpus.is_written and (type_.resource != gpus.resource or type_.via is Via.DRA):
         return -1
     if (wanted and not wanted.matches(type_.card)) or (type_.is_slot and gpus.count > 1):
         return -1

@@ -145,6 +145,8 @@ class Gpus:
     classes: tuple[str, ...] = ()
     # A share of each card, in bytes, in place of the whole.
     memory: int | None = None
+    # Somebody else has written the pods, so they ask by this very name, and all for the same type.
+    is_written: bool = False
 
 
 @dataclass(frozen=True)
@@ -157,6 +159,8 @@ class Demand:
     tolerations: tuple[Document, ...] = ()
     # The catalogue's claims that it mounts, whose volumes may be tied to some nodes.
     claims: tuple[str, ...] = ()
+    # Of a required node affinity. A node must meet one of them, if there are any.
+    node_terms: tuple[Document, ...] = ()
 
 
 @dataclass(frozen=True)

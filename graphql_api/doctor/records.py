@@ -10,6 +10,7 @@ from graphql_api.changes.journal import Stage
 from graphql_api.doctor.finding import Finding
 from graphql_api.pods import labels
 from graphql_api.pods.observed import decode_pod
+from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.store import WorkloadStore
 
 
@@ -57,7 +58,8 @@ async def people(site: Management) -> AsyncIterator[Finding]:
     directory = site.directory
     for workload in await WorkloadStore(site.stores.database).unfinished():
         spec = workload.spec
-        if workload.open_attempt and not directory.is_member(spec.owner.id, spec.group.id):
+        is_known = spec.owner.is_namespace or directory.is_member(spec.owner.id, spec.group.id)
+        if workload.open_attempt and not is_known:
             yield Finding(
                 f"{workload.id} holds quota for {spec.owner.name} in the group "
                 f'"{spec.group.name}", but the realm has no such member.',
@@ -70,6 +72,7 @@ async def _expected(stored: WorkloadStore) -> set[Key]:
         Key(workload.spec.namespace, pod.name)
         for workload in await stored.unfinished()
         if (attempt := workload.open_attempt) and not attempt.ending
+        if workload.spec.kind is not WorkloadKind.FOREIGN
         for pod in attempt.pods
         if pod.uid and pod.holds_quota
     }

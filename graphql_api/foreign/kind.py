@@ -31,6 +31,7 @@ class End:
     has_succeeded: bool
     reason: str | None = None
     message: str | None = None
+    exit_code: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,8 @@ class JobKind:
     end: Callable[[Document], End | None]
     # Whether its operator says that the pods have gone, once it is suspended.
     is_quiet: Callable[[Document], bool]
+    # The field with the seconds after which Kubernetes ends it.
+    deadline: Path = ("spec", "activeDeadlineSeconds")
     # Whether it runs on what something else holds, and so is not queued.
     is_exempt: Callable[[Document], bool] = lambda _job: False
     # Why it cannot be queued as it is written.

@@ -7,6 +7,8 @@ from graphql_api.backends.resources import PODS, Resource
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.quantities import CPU, MEMORY, MIB, total
 from graphql_api.foreign.kind import End, JobKind, Part, Pointer, at
+from graphql_api.pods.observed import sighting_of
+from graphql_api.workloads.model import PodPhase
 
 _RAY_SUBMITTER = {CPU: 500, MEMORY: 200 * MIB}
 _RAY_AUTOSCALER = {CPU: 500, MEMORY: 512 * MIB}
@@ -104,14 +106,17 @@ def _ray_job_problem(job: Document) -> str | None:
 
 
 def _pod_end(pod: Document) -> End | None:
-    phase = dig(pod, "status", "phase")
-    return End(phase == "Succeeded") if phase in ("Succeeded", "Failed") else None
+    if dig(pod, "status", "phase") not in ("Succeeded", "Failed"):
+        return None
+    seen = sighting_of(pod)
+    return End(seen.phase is PodPhase.SUCCEEDED, seen.reason, seen.message, seen.exit_code)
 
 
 def _kubeflow(version: str, kind: str, field: str) -> JobKind:
     return JobKind(
         resource=Resource(f"kubeflow.org/{version}", kind, f"{kind.lower()}s"),
         suspend=("spec", "runPolicy", "suspend"),
+        deadline=("spec", "runPolicy", "activeDeadlineSeconds"),
         parts=partial(_kubeflow_parts, field),
         end=_by_condition("Succeeded"),
         is_quiet=lambda job: (

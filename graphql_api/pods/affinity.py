@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from graphql_api.base.documents import Document
+from graphql_api.base.documents import Document, nest
 from graphql_api.base.quantities import MIB
 from graphql_api.devices.classes import ResourceClass
-from graphql_api.devices.constraints import meets_any
+from graphql_api.devices.constraints import REQUIRED_TERMS, meets_any
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Gpus, Pairs, Spot, Via
 from graphql_api.devices.model_names import model_class
@@ -30,8 +30,7 @@ def node_affinity(gpus: Gpus | None, spot: Spot, fleet: Fleet) -> Document | Non
         terms = [{"matchFields": unfit}] if unfit else []
     else:
         terms = _of_type(gpus, spot, fleet) if gpus else []
-    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
-    return {"nodeAffinity": required} if terms else None
+    return nest(REQUIRED_TERMS, terms) if terms else None
 
 
 def _of_type(gpus: Gpus, spot: Spot, fleet: Fleet) -> list[Document]:

@@ -45,6 +45,12 @@ class PodDriver:
         census.pods.listen(self._remember_end)
         board.listen(self._forget_ends)
 
+    def can_see(self, workload: Workload) -> bool:
+        return self._census.pods.freshness.fresh
+
+    def ending(self, workload: Workload) -> None:
+        """Its pods tell all."""
+
     def observe(self, workload: Workload) -> Mapping[str, Sighting]:
         ends = self._ends.get(workload.id, {})
         return {
@@ -79,11 +85,7 @@ class PodDriver:
                 await self._kube.delete(PODS, key.namespace, key.name, pod.uid)
 
     async def log(self, workload: Workload, pod: str, tail: int) -> str | None:
-        with contextlib.suppress(Rejected, Unavailable, TimeoutError):
-            async with asyncio.timeout(_LOG_SECONDS):
-                namespace = workload.spec.namespace
-                return await self._kube.log(namespace, pod, tail=tail, limit_bytes=_LOG_BYTES)
-        return None
+        return await recent_log(self._kube, Key(workload.spec.namespace, pod), tail)
 
     async def _create_with_claim(self, manifest: Document, claim: Document) -> None:
         """The claim comes first, since a pod that is on record is never started again."""
@@ -131,6 +133,14 @@ class PodDriver:
     def _forget_ends(self, workload: Workload) -> None:
         if workload.open_attempt is None:
             self._ends.pop(workload.id, None)
+
+
+async def recent_log(kube: Kube, pod: Key, tail: int) -> str | None:
+    """None if it cannot be had now."""
+    with contextlib.suppress(Rejected, Unavailable, TimeoutError):
+        async with asyncio.timeout(_LOG_SECONDS):
+            return await kube.log(pod.namespace or "", pod.name, tail=tail, limit_bytes=_LOG_BYTES)
+    return None
 
 
 def _pods(workload: Workload) -> Iterator[tuple[Key, Origin]]:

@@ -11,6 +11,9 @@ WORKLOAD = "moorage.dev/workload"
 ATTEMPT = "moorage.dev/attempt"
 OWNER = "moorage.dev/owner"
 GROUP = "moorage.dev/group"
+# On the pods of others that wait in a queue, or have done so.
+HELD = "moorage.dev/held"
+GATE = "moorage.dev/queue"
 _PRIMEHUB = ("primehub.io/user", "primehub.io/group")
 POD_LABELS = frozenset((*MANAGED, *_PRIMEHUB, WORKLOAD, ATTEMPT, OWNER, GROUP))
 

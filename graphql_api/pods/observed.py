@@ -21,6 +21,8 @@ from graphql_api.workloads.model import ENDED_POD_PHASES, PodPhase
 ROUTINE_REASONS = (None, "ContainerCreating", "PodInitializing")
 
 _OWN_NAME = re.compile(rf"(?P<workload>[a-z]+-[{ID_ALPHABET}]{{12}})-(?P<attempt>[0-9]+)-.+-[0-9]+")
+# Most of a cluster's pods are theirs, and need no more than their footprint.
+_NEVER_QUEUED = ("ReplicaSet", "StatefulSet", "DaemonSet", "Node")
 _LONGEST_MESSAGE = 1000
 _DEADLINE_EXCEEDED = "DeadlineExceeded"
 # What the kubelet and containerd say of a container that they lost, as in a reboot.
@@ -40,16 +42,18 @@ class ObservedPod:
     uid: str
     # None once it has ended.
     footprint: Footprint | None
-    # These two only for a pod that has Moorage's labels.
+    # For a pod that has Moorage's labels.
     origin: Origin | None = None
+    # For one that may be queued work of others: its controller's uid, or its own if it was held.
+    job: str | None = None
+    # For either of those.
     sighting: Sighting | None = None
 
 
 def decode_pod(pod: Document) -> ObservedPod:
     marks = pod["metadata"].get("labels") or {}
-    phase = PodPhase((dig(pod, "status", "phase") or "Pending").upper())
     footprint = None
-    if phase not in ENDED_POD_PHASES:
+    if _phase(pod) not in ENDED_POD_PHASES:
         # The scheduler keeps a node for the pod that it has made room for there.
         node = pod["spec"].get("nodeName") or dig(pod, "status", "nominatedNodeName")
         footprint = Footprint(
@@ -59,6 +63,7 @@ def decode_pod(pod: Document) -> ObservedPod:
             holds=tuple(hami_holds(node, pod["metadata"].get("annotations") or {})) if node else (),
             is_shielded=marks.get(PREEMPTIBLE) == "false",
             repels=repelling_terms(pod),
+            is_gated={"name": labels.GATE} in pod["spec"].get("schedulingGates", ()),
             is_terminating="deletionTimestamp" in pod["metadata"],
             user=marks.get(labels.OWNER) or _unescaped(marks.get("primehub.io/user")),
             group=marks.get(labels.GROUP) or _unescaped(marks.get("primehub.io/group")),
@@ -66,7 +71,18 @@ def decode_pod(pod: Document) -> ObservedPod:
         )
     uid = pod["metadata"]["uid"]
     origin = origin_of(pod["metadata"]["name"], marks)
-    return ObservedPod(uid, footprint, origin, _sighting(pod, phase) if origin else None)
+    job = None if origin else uid if marks.get(labels.HELD) == "Pod" else _controller(pod)
+    return ObservedPod(uid, footprint, origin, job, sighting_of(pod) if origin or job else None)
+
+
+def _controller(pod: Document) -> str | None:
+    owners = pod["metadata"].get("ownerReferences") or ()
+    found = (o["uid"] for o in owners if o.get("controller") and o["kind"] not in _NEVER_QUEUED)
+    return next(found, None)
+
+
+def _phase(pod: Document) -> PodPhase:
+    return PodPhase((dig(pod, "status", "phase") or "Pending").upper())
 
 
 def origin_of(name: str, marks: Mapping[str, str]) -> Origin | None:
@@ -98,8 +114,8 @@ def _unescaped(label: str | None) -> str | None:
     return raw.decode(errors="replace")
 
 
-def _sighting(pod: Document, phase: PodPhase) -> Sighting:
-    status = pod.get("status") or {}
+def sighting_of(pod: Document) -> Sighting:
+    status, phase = pod.get("status") or {}, _phase(pod)
     conditions = {each["type"]: each for each in status.get("conditions") or ()}
     containers = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
     states = {container["name"]: container.get("state") or {} for container in containers}

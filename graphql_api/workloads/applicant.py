@@ -91,10 +91,7 @@ class Applicant:
     @cached_property
     def needs(self) -> str:
         """The same for work that asks the same of quotas and nodes, whoever owns it."""
-        sets = [
-            (p.count, p.limits, (d := p.demand).requests, d.gpus, d.node_selector, d.tolerations)
-            for p in self.spec.pod_sets
-        ]
+        sets = [(p.count, p.limits, replace(p.demand, claims=())) for p in self.spec.pod_sets]
         return sys.intern(repr((sets, self.status.failed_nodes)))
 
     @cached_property
@@ -166,6 +163,8 @@ def applicant_for(
 ) -> Applicant:
     """`blank` with its rights and limits filled in."""
     spec = blank.spec
+    if spec.owner.is_namespace:
+        return _by_namespace(blank, tree)
     user, group = directory.users.get(spec.owner.id), directory.groups.get(spec.group.id)
     if user is None or not user.enabled:
         return replace(blank, lost_right=f"the user {spec.owner.name} is disabled or deleted")
@@ -207,6 +206,16 @@ def are_current(
         if _RIGHTS(applicant) != rights:
             return False
     return True
+
+
+def _by_namespace(blank: Applicant, tree: QuotaTree | None) -> Applicant:
+    namespace = blank.spec.namespace
+    leaf = tree.leaves_by_namespace.get(namespace) if tree else None
+    lack = f'no leaf of the quota tree holds its namespace "{namespace}" any more'
+    accounts = tuple(_in_tree(tree, leaf, blank.spec))
+    return replace(
+        blank, leaf=leaf, accounts=accounts, unaccountable=lack if tree and not leaf else None
+    )
 
 
 def _in_tree(tree: QuotaTree | None, leaf: str | None, spec: WorkloadSpec) -> Iterable[Account]:

@@ -42,6 +42,19 @@ class Appraiser:
         holds = tuple((id_, spot.share and size) for id_, size in (given.holds if given else ()))
         return self._with_devices(holding, holds)
 
+    def of_seated_pod(
+        self, workload: Workload, place: PodRecord, pod: Footprint, *, is_first: bool
+    ) -> Holding:
+        """Somebody else has made it, so it may be larger than its place, and on another node."""
+        holding = self.of_own_pod(workload, replace(place, node=None), is_first=is_first)
+        larger = {k: v for k, v in pod.requests.items() if v > holding.requests.get(k, 0)}
+        holding = replace(holding, requests={**holding.requests, **larger})
+        if pod.node is None:
+            return holding
+        spot = Spot(gpu_class=holding.spot.gpu_class)
+        moved = replace(holding, node=pod.node, spot=spot, holds=())
+        return self._with_devices(moved, pod.holds)
+
     def of_other_pod(self, key: Key, pod: Footprint) -> Holding:
         holding = Holding(
             requests=pod.requests,

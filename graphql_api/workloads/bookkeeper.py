@@ -61,6 +61,9 @@ class Bookkeeper:
         self._holdings: dict[Entry, Holding] = {}
         self._reserved: dict[Key, tuple[Workload, PodRecord]] = {}
         self._keys_by_workload: dict[str, list[Key]] = {}
+        # The pods of others that fill reserved places, by place; and the other way round.
+        self._seated: dict[Key, Key] = {}
+        self._places: dict[Key, Key] = {}
         self._outdated: set[Entry] = set()
         self._is_tariff_outdated = True
         # Whether the tariff has changed since the ledger was last brought up to date.
@@ -75,8 +78,18 @@ class Bookkeeper:
             signal.listen(self._surroundings_changed)
 
     def pod_changed(self, key: Key) -> None:
+        self._outdate(self._places.get(key, key))
         self._outdate(key)
         self.changed.fire()
+
+    def seat(self, place: Key, pod: Key | None) -> None:
+        """Count a pod that somebody else has made by that place of an attempt, not by itself."""
+        if (old := self._seated.pop(place, None)) and self._places.get(old) == place:
+            del self._places[old]
+            self._outdate(old)
+        if pod:
+            self._seated[place], self._places[pod] = pod, place
+        self.pod_changed(pod or place)
 
     def tariff(self) -> Tariff:
         if self._is_tariff_outdated:
@@ -193,9 +206,11 @@ class Bookkeeper:
             return appraiser.of_claim(key, claim) if claim else None
         if workload and pod:
             is_first = key == self._keys_by_workload[workload.id][0]
+            if key in self._seated and (seen := self._census.footprint(self._seated[key])):
+                return appraiser.of_seated_pod(workload, pod, seen, is_first=is_first)
             return appraiser.of_own_pod(workload, pod, is_first=is_first)
-        seen = self._census.footprint(key)
-        return appraiser.of_other_pod(key, seen) if seen else None
+        seen = None if key in self._places else self._census.footprint(key)
+        return appraiser.of_other_pod(key, seen) if seen and not seen.is_gated else None
 
     def _depends_on_surroundings(self, entry: Entry) -> bool:
         """Most do not, and need not be worked out again when the directory or the fleet changes."""
@@ -204,6 +219,7 @@ class Bookkeeper:
         if entry.key in self._reserved:
             (workload, pod), tree = self._reserved[entry.key], self._trees.current
             is_exact = pod.placement.spot.node and pod.placement.spot.via is Via.PLUGIN
+            is_exact = is_exact and entry.key not in self._seated
             return not (is_exact and (tree is None or tree.is_leaf(workload.status.queue)))
         seen = self._census.footprint(entry.key)
         return bool(seen and (seen.group or seen.is_terminating or "/" in "".join(seen.requests)))

@@ -18,6 +18,8 @@ class Footprint:
     limits: Resources
     node: str | None
     is_terminating: bool = False
+    # It waits in a queue of Moorage's, and holds nothing yet.
+    is_gated: bool = False
     user: str | None = None
     group: str | None = None
     kind: str | None = None

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from graphql_api.workloads.model import PodPhase, Workload
+from graphql_api.workloads.model import Ending, PodPhase, Workload
+from graphql_api.workloads.spec import WorkloadKind
 
 PREEMPTED = "Preempted"
 
@@ -27,6 +28,12 @@ class Sighting:
 
 
 class Driver(Protocol):
+    def can_see(self, workload: Workload) -> bool:
+        """False while what `observe` goes by is stale."""
+
+    def ending(self, workload: Workload) -> Ending | None:
+        """A cause for the attempt to end that its pods do not show."""
+
     def observe(self, workload: Workload) -> Mapping[str, Sighting]:
         """The latest attempt's pods by name, from memory. One that is absent is left out."""
 
@@ -41,3 +48,16 @@ class Driver(Protocol):
 
     async def log(self, workload: Workload, pod: str, tail: int) -> str | None:
         """The end of a pod's log, or None if it cannot be had now."""
+
+
+class Drivers:
+    """The driver of each kind of work."""
+
+    def __init__(self, usual: Driver) -> None:
+        self._by_kind = dict.fromkeys(WorkloadKind, usual)
+
+    def add(self, kind: WorkloadKind, driver: Driver) -> None:
+        self._by_kind[kind] = driver
+
+    def of(self, workload: Workload) -> Driver:
+        return self._by_kind[workload.spec.kind]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from graphql_api.base.quantities import may_be_class, total
 from graphql_api.devices.fleet import share_wanted
-from graphql_api.devices.model import Demand, Spot
+from graphql_api.devices.model import Card, Demand, Spot
 from graphql_api.devices.placement import Placer
 from graphql_api.devices.unpinned import ideal_spots, unpinned_spots
 from graphql_api.quota.accounts import Account, Level
@@ -20,6 +20,8 @@ from graphql_api.workloads.site import Site
 from graphql_api.workloads.spec import PodSet
 
 _Candidates = Callable[[Demand], Iterable[Spot]]
+# A pod set, and the type of card that all its pods must have.
+_Choice = tuple[str, Card | None]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Fit:
     obstacles: tuple[Obstacle, ...] = ()
     # The pods that found no spot at all, if that is what failed.
     homeless: PodSet | None = None
+    stuck_with: _Choice | None = None
 
 
 def fit(
@@ -130,6 +133,29 @@ def _place(
     tariff: Tariff,
     candidates: _Candidates,
 ) -> Fit:
+    """Pods that must be alike try one type of card after another."""
+    given_up: set[_Choice] = set()
+    first = found = _place_once(ledger, applicant, accounts, tariff, candidates, given_up)
+    while found.stuck_with:
+        given_up.add(found.stuck_with)
+        found = _place_once(ledger, applicant, accounts, tariff, candidates, given_up)
+    return first if found.charges is None else found
+
+
+def _must_be_alike(pod_set: PodSet, tariff: Tariff) -> bool:
+    """One template names one type for them all. That matters if a class is asked for or counted."""
+    gpus = pod_set.demand.gpus
+    return bool(gpus and gpus.is_written and (gpus.classes or tariff.counted))
+
+
+def _place_once(
+    ledger: Ledger,
+    applicant: Applicant,
+    accounts: Sequence[Account],
+    tariff: Tariff,
+    candidates: _Candidates,
+    given_up: Collection[_Choice],
+) -> Fit:
     """A gang's earlier pods take room on nodes, but count as requested in quotas, not as used."""
     placements: list[Placement] = []
     so_far: Charges = {}
@@ -137,7 +163,13 @@ def _place(
     with ledger.trial():
         for pod_set, index in applicant.spec.pods():
             obstacles: list[Obstacle] = []
+            is_bound = index > 0 and _must_be_alike(pod_set, tariff)
+            choice = (pod_set.name, placements[-1].spot.card) if is_bound else None
             for spot in candidates(pod_set.demand):
+                if (this := (pod_set.name, spot.card)) != (choice or this) or (
+                    given_up and this in given_up
+                ):
+                    continue
                 own = Holding.of(
                     applicant.spec, pod_set, applicant.leaf, spot, is_first=not placements
                 ).charges(tariff)
@@ -146,7 +178,8 @@ def _place(
                     break
                 obstacles += over
             else:
-                return Fit(obstacles=tuple(obstacles), homeless=None if obstacles else pod_set)
+                homeless = None if obstacles else pod_set
+                return Fit(obstacles=tuple(obstacles), homeless=homeless, stuck_with=choice)
             placements.append(Placement(pod_set.name, index, spot))
             so_far = {**so_far, **together}
             if len(placements) < pods:

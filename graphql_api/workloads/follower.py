@@ -17,7 +17,7 @@ from graphql_api.base.signals import Signal, wait_for
 from graphql_api.devices.model import Node
 from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
-from graphql_api.workloads.driver import Driver
+from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.model import Phase, PodRecord, Workload
 from graphql_api.workloads.transitions import News, Patience, after_news
 
@@ -47,14 +47,14 @@ class Follower:
         self,
         *,
         board: Board,
-        driver: Driver,
+        drivers: Drivers,
         nodes: Mirror[Node],
         leadership: Leadership,
         sources: Sequence[Freshness],
         patience: Patience,
     ) -> None:
         self._board = board
-        self._driver = driver
+        self._drivers = drivers
         self._nodes = nodes
         self._leadership = leadership
         self._sources = sources
@@ -147,6 +147,8 @@ class Follower:
         workload = self._open.get(workload_id)
         if not (workload and (attempt := workload.attempt)):
             return False
+        if not self._drivers.of(workload).can_see(workload):
+            return False
         return bool(attempt.ending) or _lacks_pods(workload) or self._next(workload) != workload
 
     def _may_act(self) -> bool:
@@ -177,13 +179,13 @@ class Follower:
             refusal = await self._start_if_due(epoch, old)
             new = self._next(old, refusal)
             if self._gives_up_on_unseen_pod(old, new):
-                await self._driver.look_again(old)
+                await self._drivers.of(old).look_again(old)
                 new = self._next(old, refusal)
             self._note_if_unstarted(new)
             if new == old:
                 if old.open_attempt.ending:
                     # Only an ending on record is acted on, so a crash cannot change its reason.
-                    await self._driver.stop(old)
+                    await self._drivers.of(old).stop(old)
                 return None
             logs = await self._last_words(old, new)
         if old.sweep and new.status.phase is Phase.STARTING and _lacks_pods(old):
@@ -207,14 +209,16 @@ class Follower:
         if self._board.workloads.get(workload.id) != workload or self._leadership.epoch != epoch:
             return None
         try:
-            await self._driver.start(replace(workload, attempt=seen.attempt))
+            await self._drivers.of(workload).start(replace(workload, attempt=seen.attempt))
         except Rejected as refusal:
             return refusal.problem
         return None
 
     def _next(self, workload: Workload, refusal: str | None = None) -> Workload:
+        driver = self._drivers.of(workload)
         news = News(
-            pods=self._driver.observe(workload),
+            pods=driver.observe(workload),
+            ending=driver.ending(workload),
             is_reachable=lambda name: bool((node := self._nodes.get(None, name)) and node.ready),
             now=utc_now(),
             refusal=refusal,
@@ -223,7 +227,7 @@ class Follower:
 
     def _gives_up_on_unseen_pod(self, old: Workload, new: Workload) -> bool:
         released = _newly_released(old, new)
-        seen = self._driver.observe(old) if released else {}
+        seen = self._drivers.of(old).observe(old) if released else {}
         return any(pod.name not in seen for pod in released)
 
     async def _record(self, records: list[_Record]) -> None:
@@ -243,7 +247,9 @@ class Follower:
         is_ending_now = new.attempt.ending and not old.attempt.ending
         pods = new.attempt.pods if is_ending_now else _newly_released(old, new)
         names = [pod.name for pod in pods if pod.node and not pod.lost_at]
-        texts = await asyncio.gather(*(self._driver.log(old, n, SAVED_LOG_LINES) for n in names))
+        texts = await asyncio.gather(
+            *(self._drivers.of(old).log(old, n, SAVED_LOG_LINES) for n in names)
+        )
         return {name: text for name, text in zip(names, texts, strict=True) if text is not None}
 
 

@@ -55,6 +55,8 @@ class Rehoming:
         tree, spec = self._trees.current, workload.spec
         if not (tree and workload.open_attempt) or tree.is_leaf(workload.status.queue):
             return None
+        if spec.owner.is_namespace:
+            return tree.leaves_by_namespace.get(spec.namespace)
         group = self._directory.groups.get(spec.group.id)
         return leaf_of(tree, group, spec.namespace) if group else None
 

@@ -13,7 +13,7 @@ from graphql_api.identity.caller import Caller, Scope
 from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.deadlines import extended
-from graphql_api.workloads.driver import Driver
+from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.follower import SAVED_LOG_LINES
 from graphql_api.workloads.model import FINAL_PHASES, Phase, Workload
 from graphql_api.workloads.spec import WorkloadKind
@@ -35,12 +35,12 @@ class Page:
 
 class Workloads:
     def __init__(
-        self, *, database: Database, stored: WorkloadStore, board: Board, driver: Driver
+        self, *, database: Database, stored: WorkloadStore, board: Board, drivers: Drivers
     ) -> None:
         self._database = database
         self._stored = stored
         self._board = board
-        self._driver = driver
+        self._drivers = drivers
 
     async def get(self, caller: Caller, workload_id: str) -> Workload | None:
         ids = [workload_id] if DNS_LABEL.allows(workload_id) else []
@@ -117,7 +117,7 @@ class Workloads:
             raise BadInput("pod", "is not one of this workload's pods")
         text = None
         if record and record.holds_quota and record.node:
-            text = await self._driver.log(workload, record.name, tail)
+            text = await self._drivers.of(workload).log(workload, record.name, tail)
         if text is None and record:
             text = await self._stored.saved_log(workload.id, record.name)
         if text is None:

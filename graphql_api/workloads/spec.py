@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Self
 
 from graphql_api.base.documents import Document
 from graphql_api.base.quantities import Resources, scaled, total
 from graphql_api.devices.model import Demand
+
+_NAMESPACE = "namespace:"
 
 
 class WorkloadKind(StrEnum):
@@ -23,6 +26,15 @@ class Party:
 
     id: str
     name: str
+
+    @classmethod
+    def of_namespace(cls, name: str) -> Self:
+        """Stands for both where the work came by Kubernetes. Only the tree limits such work."""
+        return cls(_NAMESPACE + name, name)
+
+    @property
+    def is_namespace(self) -> bool:
+        return self.id.startswith(_NAMESPACE)
 
 
 @dataclass(frozen=True)
@@ -75,6 +87,8 @@ class WorkloadSpec:
     evictable: bool = True
     # Somebody is at it, so a leaf may let it borrow though it cannot be evicted.
     interactive: bool = False
+    # Once it has been stopped, nothing is left to start again.
+    runs_once: bool = False
     priority: int = 0
     display_name: str | None = None
     command: str | None = None

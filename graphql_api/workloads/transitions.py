@@ -22,6 +22,7 @@ from graphql_api.workloads.model import (
     pod_name,
 )
 
+NEVER_FITS = "NeverFits"
 RECLAIMED = "Reclaimed"
 
 _Record = TypeVar("_Record", Workload, Status, Attempt, PodRecord)
@@ -48,6 +49,8 @@ class News:
     now: datetime
     # What Kubernetes said, if it has just refused to create one of the pods.
     refusal: str | None = None
+    # The driver's own cause for the attempt to end.
+    ending: Ending | None = None
 
 
 def after_decision(
@@ -63,7 +66,7 @@ def after_decision(
     if decision.verdict is Verdict.WAIT:
         return replace(workload, status=status)
     if decision.verdict is Verdict.REFUSE:
-        reason = "Forbidden" if applicant.lost_right else "NeverFits"
+        reason = "Forbidden" if applicant.lost_right else NEVER_FITS
         ending = Ending(Phase.FAILED, reason, decision.summary)
         return replace(workload, status=_finished(status, ending, now))
     number = workload.attempt.number + 1 if workload.attempt else 1
@@ -94,12 +97,16 @@ def after_cancel(workload: Workload, now: datetime) -> Workload:
     return replace(workload, status=replace(status, phase=Phase.STOPPING))
 
 
+def after_withdrawal(waiting: Workload, ending: Ending, now: datetime) -> Workload:
+    return replace(waiting, status=_finished(waiting.status, ending, now))
+
+
 def after_eviction(victim: Workload, claimant: Workload) -> Workload:
     assert victim.attempt
     eviction = Eviction(
         victim.attempt.number, claimant.id, claimant.status.queue, claimant.spec.group.name
     )
-    ending = _reclaimed(eviction)
+    ending = _reclaimed(victim, eviction)
     status = replace(
         victim.status,
         eviction=eviction,
@@ -110,12 +117,13 @@ def after_eviction(victim: Workload, claimant: Workload) -> Workload:
     return replace(victim, status=status)
 
 
-def _reclaimed(eviction: Eviction) -> Ending:
+def _reclaimed(victim: Workload, eviction: Eviction) -> Ending:
     message = (
         f"It ran on borrowed quota, which {eviction.queue} took back for {eviction.by} of the "
-        f'group "{eviction.group}". It keeps its place in the queue.'
+        f'group "{eviction.group}".'
     )
-    return Ending(Phase.QUEUED, RECLAIMED, message)
+    outlook = "" if victim.spec.runs_once else " It keeps its place in the queue."
+    return Ending(Phase.QUEUED, RECLAIMED, message + outlook)
 
 
 def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
@@ -141,6 +149,9 @@ def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
     else:
         attempt = replace(attempt, ended_at=news.now)
         status = _after_ending(status, ending, news.now, patience)
+        is_spent = workload.spec.runs_once and any(pod.uid for pod in pods)
+        if is_spent and status.phase is Phase.QUEUED:
+            status = _finished(status, replace(ending, outcome=Phase.FAILED), news.now)
     return _with(workload, status=status, attempt=attempt)
 
 
@@ -200,6 +211,8 @@ def _endings(
     if not disrupted and all(pod.phase is PodPhase.SUCCEEDED for pod in attempt.pods):
         yield _SUCCEEDED
     yield from _orders(workload, attempt, news.now)
+    if news.ending:
+        yield news.ending
     # The cluster's faults come first, since a gang's other pods often fail because of them.
     for pod, sighting in live:
         yield from _cluster_faults(pod, sighting, news, patience)
@@ -222,7 +235,7 @@ def _orders(workload: Workload, attempt: Attempt, now: datetime) -> Iterator[End
     if status.cancelled:
         yield _CANCELLED
     if status.eviction and status.eviction.attempt == attempt.number:
-        yield _reclaimed(status.eviction)
+        yield _reclaimed(workload, status.eviction)
     # The pods of work that can be extended have the longest deadline, and not its own.
     started_at = attempt.started_at if workload.spec.longest_deadline_seconds else None
     if started_at and seconds and now - started_at >= timedelta(seconds=seconds):

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from graphql_api.base.names import new_id
 from graphql_api.client.api import http_client
 from tests.support.api import Api
+from tests.support.foreign import Kubectl
 from tests.support.leftovers import Leftovers
 from tests.support.proxy import Proxy, kubernetes_proxy
 from tests.support.realm import Realm
@@ -127,6 +128,12 @@ async def world(request, admin, kube, realm, server, settings, leftovers):
     log = server.log.read_bytes()[logged:].decode()
     print(*(line for line in log.splitlines() if "request_log" not in line), sep="\n")
     assert '"level": "ERROR"' not in log
+
+
+@pytest.fixture
+async def kubectl(world):
+    yield (kubectl := Kubectl(world))
+    await kubectl.clear()
 
 
 @pytest.fixture

@@ -1,0 +1,63 @@
+"""Puts together the queueing of the jobs that others create."""
+
+from graphql_api.app.launching import Launching
+from graphql_api.app.loops import Loop
+from graphql_api.app.management import Management
+from graphql_api.app.settings import Settings
+from graphql_api.foreign.driver import ForeignDriver
+from graphql_api.foreign.intake import Intake
+from graphql_api.foreign.seating import Seating
+from graphql_api.foreign.units import Units
+from graphql_api.foreign.watches import Watches
+from graphql_api.workloads.spec import WorkloadKind
+
+
+class Foreign:
+    def __init__(self, settings: Settings, management: Management, launching: Launching) -> None:
+        kube, trees, pods = management.stores.kube, management.trees, launching.census.pods
+        self._follower = launching.follower
+        self.watches = watches = Watches(kube)
+
+        def may_cover(namespace: str) -> bool:
+            is_ours = namespace in (settings.catalog_namespace, settings.own_namespace)
+            return not (is_ours or namespace.startswith("kube-"))
+
+        self.units = units = Units(watches, launching.board, trees, may_cover)
+        seating = Seating(pods=pods, watches=watches, units=units, book=launching.bookkeeper.seat)
+        driver = ForeignDriver(
+            kube=kube,
+            watches=watches,
+            units=units,
+            seating=seating,
+            pods=pods,
+            inventory=management.inventory,
+        )
+        launching.drivers.add(WorkloadKind.FOREIGN, driver)
+        self._intake = Intake(
+            watches=watches,
+            units=units,
+            driver=driver,
+            board=launching.board,
+            stored=launching.stored,
+            outlook=launching.outlook,
+            trees=trees,
+            leadership=launching.leadership,
+        )
+        seating.listen(self._follower.look_at)
+        units.listen(self._follow)
+        for mirror in watches.mirrors:
+            mirror.freshness.changed.listen(self._follow_all)
+
+    def loops(self) -> dict[str, Loop]:
+        return {
+            **{f"the watch of others' {m.freshness.name}": m.run for m in self.watches.mirrors},
+            "the queueing of others' jobs": self._intake.run,
+        }
+
+    def _follow(self, uid: str) -> None:
+        if workload := self.units.unfinished.get(uid):
+            self._follower.look_at(workload.id)
+
+    def _follow_all(self) -> None:
+        for uid in self.units.unfinished:
+            self._follow(uid)

@@ -1,0 +1,149 @@
+"""Runs on the leader: submits a workload for each held job, and withdraws outdated ones."""
+
+import asyncio
+from collections.abc import Collection
+from itertools import count, islice
+
+from graphql_api.backends.coordination import Leadership
+from graphql_api.base.clock import utc_now
+from graphql_api.base.names import digest
+from graphql_api.base.signals import Signal
+from graphql_api.foreign.driver import ForeignDriver
+from graphql_api.foreign.job import ForeignJob
+from graphql_api.foreign.sightings import CHANGED, STARTED_BY_OTHERS
+from graphql_api.foreign.sizing import spec_of
+from graphql_api.foreign.units import Units
+from graphql_api.foreign.watches import Watches
+from graphql_api.quota.trees import Trees
+from graphql_api.workloads import store
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.model import Phase, Status, Workload
+from graphql_api.workloads.outlook import Outlook
+from graphql_api.workloads.store import Filter, WorkloadStore
+from graphql_api.workloads.transitions import NEVER_FITS, after_withdrawal
+
+_MOST_AT_ONCE = 200
+# So that a burst of jobs makes a few large commits.
+_PAUSE_SECONDS = 0.05
+
+
+class Intake:
+    def __init__(
+        self,
+        *,
+        watches: Watches,
+        units: Units,
+        driver: ForeignDriver,
+        board: Board,
+        stored: WorkloadStore,
+        outlook: Outlook,
+        trees: Trees,
+        leadership: Leadership,
+    ) -> None:
+        self._watches = watches
+        self._units = units
+        self._driver = driver
+        self._board = board
+        self._stored = stored
+        self._outlook = outlook
+        self._trees = trees
+        self._leadership = leadership
+        # The uids of jobs, in the order in which they came.
+        self._due: dict[str, None] = {}
+        self._wake = Signal()
+        units.listen(self._look_at)
+        freshness = (mirror.freshness for mirror in (*watches.mirrors, trees.store.mirror))
+        for signal in (trees.changed, leadership.changed, *(each.changed for each in freshness)):
+            signal.listen(self._look_at_all)
+
+    async def run(self) -> None:
+        self._look_at_all()
+        while True:
+            woken, epoch = self._wake.next(), self._leadership.epoch
+            if not (epoch and self._trees.store.mirror.freshness.fresh):
+                self._due.clear()
+            uids = list(islice(self._due, _MOST_AT_ONCE))
+            if not (uids and epoch):
+                await woken.wait()
+                continue
+            for uid in uids:
+                del self._due[uid]
+            await self._reconcile(epoch, uids)
+            await asyncio.sleep(0 if len(uids) == _MOST_AT_ONCE else _PAUSE_SECONDS)
+
+    def _look_at(self, uid: str) -> None:
+        workload = self._units.unfinished.get(uid)
+        if workload is None or workload.open_attempt is None:
+            self._due[uid] = None
+            self._wake.fire()
+
+    def _look_at_all(self) -> None:
+        by_age = sorted(self._units.by_uid.values(), key=lambda unit: unit.job.created_at)
+        for uid in (*self._units.unfinished, *(unit.job.uid for unit in by_age)):
+            self._look_at(uid)
+
+    async def _reconcile(self, epoch: int, uids: Collection[str]) -> None:
+        await self._board.sync()
+        newcomers = await self._newcomers(uids)
+        waiting = (self._units.unfinished.get(uid) for uid in uids)
+        withdrawals = [
+            (old, after_withdrawal(old, ending, utc_now()))
+            for old in waiting
+            if old and old.status.phase is Phase.QUEUED and self._driver.can_see(old)
+            if (ending := self._driver.ending(old))
+        ]
+        if newcomers or withdrawals:
+            async with self._leadership.fenced(epoch) as connection:
+                written = [await store.save(connection, withdrawals)] if withdrawals else []
+                written += [await store.insert(connection, newcomers)] if newcomers else []
+            await self._board.sync(*written)
+        for uid in uids:
+            await self._take_back_if_stray(uid)
+
+    async def _newcomers(self, uids: Collection[str]) -> list[Workload]:
+        """The ids of a job's workloads follow from its uid, so none is ever submitted twice."""
+        jobs, newcomers = [job for uid in uids if (job := self._unqueued(uid))], []
+        latest: dict[str, Workload] = {}
+        for number in count(1):
+            if not jobs:
+                break
+            ids = {job.uid: f"foreign-{digest(job.uid, str(number), length=20)}" for job in jobs}
+            page = await self._stored.page(Filter(ids=ids.values()), before=None, limit=len(ids))
+            found = {each.id: each for each in page}
+            for job in [job for job in jobs if ids[job.uid] not in found]:
+                if workload := await self._next_workload(job, ids[job.uid], latest.get(job.uid)):
+                    newcomers.append(workload)
+            jobs = [job for job in jobs if ids[job.uid] in found]
+            latest = {job.uid: found[ids[job.uid]] for job in jobs}
+        return newcomers
+
+    def _unqueued(self, uid: str) -> ForeignJob | None:
+        unit = self._units.by_uid.get(uid)
+        if unit is None or uid in self._units.unfinished or not self._units.covers(job := unit.job):
+            return None
+        is_ready = job.is_held and not (job.is_deleted or job.problem)
+        return job if is_ready and self._watches.is_fresh(job.kind.name) else None
+
+    async def _next_workload(
+        self, job: ForeignJob, workload_id: str, latest: Workload | None
+    ) -> Workload | None:
+        """A job that was cancelled, or has spent its retries, stays held until it is changed."""
+        spec = spec_of(job, self._watches.defaults(job.namespace))
+        if latest:
+            reason = latest.status.reason
+            is_new = reason in (CHANGED, STARTED_BY_OTHERS) or latest.spec.request != spec.request
+            is_possible = reason == NEVER_FITS and not (await self._outlook.refusal(spec))[1]
+            if not (latest.is_final and (is_new or is_possible)):
+                self._units.recall(latest)
+                return None
+        tree = self._trees.current
+        queue = tree.leaves_by_namespace.get(job.namespace) if tree else None
+        return Workload(id=workload_id, spec=spec, created_at=utc_now(), status=Status(queue=queue))
+
+    async def _take_back_if_stray(self, uid: str) -> None:
+        """A deposed leader may release a job late. One that SQL does not know is left to run."""
+        unit = self._units.by_uid.get(uid)
+        if unit and unit.workload and unit.workload.attempt and not unit.workload.open_attempt:
+            is_stray = self._driver.scene(unit.workload).is_released
+            if is_stray and self._driver.can_see(unit.workload):
+                await self._driver.take_back(unit.job)

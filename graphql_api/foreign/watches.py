@@ -1,0 +1,92 @@
+"""The cluster's objects of every queued kind, and the defaults that their pods will get."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+from graphql_api.backends.kube import Kube
+from graphql_api.backends.mirror import Key, Mirror
+from graphql_api.backends.resources import Resource
+from graphql_api.base.documents import Document, dig
+from graphql_api.foreign import marks
+from graphql_api.foreign.job import ForeignJob, decode_job
+from graphql_api.foreign.kinds import KINDS, POD
+from graphql_api.foreign.sizing import Defaults
+
+_LIMIT_RANGES = Resource("v1", "LimitRange", "limitranges")
+_RUNTIME_CLASSES = Resource("node.k8s.io/v1", "RuntimeClass", "runtimeclasses")
+
+
+class Watches:
+    def __init__(self, kube: Kube) -> None:
+        self.by_kind = {
+            kind.name: Mirror(
+                kube,
+                kind.resource,
+                partial(decode_job, kind),
+                selectors={"labelSelector": f"{marks.HELD}={POD.name}"} if kind is POD else None,
+                may_be_unserved=True,
+            )
+            for kind in KINDS
+        }
+        self.by_uid: dict[str, ForeignJob] = {}
+        self._children: dict[str, set[str]] = defaultdict(set)
+        self._ranges = Mirror(kube, _LIMIT_RANGES, _container_ranges)
+        self._runtimes = Mirror(kube, _RUNTIME_CLASSES, lambda manifest: manifest)
+        self.mirrors: Sequence[Mirror[Any]] = (*self.by_kind.values(), self._ranges, self._runtimes)
+        self._listeners: list[Callable[[ForeignJob], None]] = []
+        for mirror in self.by_kind.values():
+            mirror.listen(self._changed)
+
+    def listen(self, listener: Callable[[ForeignJob], None]) -> None:
+        """`listener` gets each new version of a job, and its last one again once it has gone."""
+        self._listeners.append(listener)
+
+    def is_fresh(self, kind: str) -> bool:
+        mirrors = (self.by_kind[kind], self._ranges, self._runtimes)
+        return all(mirror.freshness.fresh for mirror in mirrors)
+
+    def findings(self) -> Iterator[str]:
+        for copy in (mirror.freshness for mirror in self.mirrors):
+            if copy.problem and copy.stale_seconds > 5:
+                yield f"Jobs of others may wait, since {copy.name} cannot be read: {copy.problem}."
+
+    def defaults(self, namespace: str) -> Defaults:
+        ranges = (found for key, found in self._ranges.items.items() if key.namespace == namespace)
+        runtimes = {key.name: manifest for key, manifest in self._runtimes.items.items()}
+        return Defaults(tuple(each for found in ranges for each in found), runtimes)
+
+    def top_of(self, uid: str) -> str:
+        """The job that is charged for this one. What was held by itself stands for itself."""
+        seen = set()
+        while (job := self.by_uid.get(uid)) and job.parent and not (job.is_marked or uid in seen):
+            seen.add(uid)
+            uid = job.parent
+        return uid
+
+    def family(self, top: str) -> list[str]:
+        members = [top]
+        for uid in members:
+            members += self._children.get(uid, set()).difference(members)
+        return members
+
+    def _changed(self, _key: Key, old: ForeignJob | None, new: ForeignJob | None) -> None:
+        if old:
+            del self.by_uid[old.uid]
+            if old.parent in self._children:
+                self._children[old.parent].discard(old.uid)
+                if not self._children[old.parent]:
+                    del self._children[old.parent]
+        if new:
+            self.by_uid[new.uid] = new
+            if new.parent and not new.is_marked:
+                self._children[new.parent].add(new.uid)
+        for job in {each.uid: each for each in (old, new) if each}.values():
+            for listener in self._listeners:
+                listener(job)
+
+
+def _container_ranges(manifest: Document) -> tuple[Document, ...]:
+    ranges = dig(manifest, "spec", "limits") or ()
+    return tuple(each for each in ranges if each["type"] == "Container")
