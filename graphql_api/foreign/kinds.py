@@ -30,9 +30,22 @@ def _number(holder: object, field: str, default: int = 1) -> int:
     return default if value is None else value
 
 
+def _reported(job: Document, field: str) -> list[Document]:
+    """The entries of a list or a map in its status, which need not have a schema."""
+    found = dig(job, "status", field)
+    entries = (
+        found.values() if isinstance(found, dict) else found if isinstance(found, list) else ()
+    )
+    return [each for each in entries if isinstance(each, dict)]
+
+
+def _has_no_active(field: str, job: Document) -> bool:
+    return not any(each.get("active") for each in _reported(job, field))
+
+
 def _by_condition(success: str) -> Callable[[Document], End | None]:
     def end(job: Document) -> End | None:
-        for each in dig(job, "status", "conditions") or ():
+        for each in _reported(job, "conditions"):
             if each.get("status") == "True" and each.get("type") in (success, "Failed"):
                 return End(each["type"] == success, each.get("reason"), each.get("message"))
         return None
@@ -93,10 +106,10 @@ def _ray_job_parts(job: Document) -> Iterator[Part]:
 
 
 def _ray_job_end(job: Document) -> End | None:
-    status = job.get("status") or {}
-    if status.get("jobDeploymentStatus") not in ("Complete", "Failed", "ValidationFailed"):
+    said = partial(dig, job, "status")
+    if said("jobDeploymentStatus") not in ("Complete", "Failed", "ValidationFailed"):
         return None
-    return End(status.get("jobStatus") == "SUCCEEDED", status.get("reason"), status.get("message"))
+    return End(said("jobStatus") == "SUCCEEDED", said("reason"), said("message"))
 
 
 def _ray_job_problem(job: Document) -> str | None:
@@ -119,12 +132,7 @@ def _kubeflow(version: str, kind: str, field: str) -> JobKind:
         deadline=("spec", "runPolicy", "activeDeadlineSeconds"),
         parts=partial(_kubeflow_parts, field),
         end=_by_condition("Succeeded"),
-        is_quiet=lambda job: (
-            not any(
-                dig(each, "active")
-                for each in (dig(job, "status", "replicaStatuses") or {}).values()
-            )
-        ),
+        is_quiet=partial(_has_no_active, "replicaStatuses"),
     )
 
 
@@ -150,9 +158,7 @@ JOB_SET = JobKind(
     suspend=("spec", "suspend"),
     parts=_job_set_parts,
     end=_by_condition("Completed"),
-    is_quiet=lambda job: (
-        not any(dig(each, "active") for each in dig(job, "status", "replicatedJobsStatus") or ())
-    ),
+    is_quiet=partial(_has_no_active, "replicatedJobsStatus"),
 )
 
 RAY_CLUSTER = JobKind(

@@ -20,7 +20,7 @@ def effective(pod: Document, side: Side) -> Resources:
     actual = {each["name"]: _own(each, side) for each in statuses}
 
     def of(container: Document) -> Resources:
-        asked, held = _own(container, side), actual.get(container["name"])
+        asked, held = _own(container, side), actual.get(container.get("name"))
         return _largest([asked, held]) if held else asked
 
     sidecars: Resources = {}
