@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from graphql_api.backends.kube import KUBERNETES, Kube
+from graphql_api.backends.mirror import Key
 from graphql_api.backends.resources import (
     CLAIMS,
     MANAGED,
@@ -54,16 +56,23 @@ class _Needs(NamedTuple):
     device_classes: frozenset[str]
 
 
+class _Look(NamedTuple):
+    began: datetime
+    # When the last one began that looked at the volumes too.
+    whole: datetime
+    supplies: Supplies
+
+
 class Supplier:
     def __init__(self, kube: Kube, catalog: Catalog, notebooks: Notebooks) -> None:
         self._kube = kube
         self._catalog = catalog
         self._notebooks = notebooks
         self._suppliers = WeakValueDictionary[_Needs, Callable[[], Awaitable[Supplies]]]()
-        self._looks: dict[_Needs, tuple[datetime, Supplies]] = {}
+        self._looks: dict[_Needs, _Look] = {}
 
     async def supply(self, workload: Workload, attempt: Attempt) -> Supplies:
-        """Attempts that need the same share one look."""
+        """Attempts that need the same share one look, if it began after they were admitted."""
         templates = [Template.decode(pod_set.template) for pod_set in workload.spec.pod_sets]
         needs = self._needs(workload.spec, attempt, templates)
         if (supplier := self._suppliers.get(needs)) is None:
@@ -91,34 +100,39 @@ class Supplier:
         return claim.volume if claim else None
 
     def _recent(self, needs: _Needs, attempt: Attempt) -> Supplies | None:
-        """A secret may have been changed just before the launch, and a retry takes no chances."""
-        began, supplies = self._looks.get(needs, (None, None))
-        oldest = utc_now() - _TRUST
-        if needs.secrets or needs.pull_secrets or attempt.number > 1:
-            oldest = max(oldest, attempt.admitted_at)
-        return supplies if began and began > oldest else None
+        look = self._looks.get(needs)
+        is_recent = look and look.began > max(attempt.admitted_at, utc_now() - _TRUST)
+        return look.supplies if look and is_recent else None
 
     async def _look(self, needs: _Needs) -> Supplies:
-        began = utc_now()
-        supplies = await self._provide(needs)
-        self._looks = {key: look for key, look in self._looks.items() if look[0] > began - _TRUST}
-        self._looks[needs] = (began, supplies)
+        """A policy or a secret may have changed just before the launch. Volumes are slower."""
+        began, namespace = utc_now(), needs.namespace
+        self._looks = {k: each for k, each in self._looks.items() if each.whole > began - _TRUST}
+        policy, last = _network_policy(namespace, needs.group_id), self._looks.get(needs)
+        if last and await self._kube.get(NETWORK_POLICIES, *Key.of(policy)):
+            whole, supplies = last.whole, replace(last.supplies, secrets=await self._secrets(needs))
+        else:
+            await self._ensure(NAMESPACES, namespace_manifest(namespace))
+            await self._ensure(NETWORK_POLICIES, policy)
+            whole, supplies = began, await self._provide(needs)
+        self._looks[needs] = _Look(began, whole, supplies)
         return supplies
 
     async def _provide(self, needs: _Needs) -> Supplies:
-        namespace = needs.namespace
-        await self._ensure(NAMESPACES, namespace_manifest(namespace))
-        await self._ensure(NETWORK_POLICIES, _network_policy(namespace, needs.group_id))
+        secrets = await self._secrets(needs)
+        claims = {name: await self._claim_in(needs.namespace, name) for name, _ in needs.claims}
+        classes = {name: await self._device_class(name) for name in needs.device_classes}
+        return Supplies(secrets, claims, classes)
+
+    async def _secrets(self, needs: _Needs) -> dict[str, str]:
         secrets = {}
         for name in needs.pull_secrets | needs.secrets:
             # Without its secret, a pull may still work, as it would under a kubelet.
-            if copy := await self._secret_in(namespace, name):
+            if copy := await self._secret_in(needs.namespace, name):
                 secrets[name] = copy
             elif name in needs.secrets:
                 raise Rejected(KUBERNETES, 404, "a secret of the group has been deleted")
-        claims = {name: await self._claim_in(namespace, name) for name, _volume in needs.claims}
-        classes = {name: await self._device_class(name) for name in needs.device_classes}
-        return Supplies(secrets, claims, classes)
+        return secrets
 
     async def _device_class(self, name: str) -> str:
         found = await self._kube.get(DEVICE_CLASSES, None, name)
