@@ -32,6 +32,8 @@ _ROW_READ = 25
 
 # Root fields that go through the whole site, whatever is selected.
 _DEAR_FIELDS = {"export": 100_000, "usage": 10_000, "previewLaunch": 1000}
+# They wait only for a survey of the queues, which all rows share.
+_FROM_MEMORY = {("Workload", "decision"), ("Decision", "estimatedStart")}
 
 _Info = GraphQLResolveInfo[Any]
 _Resolver = Callable[..., Any]
@@ -60,13 +62,14 @@ def meter(schema: GraphQLSchema) -> None:
     for type_ in schema.type_map.values():
         if not isinstance(type_, GraphQLObjectType) or type_.name.startswith("__"):
             continue
-        for each in type_.fields.values() if type_ is not schema.subscription_type else ():
+        for name, each in type_.fields.items() if type_ is not schema.subscription_type else ():
             assert each.resolve
             is_async = inspect.iscoroutinefunction(each.resolve)
             if is_list_type(get_nullable_type(each.type)):
                 each.resolve = (_metered_async_list if is_async else _metered_list)(each.resolve)
             # A mutation that has begun goes on to its end. Only its answer is withheld.
-            if is_async and type_ is not schema.mutation_type:
+            asks_a_store = is_async and (type_.name, name) not in _FROM_MEMORY
+            if asks_a_store and type_ is not schema.mutation_type:
                 each.resolve = _metered_read(each.resolve)
             if is_async and type_ is schema.query_type:
                 each.resolve = _in_turn(each.resolve)
