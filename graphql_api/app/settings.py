@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import sqlalchemy as sa
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from graphql_api.base.documents import Document
@@ -52,6 +52,10 @@ class Settings(BaseSettings):
     public_url: str | None = Field(None, pattern=_URL)
     database_url: SecretStr = SecretStr("sqlite:///moorage.db")
     kubeconfig: Path | None = None
+
+    guard_port: int = Field(8443, ge=1, le=65535)
+    guard_certificate: Path | None = None
+    guard_key: Path | None = Field(None, validate_default=True)
 
     keycloak_url: str = Field(pattern=_URL)
     keycloak_public_url: str | None = Field(None, pattern=_URL)
@@ -148,6 +152,13 @@ class Settings(BaseSettings):
                 f"the option {min(unknown)} is not known; set PGSSLROOTCERT or the like"
             )
         return SecretStr(url.render_as_string(hide_password=False))
+
+    @field_validator("guard_key")
+    @classmethod
+    def _with_certificate(cls, given: Path | None, others: ValidationInfo) -> Path | None:
+        if (given is None) != (others.data.get("guard_certificate") is None):
+            raise ValueError(f"set both it and {_PREFIX}GUARD_CERTIFICATE, or neither")
+        return given
 
     @field_validator("gpu_tolerations")
     @classmethod

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from sqlalchemy.exc import DBAPIError
 
 from graphql_api.app.foreign import Foreign
+from graphql_api.app.guarding import Guarding, open_guard
 from graphql_api.app.health import Health
 from graphql_api.app.launching import Launching
 from graphql_api.app.loops import Loops, running
@@ -46,13 +47,15 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         await management.last_good_tree.recall()
         await launching.sites.recall(launching.stored)
         cleanup.push_async_callback(_resign, launching.leadership)
+        guarding = await cleanup.enter_async_context(
+            open_guard(settings, management, launching.leadership)
+        )
         loops = await cleanup.enter_async_context(
-            running(management.loops() | launching.loops() | foreign.loops())
+            running(management.loops() | launching.loops() | foreign.loops() | guarding.loops)
         )
         cleanup.push_async_callback(management.changes.drain)
-        yield _services(
-            settings, management, launching, _health(management, launching, foreign, loops)
-        )
+        health = _health(management, launching, foreign, guarding, loops)
+        yield _services(settings, management, launching, health)
 
 
 async def _migrate(database: Database) -> None:
@@ -69,8 +72,12 @@ async def _resign(leadership: Leadership) -> None:
         await leadership.resign()
 
 
-def _health(management: Management, launching: Launching, foreign: Foreign, loops: Loops) -> Health:
-    watched = (mirror.freshness for mirror in (*management.mirrors, *launching.mirrors))
+def _health(
+    management: Management, launching: Launching, foreign: Foreign, guarding: Guarding, loops: Loops
+) -> Health:
+    watched = (
+        mirror.freshness for mirror in (*management.mirrors, *launching.mirrors, *guarding.mirrors)
+    )
     reporters = (
         management.role_keeper,
         management.trees,
@@ -78,6 +85,7 @@ def _health(management: Management, launching: Launching, foreign: Foreign, loop
         management.git_sync,
         launching.sweeper,
         foreign.watches,
+        guarding,
         loops,
     )
     return Health(

@@ -1,5 +1,7 @@
 """Puts into the local cluster what an installation puts into a real one."""
 
+from collections.abc import Iterable
+
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, dig
@@ -20,11 +22,15 @@ _STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses
 
 
 async def apply_manifests(kube: Kube) -> None:
+    await apply(kube, [*custom_resource_definitions(), *access_manifests()])
+
+
+async def apply(kube: Kube, manifests: Iterable[Document]) -> None:
     """Server-side apply, so a kept cluster follows what a newer Moorage needs."""
-    for manifest in [*custom_resource_definitions(), *access_manifests()]:
+    for manifest in manifests:
         await kube.request(
             "PATCH",
-            _path_of(manifest),
+            path_of(manifest),
             body=manifest,
             query={"fieldManager": "moorage-dev", "force": "true"},
             content_type="application/apply-patch+yaml",
@@ -58,7 +64,8 @@ async def service_account_token(kube: Kube) -> str:
     return str((await kube.request("POST", path, body=request))["status"]["token"])
 
 
-def _path_of(manifest: Document) -> str:
+def path_of(manifest: Document) -> str:
     kind, metadata = manifest["kind"], manifest["metadata"]
-    resource = Resource(manifest["apiVersion"], kind, f"{kind.lower()}s")
+    plural = f"{kind.lower()}s".replace("policys", "policies")
+    resource = Resource(manifest["apiVersion"], kind, plural)
     return resource.path(metadata.get("namespace"), metadata["name"])

@@ -141,6 +141,8 @@ class ControlPlane:
             *_CLIENT_FLAGS,
             f"--root-ca-file={self._pki.certificate}",
             f"--service-account-private-key-file={self._pki.token_signing_key}",
+            # The guard tells the controllers apart by their names.
+            "--use-service-account-credentials",
             f"--flex-volume-plugin-dir={self._folder / 'volume-plugins'}",
             "--node-monitor-grace-period=20s",
             "--node-monitor-period=2s",

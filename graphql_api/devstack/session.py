@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from graphql_api.devstack import demo
+from graphql_api.devstack.guard import LocalGuard
 from graphql_api.devstack.local_realm import ADMIN_USER
 from graphql_api.devstack.processes import answers, python_module
 from graphql_api.devstack.stack import Database, Stack
@@ -44,12 +45,15 @@ async def _run(options: DevOptions) -> None:
     async with Stack(options.state, database=options.database, port=options.port) as stack:
         state, supervisor = stack.site.state, stack.site.supervisor
         _say("Starting Moorage")
-        server = python_module(_SERVER, "graphql_api", "serve", env=stack.env)
+        guard = LocalGuard(stack.site, Path(stack.env["KUBECONFIG"]))
+        await guard.install()
+        env = stack.env | guard.env
+        server = python_module(_SERVER, "graphql_api", "serve", env=env)
         await supervisor.start(server, answers(f"{stack.env['MOORAGE_URL']}/readyz"))
         prepared = await supervisor.guard(demo.prepare(stack.env, state.path, empty=options.empty))
         if not options.serve:
             await supervisor.stop(_SERVER)
-        state.write_env({**stack.env, "MOORAGE_TOKEN": prepared.token})
+        state.write_env({**env, "MOORAGE_TOKEN": prepared.token})
         _say(_welcome(stack, prepared.hints, serving=options.serve))
         await supervisor.guard(asyncio.Event().wait())
 

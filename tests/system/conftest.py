@@ -6,10 +6,12 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
+from graphql_api.backends.kube import Kube
 from graphql_api.base.names import new_id
 from graphql_api.client.api import http_client
 from tests.support.api import Api
 from tests.support.foreign import Kubectl
+from tests.support.guard import guard, guard_settings, installed_guard, local_guard  # noqa: F401
 from tests.support.leftovers import Leftovers
 from tests.support.proxy import Proxy, kubernetes_proxy
 from tests.support.realm import Realm
@@ -28,7 +30,7 @@ def pytest_collection_modifyitems(items):
 def server_needed(item):
     marks = [sorted(mark.kwargs.items()) for mark in item.iter_markers("settings")]
     database = item.callspec.params.get("database") if hasattr(item, "callspec") else None
-    return (bool(marks), str(marks), database == "postgres")
+    return ("guard" in item.fixturenames, bool(marks), str(marks), database == "postgres")
 
 
 @pytest.fixture(scope="session")
@@ -42,6 +44,14 @@ async def realm(stack, http):
     realm = Realm(http, stack.env)
     await realm.call("PUT", body={"accessTokenLifespan": 3600})
     return realm
+
+
+@pytest.fixture(scope="session")
+async def own_kube(stack):
+    """Kubernetes, as Moorage's own account."""
+    client = await Kube.connect(Path(stack.env["MOORAGE_KUBECONFIG"]), timeout=30)
+    yield client
+    await client.aclose()
 
 
 @pytest.fixture(scope="session")
@@ -102,6 +112,8 @@ def settings(request, stack, databases, database, kube_proxy, keycloak_proxy):
         values["kubeconfig"] = kube_proxy.kubeconfig
         values["keycloak_url"] = keycloak_proxy.url
         values["keycloak_public_url"] = stack.env["KEYCLOAK_URL"]
+    if "guard" in request.fixturenames:
+        values |= guard_settings(request.getfixturevalue("local_guard"))
     return {"database_url": databases[database], **values}
 
 
