@@ -9,10 +9,13 @@ from graphql_api.app.management import Management
 from graphql_api.app.settings import Settings
 from graphql_api.app.stores import Stores, open_stores
 from graphql_api.backends.migrate import is_current
+from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import MoorageError
 from graphql_api.doctor import realm, records, rights
 from graphql_api.doctor.definitions import definitions
 from graphql_api.doctor.finding import Finding
+from graphql_api.doctor.guard import of_guard
+from graphql_api.foreign.guard.namespaces import to_guard
 
 _LOAD_SECONDS = 120
 
@@ -54,6 +57,9 @@ async def _findings(
         for each in (*checks, records.changes, abandoned, records.pods, records.people):
             async for finding in _guarded(each(site), "Mend that, and run this again."):
                 yield finding
+        guarded = to_guard(site.trees.current, site.namespaces)
+        for finding in of_guard(settings.guard_certificate, guarded, utc_now()):
+            yield finding
 
 
 async def _schema(stores: Stores) -> AsyncIterator[Finding]:

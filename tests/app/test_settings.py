@@ -34,6 +34,7 @@ def test_the_manual_has_every_setting_with_its_default(read):
         ("MOORAGE_KEYCLOAK_URL", ""),
         ("MOORAGE_KEYCLOAK_URL", "keycloak:8080"),
         ("MOORAGE_PLACEMENT", "anywhere"),
+        ("MOORAGE_GUARD_KEY", "without-a-certificate.key"),
         ("MOORAGE_START_SECONDS", "inf"),
         ("MOORAGE_CATALOG_NAMESPACE", "Hub"),
         ("MOORAGE_DATABASE_URL", "postgresql://user:hunter2@host/name?sslrootcert=ca.pem"),

@@ -2,11 +2,14 @@
 
 import asyncio
 import ssl
+from datetime import timedelta
 
 import pytest
 
+from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import BadInput
-from graphql_api.devstack.pki import ensure_pki
+from graphql_api.devstack.pki import LIFETIME, ensure_pki
+from graphql_api.doctor.guard import of_guard
 from graphql_api.foreign.guard.certificate import Certificate
 
 
@@ -46,3 +49,16 @@ def test_files_that_cannot_serve_are_refused_with_the_cause(pairs):
         Certificate(one.certificate, other.key)
     with pytest.raises(BadInput, match="No such file"):
         Certificate(one.certificate.with_name("absent"), one.key)
+
+
+def test_the_doctor_names_a_missing_guard_and_a_certificate_near_its_end(pairs):
+    def problems(certificate, guarded=(), days_left=100):
+        now = utc_now() + LIFETIME - timedelta(days=days_left)
+        return "".join(each.problem for each in of_guard(certificate, set(guarded), now))
+
+    certificate, key = pairs[0].certificate, pairs[0].key
+    assert problems(None) == problems(certificate, ["video"], 15) == ""
+    assert "There is no guard" in problems(None, ["video"])
+    assert "certificate ends on" in problems(certificate, days_left=13)
+    assert "certificate ended on" in problems(certificate, days_left=-1)
+    assert "cannot be read" in problems(key)
