@@ -17,11 +17,7 @@ class Foreign:
         kube, trees, pods = management.stores.kube, management.trees, launching.census.pods
         self._follower = launching.follower
         self.watches = watches = Watches(kube)
-
-        def may_cover(namespace: str) -> bool:
-            is_ours = namespace in (settings.catalog_namespace, settings.own_namespace)
-            return not (is_ours or namespace.startswith("kube-"))
-
+        may_cover = management.namespaces.may_be_guarded
         self.units = units = Units(watches, launching.board, trees, may_cover)
         seating = Seating(pods=pods, watches=watches, units=units, book=launching.bookkeeper.seat)
         driver = ForeignDriver(

@@ -17,6 +17,10 @@ class Namespaces:
     def of(self, group: Group) -> str:
         return group.namespace or self.catalog
 
+    def may_be_guarded(self, name: str) -> bool:
+        """Whether others' work there is held and queued, if the quota tree lists it."""
+        return not (name in (self.catalog, self.own) or name.startswith("kube-"))
+
     def check(self, field: str, name: str) -> str:
         DNS_LABEL.check(field, name)
         if name.startswith("kube-") or name == self.own != self.catalog:

@@ -2,6 +2,7 @@
 
 import contextlib
 import signal
+import ssl
 import subprocess
 from ipaddress import ip_address
 from pathlib import Path
@@ -71,6 +72,13 @@ def test_the_env_file_is_private_and_has_what_scripts_rely_on(dev):
     assert all((Path(env["LOCAL_BIN"]) / name).exists() for name in ("kubectl", "helm", "ssh"))
     assert whoami(env["MOORAGE_URL"], env["MOORAGE_TOKEN"])["username"] == "admin"
     assert f"{env['MOORAGE_URL']}/api/graphql" in dev.output()
+
+
+def test_the_guard_is_installed_and_served(dev):
+    env, only_urls = dev.env(), "jsonpath={.webhooks[*].clientConfig.url}"
+    urls = kubectl(env, "get", "mutatingwebhookconfiguration", "moorage", "-o", only_urls).split()
+    trust = ssl.create_default_context(cafile=env["MOORAGE_GUARD_CERTIFICATE"])
+    assert [httpx.post(url, verify=trust, trust_env=False).status_code for url in urls] == [400] * 2
 
 
 def test_everything_listens_on_loopback(dev):

@@ -2,7 +2,10 @@
 
 import asyncio
 import json
+import os
 import ssl
+from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import httpx
 import pytest
@@ -15,18 +18,38 @@ from graphql_api.foreign.kinds import JOB, KINDS, RAY_CLUSTER, RAY_JOB
 from graphql_api.foreign.marks import GATE, GPU_CLASSES, GUARDED, HELD
 from graphql_api.identity.namespaces import namespace_manifest
 from tests.builders import K80, P100
+from tests.support.forked import run_forked
 from tests.support.guard import CUSTOM_KINDS, define
 from tests.support.waiting import until
 from tests.support.work import container, controlled_by, work
 from tests.support.world import GPU, TREES, tree_text, unique
 
 JOBS = JOB.resource
-DEPLOYMENTS = next(each for each in MAKERS if each.kind == "Deployment")
+DEPLOYMENTS, STATEFUL_SETS, CRON_JOBS = MAKERS
 
 
 @pytest.fixture(scope="module", autouse=True)
 async def definitions(kube):
     await define(kube, *CUSTOM_KINDS)
+
+
+@pytest.fixture
+def submit(stack):
+    """Gives a manifest to the real kubectl, and returns what became of it."""
+
+    async def submit(manifest, *arguments):
+        program, as_admin = Path(stack.env["LOCAL_BIN"], "kubectl"), stack.env["KUBECONFIG"]
+        process = await asyncio.create_subprocess_exec(
+            *(program, *arguments, "-f", "-", "-o", "json", "--kubeconfig", as_admin),
+            stdin=PIPE,
+            stdout=PIPE,
+            stderr=STDOUT,
+        )
+        output, _ = await process.communicate(json.dumps(manifest).encode())
+        assert process.returncode == 0, output.decode()
+        return json.loads(output)
+
+    return submit
 
 
 def held_as(manifest):
@@ -99,7 +122,48 @@ async def test_what_a_user_creates_is_held_whatever_owner_it_claims(world, guard
     assert (held_as(outside), outside["spec"].get("schedulingGates")) == (None, None)
 
 
-async def test_a_manifest_that_names_a_class_can_be_applied_again(world, guard, local_guard):
+async def test_kubernetes_own_components_are_exempt_only_for_what_runs_on_no_quota(guard, submit):
+    namespace = await guard.namespace()
+
+    async def held(requester, resource, owner=None, **fields):
+        fields |= {"metadata": controlled_by(work(owner))} if owner else {}
+        flags = ("--dry-run=server", "--validate=false", "--as-group=system:masters")
+        manifest = work(resource, namespace, **fields)
+        return held_as(await submit(manifest, "create", f"--as={requester}", *flags))
+
+    # That is every controller's name where they have no accounts of their own.
+    manager, kubelet = "system:kube-controller-manager", "system:node:n1"
+    mirror = {"annotations": {"kubernetes.io/config.mirror": "x"}}
+    assert await held(manager, PODS, JOBS) is None
+    assert await held(manager, PODS, DAEMON_SETS) is None
+    assert await held(manager, PODS, STATEFUL_SETS) == "Pod"
+    assert await held(manager, JOBS, CRON_JOBS, suspend=True) == "Job"
+    assert await held(kubelet, PODS, metadata=mirror, nodeName="n1") is None
+    assert await held(kubelet, PODS) == "Pod"
+
+
+async def test_work_that_names_a_class_runs_on_it_and_can_be_applied_again(world, guard, submit):
+    k80, _, namespace = await asyncio.gather(
+        world.node("k80"), world.node("p100", 2), guard.namespace(max={GPU: 6})
+    )
+    manifests = [work(resource, namespace, {K80: 1}) for resource in (PODS, JOBS, DEPLOYMENTS)]
+    listed = {"apiVersion": "v1", "kind": "List", "items": manifests}
+    await submit(listed, "apply")
+
+    async def placed():
+        pods = await pods_in(world.kube, namespace)
+        return {pod["metadata"]["uid"]: pod["spec"].get("nodeName") for pod in pods}
+
+    before = await until(placed, lambda nodes: list(nodes.values()) == [k80] * 3)
+    pod, job, deployment = (await submit(listed, "apply"))["items"]
+    assert (pod["spec"].get("schedulingGates"), job["spec"]["suspend"]) == (None, False)
+    assert deployment["spec"]["template"]["spec"]["containers"][0]["resources"] == {
+        "limits": {GPU: "1"}
+    }
+    assert await placed() == before
+
+
+async def test_a_class_can_be_applied_again_and_changed_on_the_servers_side(guard):
     namespace = await guard.namespace(max={GPU: 0})
     user = await guard.user(namespace)
 
@@ -126,11 +190,25 @@ async def test_a_manifest_that_names_a_class_can_be_applied_again(world, guard, 
     with pytest.raises(Rejected, match=f"did you mean {K80}"):
         await applied(JOBS, work(JOBS, namespace, {"nvidia.k80": 1}))
 
+
+async def test_the_listener_takes_only_reviews_and_its_port_is_not_shared(
+    guard, local_guard, stack
+):
     trust = ssl.create_default_context(cafile=local_guard.env["MOORAGE_GUARD_CERTIFICATE"])
     async with httpx.AsyncClient(base_url=local_guard.url, verify=trust, trust_env=False) as http:
         for body in (b"", b"[]", b'{"request": {"uid": "1", "object": null}}'):
             assert (await http.post("/hold", content=body)).status_code == 400
         assert (await http.post("/api/graphql", json={})).status_code == 404
+
+    async def complaint(**changed):
+        port = {"MOORAGE_PORT": str(stack.site.ports.choose("second guard"))}
+        env = os.environ | stack.env | local_guard.env | port | changed
+        process = await run_forked(("moorage", "serve"), env)
+        assert (process.returncode, "Traceback" in process.stderr) == (1, False)
+        return process.stderr
+
+    assert "Error: MOORAGE_GUARD_PORT: 127.0.0.1:" in await complaint()
+    assert "MOORAGE_GUARD_KEY: cannot be used: No such" in await complaint(MOORAGE_GUARD_KEY="none")
 
 
 async def test_while_the_server_is_down_nothing_slips_past_and_all_else_goes_on(

@@ -15,8 +15,7 @@ from graphql_api.quota.trees import Trees
 
 
 def to_guard(tree: QuotaTree | None, spared: Namespaces) -> set[str]:
-    listed = tree.leaves_by_namespace.keys() - {spared.catalog, spared.own} if tree else ()
-    return {name for name in listed if not name.startswith("kube-")}
+    return set(filter(spared.may_be_guarded, tree.leaves_by_namespace if tree else ()))
 
 
 def is_guarded(namespace: Document) -> bool:
