@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from graphql_api.base.clock import parse_time
 from graphql_api.base.documents import Document, dig
@@ -31,8 +32,7 @@ _LOST_REASONS = (None, "ContainerStatusUnknown", "Unknown")
 _SIGNALLED = (137, 143)
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     workload_id: str
     attempt: int
 

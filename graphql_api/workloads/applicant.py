@@ -25,6 +25,7 @@ from graphql_api.workloads.spec import WorkloadSpec, membership_role
 NEWCOMER = "this workload"
 _LAST = 2**62
 _LATEST = datetime.max.replace(tzinfo=UTC)
+_ASKED = attrgetter("requests", "gpus", "node_selector", "tolerations", "node_terms")
 _RIGHTS = attrgetter("leaf", "accounts", "roles", "lost_right", "unaccountable")
 
 
@@ -91,7 +92,7 @@ class Applicant:
     @cached_property
     def needs(self) -> str:
         """The same for work that asks the same of quotas and nodes, whoever owns it."""
-        sets = [(p.count, p.limits, replace(p.demand, claims=())) for p in self.spec.pod_sets]
+        sets = [(p.count, p.limits, _ASKED(p.demand)) for p in self.spec.pod_sets]
         return sys.intern(repr((sets, self.status.failed_nodes)))
 
     @cached_property

@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -13,12 +13,14 @@ from graphql_api.backends.mirror import Mirror
 from graphql_api.base.batches import Batches
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.base.records import replace
 from graphql_api.base.signals import Signal, wait_for
 from graphql_api.devices.model import Node
 from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.model import Phase, PodRecord, Workload
+from graphql_api.workloads.starts import Starts
 from graphql_api.workloads.transitions import News, Patience, after_news
 
 SAVED_LOG_LINES = 1000
@@ -30,6 +32,8 @@ _FULL_ROUND_SECONDS = 60
 _RETRY_SECONDS = 0.5
 # After each commit, so that a burst of news makes a few large ones.
 _PAUSE_SECONDS = 0.02
+# Far less than a lease, so no other replica can have led in that time.
+_SYNC_SECONDS = 0.1
 _PARALLEL_STEPS = 32
 
 log = logging.getLogger(__name__)
@@ -59,24 +63,18 @@ class Follower:
         self._leadership = leadership
         self._sources = sources
         self._patience = patience
-        self._caught_up_in: int | None = None
+        self._last_sync = (0, 0.0)
         self._wake = Signal()
         self._due: set[str] = set()
         self._busy: set[str] = set()
-        # Those whose pods are yet to be created, and those whose news waits for that.
-        self._unstarted: set[str] = set()
-        self._put_off: set[str] = set()
-        self._all_started = asyncio.Event()
+        self._starts = Starts(self.look_at)
         self._slots = asyncio.Semaphore(_PARALLEL_STEPS)
         self._open: dict[str, Workload] = {}
         self._records = Batches(self._record)
         board.listen(self._workload_changed)
 
     def look_at(self, workload_id: str) -> None:
-        """In a burst, creating pods goes first. One write then records several steps of a start."""
-        if self._unstarted and self._is_just_starting(workload_id):
-            self._put_off.add(workload_id)
-        else:
+        if (workload := self._open.get(workload_id)) and not self._starts.puts_off(workload):
             self._due.add(workload_id)
             self._wake.fire()
 
@@ -94,7 +92,6 @@ class Follower:
                 elif now >= next_round:
                     next_round = now + _ROUND_SECONDS
                     self._due.update(self._unsteady())
-                    self._put_off.clear()
                 # One task at a time for each workload, so that a stop never overtakes a start.
                 ready, self._due = self._due - self._busy, self._due & self._busy
                 for workload_id in sorted(filter(self._needs_a_step, ready), key=self._serial):
@@ -103,29 +100,12 @@ class Follower:
                 await wait_for(woken, next_round - clock.time())
 
     def _workload_changed(self, workload: Workload) -> None:
-        self._note_if_unstarted(workload)
+        self._starts.note(workload)
         if workload.open_attempt:
             self._open[workload.id] = workload
             self.look_at(workload.id)
         else:
             self._open.pop(workload.id, None)
-
-    def _note_if_unstarted(self, workload: Workload) -> None:
-        if _lacks_pods(workload):
-            self._unstarted.add(workload.id)
-            self._all_started.clear()
-            return
-        self._unstarted.discard(workload.id)
-        if not self._unstarted:
-            self._all_started.set()
-            while self._put_off:
-                self.look_at(self._put_off.pop())
-
-    def _is_just_starting(self, workload_id: str) -> bool:
-        """Each round looks at these anyway."""
-        workload = self._open.get(workload_id)
-        is_starting = workload is not None and workload.status.phase is Phase.STARTING
-        return is_starting and workload_id not in self._unstarted
 
     def _unsteady(self) -> Iterator[str]:
         """Those that can change without news of their pods."""
@@ -149,7 +129,7 @@ class Follower:
             return False
         if not self._drivers.of(workload).can_see(workload):
             return False
-        return bool(attempt.ending) or _lacks_pods(workload) or self._next(workload) != workload
+        return bool(attempt.ending) or workload.lacks_pods or self._next(workload) != workload
 
     def _may_act(self) -> bool:
         return self._leadership.epoch is not None and all(each.fresh for each in self._sources)
@@ -181,31 +161,33 @@ class Follower:
             if self._gives_up_on_unseen_pod(old, new):
                 await self._drivers.of(old).look_again(old)
                 new = self._next(old, refusal)
-            self._note_if_unstarted(new)
+            self._starts.note(new)
             if new == old:
                 if old.open_attempt.ending:
                     # Only an ending on record is acted on, so a crash cannot change its reason.
                     await self._drivers.of(old).stop(old)
                 return None
             logs = await self._last_words(old, new)
-        if old.sweep and new.status.phase is Phase.STARTING and _lacks_pods(old):
+        if old.sweep and new.status.phase is Phase.STARTING and old.lacks_pods:
             new = await self._after_the_others_starts(new)
         return _Record(epoch, old, new, logs)
 
     async def _after_the_others_starts(self, started: Workload) -> Workload:
         """Its launch waits for the whole sweep anyway, and by then there is more to record."""
-        await wait_for(self._all_started, _ROUND_SECONDS)
+        await self._starts.done(_ROUND_SECONDS)
         later = self._next(started)
-        return later if later.status.phase in (Phase.STARTING, Phase.RUNNING) else started
+        goes_on = later.status.phase in (Phase.STARTING, Phase.RUNNING)
+        return later if goes_on and not _newly_released(started, later) else started
 
     async def _start_if_due(self, epoch: int, workload: Workload) -> str | None:
         """Returns Kubernetes' words if it refuses."""
-        if not (_lacks_pods(workload) and _lacks_pods(seen := self._next(workload))):
+        if not (workload.lacks_pods and (seen := self._next(workload)).lacks_pods):
             return None
-        # The board may lag behind an earlier leader, who saw these pods come and go.
-        if self._caught_up_in != epoch or not self._board.freshness.fresh:
+        # The board may lag behind another leader, who saw these pods come and go.
+        (synced_in, synced_at), now = self._last_sync, time.monotonic()
+        if synced_in != epoch or now - synced_at > _SYNC_SECONDS:
             await self._board.sync()
-            self._caught_up_in = epoch
+            self._last_sync = (epoch, now)
         if self._board.workloads.get(workload.id) != workload or self._leadership.epoch != epoch:
             return None
         try:
@@ -251,11 +233,6 @@ class Follower:
             *(self._drivers.of(old).log(old, n, SAVED_LOG_LINES) for n in names)
         )
         return {name: text for name, text in zip(names, texts, strict=True) if text is not None}
-
-
-def _lacks_pods(workload: Workload) -> bool:
-    attempt = workload.open_attempt
-    return bool(attempt and not attempt.ending and not all(pod.uid for pod in attempt.pods))
 
 
 def _newly_released(old: Workload, new: Workload) -> list[PodRecord]:

@@ -140,6 +140,12 @@ class Workload:
     def open_attempt(self) -> Attempt | None:
         return self.attempt if self.attempt and self.attempt.ended_at is None else None
 
+    @property
+    def lacks_pods(self) -> bool:
+        """Whether some are still to be created."""
+        attempt = self.open_attempt
+        return bool(attempt and not attempt.ending and not all(pod.uid for pod in attempt.pods))
+
 
 def pod_name(workload_id: str, attempt: int, pod_set: str, index: int) -> str:
     return f"{workload_id}-{attempt}-{pod_set}-{index}"
