@@ -56,11 +56,10 @@ def guard_manifests(origin: str, authority: bytes) -> list[Document]:
     """The webhook and the policy, for a guard at `origin` whose certificate `authority` signed."""
     values = {
         "MOORAGE_USER": USER_NAME,
-        "OPERATORS": json.dumps(usual_operators()),
+        "OPERATORS": json.dumps(usual_operators(), separators=(",", ":")),
         "OWN_NAMESPACE": SYSTEM_NAMESPACE,
     }
-    present = (name for name in ("webhook.yaml", "policy.yaml") if (_MANIFESTS / name).is_file())
-    manifests = [manifest for name in present for manifest in _read(name, **values)]
+    manifests = [*_read("webhook.yaml", **values), *_read("policy.yaml", **values)]
     for webhook in (each for manifest in manifests for each in manifest.get("webhooks", ())):
         webhook["clientConfig"] = {
             "url": f"{origin}/{webhook['name'].partition('.')[0]}",

@@ -175,6 +175,11 @@ def _definition(resource):
         "schema": {"openAPIV3Schema": anything},
         "subresources": {"status": {}},
     }
+    if resource.kind == "PyTorchJob":
+        served["subresources"]["scale"] = {
+            "specReplicasPath": ".spec.pytorchReplicaSpecs.Worker.replicas",
+            "statusReplicasPath": ".status.replicaStatuses.Worker.active",
+        }
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
