@@ -5,6 +5,7 @@ import typer
 from graphql_api.cli.dev import dev
 from graphql_api.cli.doctor import doctor
 from graphql_api.cli.migrate import migrate
+from graphql_api.cli.release import release
 from graphql_api.cli.serve import fetch_playground, schema, serve
 from graphql_api.cli.setup import setup
 
@@ -16,6 +17,6 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for command in (dev, setup, migrate, serve, doctor, fetch_playground, schema):
+    for command in (dev, setup, migrate, serve, doctor, release, fetch_playground, schema):
         app.command()(command)
     app(prog_name="moorage")

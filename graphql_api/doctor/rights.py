@@ -25,13 +25,16 @@ async def in_kubernetes(kube: Kube, settings: Settings) -> AsyncIterator[Finding
     places = {"catalog": settings.catalog_namespace, "quota": QUOTA_NAMESPACE, "cluster": ""}
     for place, rules in access_rules().items():
         for rule in rules:
-            for group, resource in product(rule["apiGroups"], rule["resources"]):
-                asked = (_may(kube, verb, group, resource, places[place]) for verb in rule["verbs"])
+            names = rule.get("resourceNames", [""])
+            for group, resource, name in product(rule["apiGroups"], rule["resources"], names):
+                target = (group, resource, name, places[place])
+                asked = (_may(kube, verb, *target) for verb in rule["verbs"])
                 answers = zip(rule["verbs"], await asyncio.gather(*asked), strict=True)
                 if missing := [verb for verb, allowed in answers if not allowed]:
                     where = f"in namespace {places[place]}" if places[place] else "cluster-wide"
+                    what = f"{resource}/{name}" if name else resource
                     yield Finding(
-                        f"Moorage may not {', '.join(missing)} {resource} {where}.",
+                        f"Moorage may not {', '.join(missing)} {what} {where}.",
                         "Add that to the role of Moorage's service account.",
                     )
     for definition in custom_resource_definitions():
@@ -54,10 +57,10 @@ async def in_keycloak(keycloak: Keycloak, settings: Settings) -> AsyncIterator[F
         )
 
 
-async def _may(kube: Kube, verb: str, group: str, resource: str, namespace: str) -> bool:
+async def _may(kube: Kube, verb: str, group: str, resource: str, name: str, namespace: str) -> bool:
     resource, _, part = resource.partition("/")
     question = {"verb": verb, "group": group, "resource": resource, "subresource": part}
-    spec = {"resourceAttributes": {**question, "namespace": namespace}}
+    spec = {"resourceAttributes": {**question, "name": name, "namespace": namespace}}
     review = await kube.create(_REVIEWS, {**_REVIEWS.header, "metadata": {}, "spec": spec})
     return bool(review["status"]["allowed"])
 

@@ -90,3 +90,13 @@ cluster:
   - apiGroups: [node.k8s.io]
     resources: [runtimeclasses]
     verbs: [list, watch]
+
+  # For `moorage release`, which turns the guard off.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [moorage]
+    verbs: [delete]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicybindings]
+    resourceNames: [moorage-work, moorage-scale, moorage-namespaces]
+    verbs: [delete]
