@@ -43,6 +43,21 @@ crds:
   # Replace those that something else installed. Helm then needs --take-ownership --force-conflicts.
   takeOver: false
 
+# Holds the jobs and pods that people create in the namespaces of the quota tree.
+guard:
+  enabled: true
+  port: 9443
+  # Further users who create the children of queued jobs, such as system:serviceaccount:ml:kuberay.
+  operators: []
+  # Also trust KubeRay, JobSet and Kubeflow under the names in manifests/operators.yaml.
+  usualOperators: true
+  # By default Helm makes one, and keeps it across upgrades. `helm template` cannot keep it.
+  certificate:
+    certManager: false
+    # An existing Secret with tls.crt and tls.key, and the PEM of its authority.
+    secret: ""
+    authority: ""
+
 replicas: 2
 port: 8080
 # How long a stopping replica goes on serving, while it is taken out of the Service.

@@ -1,11 +1,9 @@
-{{/* What the migration and the server have in common. */}}
-{{- define "moorage.container" -}}
+{{/* What all containers have in common. */}}
+{{- define "moorage.image" -}}
 {{- with .Values.image -}}
 image: "{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}"
 imagePullPolicy: {{ .pullPolicy }}
 {{- end }}
-env:
-  {{- include "moorage.env" . | trim | nindent 2 }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
@@ -13,12 +11,44 @@ securityContext:
     drop: [ALL]
 resources:
   {{- toYaml .Values.resources | nindent 2 }}
+{{- end -}}
+
+{{/* What all pods have in common. */}}
+{{- define "moorage.pod" -}}
+serviceAccountName: {{ include "moorage.name" . }}
+# The link to a Service named moorage would set MOORAGE_PORT to a URL.
+enableServiceLinks: false
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $.Values $field }}
+{{ dict $field . | toYaml }}
+{{- end }}
+{{- end }}
+{{- end -}}
+
+{{/* What the migration and the server have in common. */}}
+{{- define "moorage.container" -}}
+{{ include "moorage.image" . }}
+env:
+  {{- include "moorage.env" . | trim | nindent 2 }}
 volumeMounts:
   - name: tmp
     mountPath: /tmp
   {{- if .Values.database.sqliteClaim }}
   - name: database
     mountPath: /var/lib/moorage
+  {{- end }}
+  {{- if include "moorage.guards" . }}
+  - name: guard-certificate
+    mountPath: /etc/moorage/guard
+    readOnly: true
   {{- end }}
   {{- with .Values.extraVolumeMounts }}
   {{- toYaml . | nindent 2 }}
@@ -38,6 +68,11 @@ volumeMounts:
   "MOORAGE_KEYCLOAK_REALM" .Values.keycloak.realm
   "MOORAGE_KEYCLOAK_CLIENT_ID" .Values.keycloak.clientId
 -}}
+{{- if include "moorage.guards" . }}
+  {{- $_ := set $plain "MOORAGE_GUARD_PORT" .Values.guard.port }}
+  {{- $_ := set $plain "MOORAGE_GUARD_CERTIFICATE" "/etc/moorage/guard/tls.crt" }}
+  {{- $_ := set $plain "MOORAGE_GUARD_KEY" "/etc/moorage/guard/tls.key" }}
+{{- end }}
 {{- range $name, $value := .Values.settings }}{{ $_ := set $plain $name $value }}{{ end }}
 {{- $secret := merge (dict "MOORAGE_KEYCLOAK_CLIENT_SECRET" .Values.keycloak.clientSecret) .Values.secretSettings }}
 {{- if .Values.database.sqliteClaim }}

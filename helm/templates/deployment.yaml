@@ -27,13 +27,9 @@ spec:
         {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ include "moorage.name" . }}
-      # The link to a Service named moorage would set MOORAGE_PORT to a URL.
-      enableServiceLinks: false
+      {{- include "moorage.pod" . | nindent 6 }}
       # The drain, 10 s for open requests, and time to finish changes and hand over the lead.
       terminationGracePeriodSeconds: {{ add .Values.drainSeconds 30 }}
-      securityContext:
-        {{- toYaml .Values.podSecurityContext | nindent 8 }}
       initContainers:
         # Here no probe cuts a migration short, and one that fails stops the rollout.
         - name: migrate
@@ -46,6 +42,10 @@ spec:
           ports:
             - name: http
               containerPort: {{ .Values.port }}
+            {{- if include "moorage.guards" . }}
+            - name: guard
+              containerPort: {{ .Values.guard.port }}
+            {{- end }}
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 2
@@ -68,20 +68,14 @@ spec:
           persistentVolumeClaim:
             claimName: {{ quote . }}
         {{- end }}
+        {{- if include "moorage.guards" . }}
+        - name: guard-certificate
+          secret:
+            secretName: {{ include "moorage.guardSecret" . | quote }}
+        {{- end }}
         {{- with .Values.extraVolumes }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
-      {{- with .Values.image.pullSecrets }}
-      imagePullSecrets:
-        {{- range . }}
-        - name: {{ quote . }}
-        {{- end }}
-      {{- end }}
-      {{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
-      {{- with get $.Values $field }}
-      {{- dict $field . | toYaml | nindent 6 }}
-      {{- end }}
-      {{- end }}
       {{- if not .Values.affinity }}
       affinity:
         podAntiAffinity:

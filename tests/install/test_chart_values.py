@@ -1,6 +1,7 @@
 """What the chart renders, and which values it refuses. These need Helm, but no cluster."""
 
 import asyncio
+import base64
 import json
 import tomllib
 
@@ -9,7 +10,12 @@ import yaml
 
 from graphql_api.app.settings import Settings
 from graphql_api.devstack.simulator.environment import expand
-from graphql_api.install.cluster import access_rules, custom_resource_definitions, viewers_role
+from graphql_api.install.cluster import (
+    access_rules,
+    custom_resource_definitions,
+    guard_manifests,
+    viewers_role,
+)
 from tests.support.commands import CHART, ROOT, by_kind, helm, package
 
 pytestmark = pytest.mark.stack
@@ -35,6 +41,11 @@ REFUSED = {
     "disruptionBudget.maxUnavailable=0": "/disruptionBudget/maxUnavailable",
     "crds.install=false,crds.takeOver=true": "/crds/install",
     "metrics.scrapeAnnotations=true,metrics.serviceMonitor.enabled=true": "/metrics/scrapeAnn",
+    "guard.port=8080": "guard.port and port must differ",
+    "guard.certificate.secret=own": "/guard/certificate/authority",
+    "guard.certificate.authority=text": "/guard/certificate/authority",
+    "guard.certificate.secret=own,guard.certificate.certManager=true": "/certificate/certManager",
+    "settings.MOORAGE_GUARD_KEY=/key": "/settings/MOORAGE_GUARD_KEY",
     "settings.RETRIES=1": "'RETRIES' not allowed",
     "settings.MOORAGE_PORT=9000": "/settings/MOORAGE_PORT",
     "secretSettings.MOORAGE_SHARED_SECRET=text": "/secretSettings/MOORAGE_SHARED_SECRET",
@@ -83,7 +94,7 @@ async def test_the_package_has_the_definitions_and_rules_of_the_local_cluster(tm
     }
     for kept in (*definitions, *objects["Namespace"]):
         assert kept["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
-    assert "Secret" not in objects
+    assert [secret["type"] for secret in objects["Secret"]] == ["kubernetes.io/tls"]
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     assert pod_of(objects)["spec"]["containers"][0]["image"] == f"example.com/moorage:{version}"
 
@@ -129,6 +140,67 @@ async def test_sqlite_has_one_pod_at_a_time_on_its_claim():
         mounts = {each["name"]: each["mountPath"] for each in container["volumeMounts"]}
         url = f"sqlite:///{mounts['database']}/moorage.db"
         assert {"name": "MOORAGE_DATABASE_URL", "value": url} in container["env"]
+
+
+async def test_the_guard_is_that_of_the_local_cluster_behind_a_service_of_its_own():
+    objects = await render("--namespace=moorage-system", service={"type": "LoadBalancer"})
+
+    [secret], (public, inner) = objects["Secret"], objects["Service"]
+    assert [port["name"] for port in public["spec"]["ports"]] == ["http"]
+    assert "type" not in inner["spec"]
+    [port], [server] = inner["spec"]["ports"], pod_of(objects)["spec"]["containers"]
+    assert {"name": port["targetPort"], "containerPort": port["port"]} in server["ports"]
+    place = {"namespace": "moorage-system", "name": inner["metadata"]["name"], "port": port["port"]}
+    for local in guard_manifests("", base64.b64decode(secret["data"]["tls.crt"])):
+        for webhook in local.get("webhooks", ()):
+            webhook["clientConfig"]["service"] = place | {
+                "path": webhook["clientConfig"].pop("url")
+            }
+        name = local.pop("metadata")["name"]
+        [rendered] = (each for each in objects[local["kind"]] if each["metadata"]["name"] == name)
+        assert rendered == local | {"metadata": rendered["metadata"]}
+    assert not objects["Job"][0]["spec"]["template"]["metadata"]["labels"]
+
+
+async def test_operators_can_be_added_and_the_usual_ones_left_out():
+    objects = await render(guard={"operators": ["ml:ray"], "usualOperators": False})
+
+    trusted = ["ml:ray", "system:serviceaccount:kube-system:job-controller"]
+    listed = json.dumps([*trusted, "system:kube-controller-manager"], separators=(",", ":"))
+    for kind in ("MutatingWebhookConfiguration", "ValidatingAdmissionPolicy"):
+        assert f"username in {listed}" in str(objects[kind])
+
+
+async def test_a_certificate_from_elsewhere_renders_the_same_each_time():
+    def parts(objects):
+        [webhooks], volumes = objects["MutatingWebhookConfiguration"], pod_of(objects)["spec"]
+        [secret] = (each["secret"]["secretName"] for each in volumes["volumes"] if "secret" in each)
+        assert "Secret" not in objects
+        return secret, webhooks["metadata"], webhooks["webhooks"][0]["clientConfig"]
+
+    authority = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n"
+    own = await render(guard={"certificate": {"secret": "own", "authority": authority}})
+    secret, _, client = parts(own)
+    assert (secret, base64.b64decode(client["caBundle"]).decode()) == ("own", authority)
+
+    issued = await render("--namespace=ops", guard={"certificate": {"certManager": True}})
+    (secret, metadata, client), [wanted] = parts(issued), issued["Certificate"]
+    assert "caBundle" not in client
+    source = metadata["annotations"]["cert-manager.io/inject-ca-from"]
+    assert source == f"ops/{wanted['metadata']['name']}"
+    assert wanted["spec"]["secretName"] == secret
+    assert wanted["spec"]["dnsNames"] == [f"{client['service']['name']}.ops.svc"]
+    assert wanted["spec"]["issuerRef"]["name"] == issued["Issuer"][0]["metadata"]["name"]
+
+
+@pytest.mark.parametrize(
+    "flag", ["--set=guard.enabled=false", "--set=guard=null", "--kube-version=1.29.9"]
+)
+async def test_there_is_no_guard_if_it_is_off_unknown_or_too_new_for_the_cluster(flag):
+    objects = await render(flag)
+
+    assert not {"MutatingWebhookConfiguration", "ValidatingAdmissionPolicy", "Job"} & set(objects)
+    assert "guard" not in str([objects["Deployment"], objects["Service"]]).lower()
 
 
 def test_the_manual_names_every_value():

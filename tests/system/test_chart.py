@@ -1,5 +1,6 @@
 """The chart on the real API server, and a server that has only what the chart gives it."""
 
+import asyncio
 import base64
 import json
 from pathlib import Path
@@ -10,18 +11,30 @@ import yaml
 from kubernetes_asyncio.config import incluster_config
 
 from graphql_api.backends.kube import Kube
-from graphql_api.backends.resources import CLAIMS, NAMESPACES, NODES, PODS, SECRETS, Resource
+from graphql_api.backends.resources import (
+    CLAIMS,
+    NAMESPACES,
+    NODES,
+    PODS,
+    SECRETS,
+    SERVICES,
+    Resource,
+)
 from graphql_api.base.documents import dig
 from graphql_api.catalog.primehub import primehub_resource
 from graphql_api.client.api import sign_in
+from graphql_api.devstack.cluster_setup import apply, path_of
 from graphql_api.devstack.simulator.environment import expand
 from graphql_api.devstack.simulator.manifests import simulated_node
+from graphql_api.foreign.kinds import JOB
+from graphql_api.foreign.marks import GUARDED
 from graphql_api.install.cluster import access_rules
 from tests.support.api import Api
 from tests.support.commands import CHART, by_kind, copy_of_chart, helm, moorage, package
 from tests.support.realm import Realm
 from tests.support.server import QUICK, Server
 from tests.support.waiting import until
+from tests.support.work import work
 from tests.support.world import GPU, World, tree_text, unique
 from tests.system import test_main_job as main_job
 
@@ -71,6 +84,38 @@ class Release:
                 env[variable["name"]] = expand(variable["value"], env)
         return env
 
+    async def mount(self, pod_spec, container, folder):
+        """The container's variables that name a Secret's files, with those files in `folder`."""
+        [volume] = (each for each in pod_spec["volumes"] if "secret" in each)
+        [mount] = (each for each in container["volumeMounts"] if each["name"] == volume["name"])
+        secret = await self.kube.get(SECRETS, self.namespace, volume["secret"]["secretName"])
+        for name, content in secret["data"].items():
+            (folder / name).write_bytes(base64.b64decode(content))
+        return {
+            name: value.replace(mount["mountPath"], str(folder))
+            for name, value in (await self.environment(container)).items()
+            if value.startswith(mount["mountPath"])
+        }
+
+    async def route_to_loopback(self, service):
+        """Nothing serves a cluster address here. The certificate is still checked by its name."""
+        spec = {"type": "ExternalName", "externalName": "127.0.0.1"}
+        await self.kube.patch(SERVICES, self.namespace, service, {"spec": spec})
+
+    async def play_hook(self, folder):
+        """Runs the hook's command as a process, and reports its pod's end as a kubelet does."""
+
+        async def hooks():
+            return [each for each in await self.pods() if "job-name" in each["metadata"]["labels"]]
+
+        [pod] = await until(hooks)
+        [container] = pod["spec"]["containers"]
+        kubeconfig = await self.kubeconfig(pod["spec"]["serviceAccountName"], folder / "hook")
+        said = await moorage(*container["args"], env={"MOORAGE_KUBECONFIG": str(kubeconfig)})
+        ended, name = {"status": {"phase": "Succeeded"}}, pod["metadata"]["name"]
+        await self.kube.patch(PODS, self.namespace, name, ended, subresource="status")
+        return said
+
     async def kubeconfig(self, account, path):
         route = f"/api/v1/namespaces/{self.namespace}/serviceaccounts/{account}/token"
         token = (await self.kube.request("POST", route, body={"spec": {}}))["status"]["token"]
@@ -94,7 +139,7 @@ async def release(stack, kube):
     metadata = {"name": name, "labels": RESTRICTED}
     await kube.create(NAMESPACES, {**NAMESPACES.header, "metadata": metadata})
     yield release
-    await release.helm("uninstall", "--ignore-not-found")
+    await release.helm("uninstall", "--ignore-not-found", "--no-hooks")
     await kube.request("DELETE", PODS.path(name), body={"gracePeriodSeconds": 0})
 
 
@@ -147,6 +192,7 @@ async def test_the_main_job_runs_on_what_setup_and_the_chart_provide(
     # The server below runs on this machine, so it listens on loopback. `Server` would add QUICK.
     settings = {f"MOORAGE_{k.upper()}": v for k, v in (QUICK | {"host": "127.0.0.1"}).items()}
     release.values |= {"port": port, "publicUrl": origin, "settings": settings}
+    release.values["guard"] = {"port": stack.site.ports.choose("chart-guard")}
     chart = await package(CHART, tmp_path)
     definitions = await versions_of_definitions(kube)
 
@@ -154,6 +200,8 @@ async def test_the_main_job_runs_on_what_setup_and_the_chart_provide(
     try:
         notes = await release.helm("install", chart, "--wait", "--timeout=90s")
         assert "instancetypes.primehub.io was there already" in notes
+        assert "The guard is on" in notes
+        certificates = (await release.objects())["Secret"]
         release.values |= {"ingress": {"enabled": True}, "metrics": {"scrapeAnnotations": True}}
         await release.helm("upgrade", chart, "--wait", "--timeout=90s")
         pods = await until(release.pods, lambda pods: len(pods) == 2)
@@ -162,6 +210,9 @@ async def test_the_main_job_runs_on_what_setup_and_the_chart_provide(
     assert {pod["metadata"]["annotations"]["prometheus.io/port"] for pod in pods} == {str(port)}
 
     objects = await release.objects()
+    assert objects["Secret"] == certificates
+    [webhooks] = objects["MutatingWebhookConfiguration"]
+    await release.route_to_loopback(webhooks["webhooks"][0]["clientConfig"]["service"]["name"])
     spec = objects["Deployment"][0]["spec"]["template"]["spec"]
     [migration], [container] = spec["initContainers"], spec["containers"]
     assert (spec["enableServiceLinks"], container["args"]) == (False, ["serve"])
@@ -170,6 +221,7 @@ async def test_the_main_job_runs_on_what_setup_and_the_chart_provide(
     await connect_as_a_pod_does(kubeconfig, tmp_path, monkeypatch)
     await moorage(*migration["args"], env=await release.environment(migration))
     env = await release.environment(container) | {"MOORAGE_KUBECONFIG": str(kubeconfig)}
+    env |= await release.mount(spec, container, tmp_path)
     report = await moorage("doctor", env=env, status=None)
     # It also sees any pod that another test's server has left.
     findings = [each for each in report.split("\n\n") if "does not know the pod" not in each]
@@ -188,6 +240,8 @@ async def test_the_main_job_runs_on_what_setup_and_the_chart_provide(
         video = {"name": "video", "max": {GPU: 4}, "namespaces": ["video"]}
         tree = tree_text({"name": "root", "children": [{"name": "algorithm", "children": [video]}]})
         await main_job.test_four_p100_jobs_run_and_the_fifth_waits_for_one_to_end(world, tree)
+        too_large = await kube.create(JOB.resource, work(JOB.resource, "video", {GPU: 5}))
+        assert too_large["spec"]["suspend"]
     finally:
         try:
             await world.clear()
@@ -196,7 +250,15 @@ async def test_the_main_job_runs_on_what_setup_and_the_chart_provide(
 
     data = await data_in(kube, release.catalog)
     assert {kind for kind, _name in data} == {"Namespace", "InstanceType", "Image", CLAIMS.kind}
-    await release.helm("uninstall", "--wait")
+    try:
+        uninstalling = release.helm("uninstall", "--wait", "--timeout=60s")
+        _, said = await asyncio.gather(uninstalling, release.play_hook(tmp_path))
+        assert "Deleted the MutatingWebhookConfiguration" in said
+        assert not (await live(kube, too_large))["spec"]["suspend"]
+    finally:
+        job = too_large["metadata"]
+        await kube.delete(JOB.resource, "video", job["name"], job["uid"])
+        await kube.patch(NAMESPACES, None, "video", {"metadata": {"labels": {GUARDED: None}}})
     for each in (each for listed in objects.values() for each in listed):
         assert bool(await live(kube, each)) == (each["kind"] == "Namespace"), each
     assert await data_in(kube, release.catalog) == data
@@ -215,7 +277,7 @@ async def test_definitions_are_added_upgraded_kept_and_taken_over(kube, release,
         return found["spec"]["names"].get("shortNames")
 
     rule = {"apiGroups": ["tests.moorage.dev"], "resources": ["berths"], "verbs": ["list"]}
-    release.values["replicas"] = 0
+    release.values |= {"replicas": 0, "guard": {"enabled": False}}
     await kube.create(DEFINITIONS, definition(BUOYS, schema={}, shortNames=["theirs"]))
     first = await package(chart(definition(BERTHS), definition(BUOYS)), tmp_path)
     notes = await release.helm("install", first)
@@ -242,6 +304,18 @@ async def test_definitions_are_added_upgraded_kept_and_taken_over(kube, release,
     assert "cannot be used" in await release.helm("upgrade", chart(unfit), status=1)
 
 
+async def test_a_second_release_leaves_the_guard_to_the_first(kube, release, local_guard):
+    theirs = [each for each in local_guard.manifests if each["kind"] == "ValidatingAdmissionPolicy"]
+    await apply(kube, theirs)
+    try:
+        notes = await release.helm("install", CHART, "--dry-run=server")
+    finally:
+        for manifest in theirs:
+            await kube.request("DELETE", path_of(manifest))
+    assert "The guard is off, because another Moorage guards this cluster." in notes
+    assert "admissionregistration.k8s.io/v1" not in notes
+
+
 def definition(resource, schema=None, **names):
     group, version = resource.header["apiVersion"].split("/")
     keeping = {"x-kubernetes-preserve-unknown-fields": True}
@@ -257,7 +331,7 @@ def definition(resource, schema=None, **names):
 
 async def live(kube, manifest):
     kind, metadata = manifest["kind"], manifest["metadata"]
-    plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+    plural = (kind.lower() + ("es" if kind.endswith("s") else "s")).replace("ys", "ies")
     resource = Resource(manifest["apiVersion"], kind, plural)
     found = await kube.get(resource, metadata.get("namespace"), metadata["name"])
     return None if dig(found, "metadata", "deletionTimestamp") else found
