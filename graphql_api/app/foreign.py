@@ -3,7 +3,6 @@
 from graphql_api.app.launching import Launching
 from graphql_api.app.loops import Loop
 from graphql_api.app.management import Management
-from graphql_api.app.settings import Settings
 from graphql_api.foreign.driver import ForeignDriver
 from graphql_api.foreign.intake import Intake
 from graphql_api.foreign.seating import Seating
@@ -13,7 +12,7 @@ from graphql_api.workloads.spec import WorkloadKind
 
 
 class Foreign:
-    def __init__(self, settings: Settings, management: Management, launching: Launching) -> None:
+    def __init__(self, management: Management, launching: Launching) -> None:
         kube, trees, pods = management.stores.kube, management.trees, launching.census.pods
         self._follower = launching.follower
         self.watches = watches = Watches(kube)

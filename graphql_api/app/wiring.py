@@ -42,7 +42,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         await _migrate(stores.database)
         management = Management(settings, stores)
         launching = Launching(settings, management)
-        foreign = Foreign(settings, management, launching)
+        foreign = Foreign(management, launching)
         await management.catch_up.start_from_now()
         await management.last_good_tree.recall()
         await launching.sites.recall(launching.stored)

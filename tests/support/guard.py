@@ -15,7 +15,7 @@ from graphql_api.devstack.cluster_setup import apply, path_of
 from graphql_api.devstack.guard import LocalGuard
 from graphql_api.foreign.guard.reviews import MAKERS
 from graphql_api.foreign.kinds import JOB, KINDS, POD
-from graphql_api.foreign.marks import GUARDED, HELD
+from graphql_api.foreign.marks import GUARDED, HELD, RELEASED
 from graphql_api.identity.namespaces import namespace_manifest
 from tests.support.waiting import until
 from tests.support.work import work
@@ -86,10 +86,11 @@ class Guard:
         await self.covers(*names)
 
     async def covers(self, *namespaces):
-        """Waits until the API server calls the webhook there. The work in them is cleared."""
+        """Waits until the API server applies the guard there. The work in them is cleared."""
         self._namespaces.update(namespaces)
         for name in namespaces:
             await until(lambda name=name: self._holds_pods(name))
+            await until(lambda name=name: self._takes_forged_pods(name), False)
 
     async def user(self, namespace):
         """Kubernetes, as somebody who has the role `edit` there, also for the custom kinds."""
@@ -123,6 +124,10 @@ class Guard:
         with contextlib.suppress(Rejected, Unavailable):
             pod = await self._kube.create(PODS, work(PODS, namespace), dry_run=True)
             return dig(pod, "metadata", "labels", HELD)
+
+    async def _takes_forged_pods(self, namespace):
+        forged = work(PODS, namespace, metadata={"annotations": {RELEASED: "1"}})
+        return await _works(self._kube.create(PODS, forged, dry_run=True))
 
 
 async def _works(request):
