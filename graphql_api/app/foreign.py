@@ -7,6 +7,7 @@ from graphql_api.foreign.driver import ForeignDriver
 from graphql_api.foreign.intake import Intake
 from graphql_api.foreign.seating import Seating
 from graphql_api.foreign.units import Units
+from graphql_api.foreign.views.publisher import Publisher
 from graphql_api.foreign.watches import Watches
 from graphql_api.workloads.spec import WorkloadKind
 
@@ -38,6 +39,15 @@ class Foreign:
             trees=trees,
             leadership=launching.leadership,
         )
+        self.views = Publisher(
+            kube=kube,
+            units=units,
+            board=launching.board,
+            trees=trees,
+            outlook=launching.outlook,
+            leadership=launching.leadership,
+            job_copies=[mirror.freshness for mirror in watches.by_kind.values()],
+        )
         seating.listen(self._follower.look_at)
         units.listen(self._follow)
         for mirror in watches.mirrors:
@@ -47,6 +57,8 @@ class Foreign:
         return {
             **{f"the watch of others' {m.freshness.name}": m.run for m in self.watches.mirrors},
             "the queueing of others' jobs": self._intake.run,
+            **{f"the watch of {m.freshness.name}": m.run for m in self.views.mirrors},
+            "the views of the queues": self.views.run,
         }
 
     def _follow(self, uid: str) -> None:

@@ -85,6 +85,7 @@ def _health(
         management.git_sync,
         launching.sweeper,
         foreign.watches,
+        foreign.views,
         guarding,
         loops,
     )

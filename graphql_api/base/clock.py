@@ -14,6 +14,10 @@ def parse_time(text: str | None) -> datetime | None:
     return datetime.fromisoformat(text) if text else None
 
 
+def format_time(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%SZ}"
+
+
 def check_moment(field: str, moment: datetime | None) -> datetime | None:
     if moment and (moment.tzinfo is None or not 1 < moment.year < 9999):
         raise BadInput(field, "needs a usual year and a time zone; end it with Z for UTC")

@@ -86,6 +86,10 @@ class Outlook:
         decision = replace(decision, position=place.position)
         return replace(workload, status=replace(workload.status, decision=decision))
 
+    def positions(self, leaf: str) -> Mapping[str, int]:
+        """By id, from first to last."""
+        return self._room.queues().positions(leaf)
+
     async def estimated_start(self, workload_id: str) -> datetime | None:
         place = self._place(workload_id)
         if place is None or place.position > ESTIMATED_POSITIONS:
