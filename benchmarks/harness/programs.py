@@ -1,0 +1,65 @@
+"""The programs of the stack: starting Moorage among them, and watching their CPU time."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterator, Mapping
+from pathlib import Path
+
+import psutil
+
+from graphql_api.client.api import Client, http_client, sign_in
+from graphql_api.devstack.local_realm import ADMIN_USER
+from graphql_api.devstack.processes import answers, python_module
+from graphql_api.devstack.stack import Stack
+from graphql_api.install.realm import CLI_CLIENT
+
+_CHECKOUT = Path(__file__).parents[2]
+# Of one core, and the time that the stack gets to come down to it.
+_QUIET_LOAD, _QUIET_SECONDS, _QUIET_LOOKS = 0.25, 0.5, 20
+
+
+async def serve(stack: Stack, more: Mapping[str, str] | None = None) -> psutil.Process:
+    unlimited = {"MOORAGE_MAX_REQUESTS_PER_SECOND": "0", "PYTHONPATH": str(_CHECKOUT)}
+    env = {**stack.env, **unlimited, **(more or {})}
+    server = python_module("moorage", "graphql_api", "serve", env=env)
+    await stack.site.supervisor.start(server, answers(f"{env['MOORAGE_URL']}/readyz"))
+    return child("serve")
+
+
+@contextlib.asynccontextmanager
+async def signed_in(stack: Stack) -> AsyncIterator[Client]:
+    env = stack.env
+    issuer = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
+    async with http_client() as http:
+        token = await sign_in(http, issuer, CLI_CLIENT, ADMIN_USER, env["MOORAGE_ADMIN_PASSWORD"])
+        yield Client(http, env["MOORAGE_URL"], token)
+
+
+def child(word: str) -> psutil.Process:
+    children = psutil.Process().children()
+    [found] = (each for each in children if word in (each.name(), *each.cmdline()))
+    return found
+
+
+@contextlib.contextmanager
+def frozen(process: psutil.Process) -> Iterator[None]:
+    process.suspend()
+    try:
+        yield
+    finally:
+        process.resume()
+
+
+async def until_quiet() -> None:
+    """So that no trial pays for clearing up after the last."""
+    stack = psutil.Process().children()
+    for _ in range(_QUIET_LOOKS):
+        before = sum(map(cpu_seconds, stack))
+        await asyncio.sleep(_QUIET_SECONDS)
+        if sum(map(cpu_seconds, stack)) - before < _QUIET_LOAD * _QUIET_SECONDS:
+            return
+
+
+def cpu_seconds(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
