@@ -48,6 +48,7 @@ class Foreign:
             leadership=launching.leadership,
             job_copies=[mirror.freshness for mirror in watches.by_kind.values()],
         )
+        launching.retention.spare(self._intake.history)
         seating.listen(self._follower.look_at)
         units.listen(self._follow)
         for mirror in watches.mirrors:

@@ -1,6 +1,7 @@
 """Prunes the workloads and changes that ended long ago."""
 
 import logging
+from collections.abc import Awaitable, Callable, Collection
 from datetime import timedelta
 
 from graphql_api.backends.coordination import Leadership
@@ -11,6 +12,8 @@ from graphql_api.workloads.store import WorkloadStore
 
 # Small transactions, so that launches do not wait for them.
 _BATCH = 500
+
+_Need = Callable[[], Awaitable[Collection[str] | None]]
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +35,11 @@ class Retention:
         self._journal = journal
         self._census = census
         self._leadership = leadership
+        self._needs: list[_Need] = []
+
+    def spare(self, need: _Need) -> None:
+        """`need` gives the ids of workloads to keep, or None while it cannot tell."""
+        self._needs.append(need)
 
     async def prune(self) -> None:
         if not (self._keep and self._leadership.epoch and self._census.pods.freshness.fresh):
@@ -39,6 +47,10 @@ class Retention:
         before, workloads, changes = utc_now() - self._keep, 0, 0
         # Without its workload, a pod that is still there would be nobody's to delete.
         spared = {origin.workload_id for origin in self._census.own.values()}
+        for need in self._needs:
+            if (ids := await need()) is None:
+                return
+            spared.update(ids)
         while pruned := await self._stored.prune(before, spared, _BATCH):
             workloads += pruned
         while pruned := await self._journal.prune(before, _BATCH):

@@ -12,7 +12,7 @@ from graphql_api.foreign import patches
 from graphql_api.foreign.job import ForeignJob
 from graphql_api.foreign.seating import Seating
 from graphql_api.foreign.sightings import Scene, ending, sightings
-from graphql_api.foreign.units import Units, job_kind, job_uid
+from graphql_api.foreign.units import Units, job_kind
 from graphql_api.foreign.watches import Watches
 from graphql_api.pods.driver import recent_log
 from graphql_api.pods.observed import ObservedPod
@@ -51,10 +51,14 @@ class ForeignDriver:
             pod = self._pods.items[key].sighting
             assert pod
             # A lost node is its operator's business, unless Moorage is waiting for the pod to go.
-            is_watched = not scene.is_running or self._is_reachable(pod.node) or _is_leaving(scene)
+            is_watched = not scene.is_running or self._is_reachable(pod.node)
             live[place] = pod if is_watched else replace(pod, node=None)
-        ended = (pod for _key, pod in self._seating.pods_of(job_uid(workload)) if not pod.footprint)
-        return sightings(scene, live, has_progressed=any(ended))
+        ended = self._seating.ended(workload)
+        if scene.job and scene.job.end:
+            # So that each place has a node, and its log is saved.
+            kept = ((place, self._pods.items.get(key)) for place, key in ended.items())
+            live = {place: seen.sighting for place, seen in kept if seen and seen.sighting} | live
+        return sightings(scene, live, has_progressed=bool(ended))
 
     def ending(self, workload: Workload) -> Ending | None:
         return ending(self.scene(workload))
@@ -65,7 +69,8 @@ class ForeignDriver:
 
     async def start(self, workload: Workload) -> None:
         job = self._units.job_of(workload)
-        if job is None or not job.is_held:
+        # It may have been edited since the follower looked.
+        if job is None or not job.is_held or self.ending(workload):
             return
         patch, changes_templates = patches.release(job, workload, self._inventory.fleet)
         try:
@@ -96,8 +101,7 @@ class ForeignDriver:
         return None
 
     async def log(self, workload: Workload, pod: str, tail: int) -> str | None:
-        """Kubernetes keeps the pods of a job that has ended, and with them their logs."""
-        key = self._seating.seated(workload).get(pod)
+        key = self._seating.pod_in(workload, pod)
         return await recent_log(self._kube, key, tail) if key else None
 
     async def _patch(self, job: ForeignJob, patch: list[Document]) -> None:
@@ -108,7 +112,3 @@ class ForeignDriver:
     def _is_reachable(self, name: str | None) -> bool:
         node = self._inventory.nodes.get(None, name) if name else None
         return node is not None and node.ready
-
-
-def _is_leaving(scene: Scene) -> bool:
-    return scene.job is not None and scene.job.is_deleted

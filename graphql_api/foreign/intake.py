@@ -1,18 +1,20 @@
 """Runs on the leader: submits a workload for each held job, and withdraws outdated ones."""
 
 import asyncio
+import logging
 from collections.abc import Collection
-from itertools import count, islice
+from itertools import islice
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.base.clock import utc_now
+from graphql_api.base.errors import Unavailable
 from graphql_api.base.names import digest
 from graphql_api.base.signals import Signal
 from graphql_api.foreign.driver import ForeignDriver
 from graphql_api.foreign.job import ForeignJob
-from graphql_api.foreign.sightings import CHANGED, STARTED_BY_OTHERS
+from graphql_api.foreign.sightings import CHANGED, DELETED, STARTED_BY_OTHERS
 from graphql_api.foreign.sizing import spec_of
-from graphql_api.foreign.units import Units
+from graphql_api.foreign.units import Units, job_uid
 from graphql_api.foreign.watches import Watches
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads import store
@@ -25,6 +27,9 @@ from graphql_api.workloads.transitions import NEVER_FITS, after_withdrawal
 _MOST_AT_ONCE = 200
 # So that a burst of jobs makes a few large commits.
 _PAUSE_SECONDS = 0.05
+_RETRY_SECONDS = 1
+
+log = logging.getLogger(__name__)
 
 
 class Intake:
@@ -71,6 +76,16 @@ class Intake:
             await self._reconcile(epoch, uids)
             await asyncio.sleep(0 if len(uids) == _MOST_AT_ONCE else _PAUSE_SECONDS)
 
+    async def history(self) -> set[str] | None:
+        """The workloads that tell whether a job may be queued again. None while that is unknown."""
+        if not all(map(self._watches.is_fresh, self._watches.by_kind)):
+            return None
+        uids = [uid for uid, unit in self._units.by_uid.items() if not unit.job.end]
+        found: set[str] = set()
+        for start in range(0, len(uids), _MOST_AT_ONCE):
+            found.update(*(await self._workload_ids(uids[start : start + _MOST_AT_ONCE])).values())
+        return found
+
     def _look_at(self, uid: str) -> None:
         workload = self._units.unfinished.get(uid)
         if workload is None or workload.open_attempt is None:
@@ -98,24 +113,36 @@ class Intake:
                 written += [await store.insert(connection, newcomers)] if newcomers else []
             await self._board.sync(*written)
         for uid in uids:
-            await self._take_back_if_stray(uid)
+            try:
+                await self._take_back_if_stray(uid)
+            except Unavailable as error:
+                # Other jobs must not wait for this one.
+                log.warning("cannot take back the job %s yet: %s", uid, error)
+                asyncio.get_running_loop().call_later(_RETRY_SECONDS, self._look_at, uid)
 
     async def _newcomers(self, uids: Collection[str]) -> list[Workload]:
-        """The ids of a job's workloads follow from its uid, so none is ever submitted twice."""
-        jobs, newcomers = [job for uid in uids if (job := self._unqueued(uid))], []
-        latest: dict[str, Workload] = {}
-        for number in count(1):
-            if not jobs:
-                break
-            ids = {job.uid: f"foreign-{digest(job.uid, str(number), length=20)}" for job in jobs}
-            page = await self._stored.page(Filter(ids=ids.values()), before=None, limit=len(ids))
-            found = {each.id: each for each in page}
-            for job in [job for job in jobs if ids[job.uid] not in found]:
-                if workload := await self._next_workload(job, ids[job.uid], latest.get(job.uid)):
-                    newcomers.append(workload)
-            jobs = [job for job in jobs if ids[job.uid] in found]
-            latest = {job.uid: found[ids[job.uid]] for job in jobs}
-        return newcomers
+        earlier = await self._workload_ids([uid for uid in uids if self._unqueued(uid)])
+        last = [ids[-1] for ids in earlier.values() if ids]
+        page = (
+            await self._stored.page(Filter(ids=last), before=None, limit=len(last)) if last else []
+        )
+        latest, newcomers = {job_uid(each): each for each in page}, []
+        for uid, ids in earlier.items():
+            if job := self._unqueued(uid):
+                next_id = _workload_id(uid, len(ids) + 1)
+                newcomers.append(await self._next_workload(job, next_id, latest.get(uid)))
+        return list(filter(None, newcomers))
+
+    async def _workload_ids(self, uids: Collection[str]) -> dict[str, list[str]]:
+        """Those that are stored, oldest first."""
+        found: dict[str, list[str]] = {uid: [] for uid in uids}
+        while uids:
+            ids = {_workload_id(uid, len(found[uid]) + 1): uid for uid in uids}
+            stored = await self._stored.headings(Filter(ids=ids), len(ids))
+            uids = [ids[each.id] for each in stored]
+            for each in stored:
+                found[ids[each.id]].append(each.id)
+        return found
 
     def _unqueued(self, uid: str) -> ForeignJob | None:
         unit = self._units.by_uid.get(uid)
@@ -127,13 +154,10 @@ class Intake:
     async def _next_workload(
         self, job: ForeignJob, workload_id: str, latest: Workload | None
     ) -> Workload | None:
-        """A job that was cancelled, or has spent its retries, stays held until it is changed."""
         spec = spec_of(job, self._watches.defaults(job.namespace))
-        if latest:
-            reason = latest.status.reason
-            is_new = reason in (CHANGED, STARTED_BY_OTHERS) or latest.spec.request != spec.request
-            is_possible = reason == NEVER_FITS and not (await self._outlook.refusal(spec))[1]
-            if not (latest.is_final and (is_new or is_possible)):
+        if latest and not is_due_again(job, latest):
+            is_refused = latest.is_final and latest.status.reason == NEVER_FITS
+            if not is_refused or (await self._outlook.refusal(spec))[1]:
                 self._units.recall(latest)
                 return None
         tree = self._trees.current
@@ -144,6 +168,23 @@ class Intake:
         """A deposed leader may release a job late. One that SQL does not know is left to run."""
         unit = self._units.by_uid.get(uid)
         if unit and unit.workload and unit.workload.attempt and not unit.workload.open_attempt:
-            is_stray = self._driver.scene(unit.workload).is_released
+            # One that only seemed to be deleted has done nothing to lose its progress for.
+            was_missed = unit.workload.status.reason == DELETED
+            is_stray = not was_missed and self._driver.scene(unit.workload).is_released
             if is_stray and self._driver.can_see(unit.workload):
                 await self._driver.take_back(unit.job)
+
+
+def is_due_again(job: ForeignJob, latest: Workload) -> bool:
+    """A job that was cancelled, or has spent its retries, stays held until it is changed."""
+    status, note = latest.status, job.release
+    # One that is here was not deleted. A new leader's watch may have been behind.
+    is_withdrawn = status.reason in (CHANGED, DELETED, STARTED_BY_OTHERS) and not status.cancelled
+    as_stopped = note.fingerprint if note and note.workload == latest.id else None
+    is_edited = job.fingerprint != (as_stopped or latest.spec.request["fingerprint"])
+    return latest.is_final and (is_withdrawn or is_edited)
+
+
+def _workload_id(uid: str, number: int) -> str:
+    """It follows from the job's uid, so none is ever submitted twice."""
+    return f"foreign-{digest(uid, str(number), length=20)}"

@@ -1,11 +1,15 @@
 """The little that Moorage keeps of each object of a queued kind."""
 
+import contextlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from graphql_api.backends.mirror import Key
 from graphql_api.base.documents import Document, dig
-from graphql_api.base.names import digest
+from graphql_api.base.names import as_label, digest
+from graphql_api.base.quantities import parse_resources
 from graphql_api.foreign import marks
 from graphql_api.foreign.kind import End, JobKind, Part, Pointer
 from graphql_api.foreign.kinds import KINDS, POD
@@ -14,7 +18,12 @@ from graphql_api.quota.written import PREEMPTIBLE
 
 PRIORITY = "scheduling.x-k8s.io/priority"
 
+_NO_PRIORITY = f'the annotation {PRIORITY} must be a whole number, such as "9"'
 _MOST_PODS = 5000
+# A longer one is as good as none, and would overflow a date.
+_LONGEST_DEADLINE_SECONDS = 10 * 365 * 24 * 3600
+# The name of a place has the workload's id too, and must be a DNS label.
+_LONGEST_ROLE = 18
 _PARENT_KINDS = {kind.name for kind in KINDS if kind is not POD}
 _CONSTRAINTS = ("nodeSelector", "affinity")
 _OTHER_FIELDS = ("tolerations", "resources", "overhead", "runtimeClassName")
@@ -66,10 +75,10 @@ class ForeignJob:
     def key(self) -> Key:
         return Key(self.namespace, self.name)
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """It changes with all that a workload is made from, but not with the job's progress."""
-        roles = [(r.name, r.count, r.extra, r.gpu_classes, r.pod_spec) for r in self.roles]
+        roles = [(r.name, r.count, r.extra, r.gpu_classes, _exact(r.pod_spec)) for r in self.roles]
         terms = [roles, self.priority, self.is_shielded, self.deadline_seconds]
         return digest(json.dumps(terms, sort_keys=True))
 
@@ -106,19 +115,23 @@ def decode_job(kind: JobKind, manifest: Document) -> ForeignJob:
 def _request(kind: JobKind, manifest: Document, release: ReleaseNote | None) -> Document:
     try:
         parts = list(kind.parts(manifest))
-        roles = tuple(_role(part, parts, release) for part in parts if part.count)
+        named = zip(_names(parts), parts, strict=True)
+        roles = tuple(_role(name, part, release) for name, part in named if part.count)
         if not 0 < sum(role.count for role in roles) <= _MOST_PODS:
             raise ValueError(f"it must have between 1 and {_MOST_PODS} pods at once")
         holders = (manifest, *(part.template for part in parts))
         deadline = dig(manifest, *kind.deadline)
+        has_deadline = isinstance(deadline, int) and 0 < deadline <= _LONGEST_DEADLINE_SECONDS
+        priority = _priority(manifest)
+        # It keeps its roles, so that a mistyped annotation does not stop a job that runs.
         return {
             "roles": roles,
-            "priority": _priority(manifest),
+            "priority": priority or 0,
             "is_shielded": any(
                 dig(h, "metadata", "labels", PREEMPTIBLE) == "false" for h in holders
             ),
-            "deadline_seconds": deadline if isinstance(deadline, int) and deadline > 0 else None,
-            "problem": kind.problem(manifest),
+            "deadline_seconds": int(deadline) if has_deadline else None,
+            "problem": _NO_PRIORITY if priority is None else kind.problem(manifest),
         }
     except ValueError as error:
         return {"problem": str(error)}
@@ -127,17 +140,23 @@ def _request(kind: JobKind, manifest: Document, release: ReleaseNote | None) -> 
         return {"problem": f"its spec does not have the shape of a {kind.name}"}
 
 
-def _priority(manifest: Document) -> int:
+def _priority(manifest: Document) -> int | None:
     text = dig(manifest, "metadata", "annotations", PRIORITY) or "0"
-    if not (text.removeprefix("-").isdecimal() and len(text) < 10):
-        raise ValueError(f'the annotation {PRIORITY} must be a whole number, such as "9"')
-    return int(text)
+    return int(text) if text.removeprefix("-").isdecimal() and len(text) < 10 else None
 
 
-def _role(part: Part, parts: list[Part], release: ReleaseNote | None) -> Role:
-    namesakes = [each for each in parts if each.name.lower() == part.name.lower()]
-    place = next(index for index, each in enumerate(namesakes) if each is part)
-    name = part.name.lower() + (f"-{place + 1}" if place else "")
+def _names(parts: list[Part]) -> Iterator[str]:
+    """Short and distinct, whatever its owner has written."""
+    taken = set()
+    for number, part in enumerate(parts, 1):
+        name = as_label(part.name.lower())[:_LONGEST_ROLE].rstrip("-")
+        while name in taken:
+            name += f"-{number}"
+        taken.add(name)
+        yield name
+
+
+def _role(name: str, part: Part, release: ReleaseNote | None) -> Role:
     spec = part.template["spec"]
     constraints = _only(spec, *_CONSTRAINTS)
     classes = dig(part.template, "metadata", "annotations", marks.GPU_CLASSES) or ""
@@ -158,6 +177,18 @@ def _role(part: Part, parts: list[Part], release: ReleaseNote | None) -> Role:
         },
         constraints=constraints,
     )
+
+
+def _exact(value: object, field: str = "") -> object:
+    """An operator writes its job back with 0.5 as "500m", and that is no edit."""
+    if isinstance(value, list):
+        return [_exact(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if field in ("requests", "limits"):
+        with contextlib.suppress(ValueError):
+            return parse_resources(value)
+    return {name: _exact(each, name) for name, each in value.items() if each != {}}
 
 
 def _only(document: Document, *fields: str) -> Document:

@@ -5,7 +5,8 @@ from functools import partial
 
 from graphql_api.backends.resources import PODS, Resource
 from graphql_api.base.documents import Document, dig
-from graphql_api.base.quantities import CPU, MEMORY, MIB, total
+from graphql_api.base.names import shortened
+from graphql_api.base.quantities import CPU, MEMORY, MIB, Resources, parse_resources, total
 from graphql_api.foreign.kind import End, JobKind, Part, Pointer, at
 from graphql_api.pods.observed import sighting_of
 from graphql_api.workloads.model import PodPhase
@@ -14,6 +15,7 @@ _RAY_SUBMITTER = {CPU: 500, MEMORY: 200 * MIB}
 _RAY_AUTOSCALER = {CPU: 500, MEMORY: 512 * MIB}
 # What KubeRay takes for no limit.
 _UNBOUNDED = 2**31 - 1
+_LONGEST_TEXT = 1000
 
 
 def _part(job: Document, name: str, pointer: Pointer, count: int = 1, **more: object) -> Part:
@@ -39,6 +41,15 @@ def _reported(job: Document, field: str) -> list[Document]:
     return [each for each in entries if isinstance(each, dict)]
 
 
+def _end(has_succeeded: bool, said: object) -> End:
+    """An operator's words are stored, and its status need not have a schema."""
+    reason, message = (
+        shortened(text.replace("\0", ""), _LONGEST_TEXT) if isinstance(text, str) else None
+        for text in (dig(said, "reason"), dig(said, "message"))
+    )
+    return End(has_succeeded, reason, message)
+
+
 def _has_no_active(field: str, job: Document) -> bool:
     return not any(each.get("active") for each in _reported(job, field))
 
@@ -47,7 +58,7 @@ def _by_condition(success: str) -> Callable[[Document], End | None]:
     def end(job: Document) -> End | None:
         for each in _reported(job, "conditions"):
             if each.get("status") == "True" and each.get("type") in (success, "Failed"):
-                return End(each["type"] == success, each.get("reason"), each.get("message"))
+                return _end(each["type"] == success, each)
         return None
 
     return end
@@ -74,8 +85,20 @@ def _job_set_parts(job: Document) -> Iterator[Part]:
 
 
 def _kubeflow_parts(field: str, job: Document) -> Iterator[Part]:
+    elastic = dig(job, "spec", "elasticPolicy")
     for role, each in sorted((dig(job, "spec", field) or {}).items()):
-        yield _part(job, role, ("spec", field, role, "template"), _number(each, "replicas"))
+        count = _number(each, "replicas")
+        if role.lower() == "worker" and dig(elastic, "metrics"):
+            # Its operator then sets up an autoscaler.
+            count = max(count, _number(elastic, "maxReplicas", count))
+        yield _part(job, role, ("spec", field, role, "template"), count)
+
+
+def _ray_autoscaler(cluster: object) -> Resources:
+    own = dig(cluster, "autoscalerOptions", "resources")
+    if own is None:
+        return _RAY_AUTOSCALER
+    return parse_resources(dig(own, "limits")) | parse_resources(dig(own, "requests"))
 
 
 def _ray_parts(
@@ -83,7 +106,7 @@ def _ray_parts(
 ) -> Iterator[Part]:
     cluster = at(job, root)
     scales = bool(dig(cluster, "enableInTreeAutoscaling"))
-    sidecars = total([*[_RAY_AUTOSCALER] * scales, *[_RAY_SUBMITTER] * submits])
+    sidecars = total([*[_ray_autoscaler(cluster)] * scales, *[_RAY_SUBMITTER] * submits])
     yield _part(job, "head", (*root, "headGroupSpec", "template"), extra=sidecars)
     for index, group in enumerate(dig(cluster, "workerGroupSpecs") or ()):
         name = group.get("groupName") or f"workers-{index}"
@@ -109,7 +132,7 @@ def _ray_job_end(job: Document) -> End | None:
     said = partial(dig, job, "status")
     if said("jobDeploymentStatus") not in ("Complete", "Failed", "ValidationFailed"):
         return None
-    return End(said("jobStatus") == "SUCCEEDED", said("reason"), said("message"))
+    return _end(said("jobStatus") == "SUCCEEDED", job["status"])
 
 
 def _ray_job_problem(job: Document) -> str | None:

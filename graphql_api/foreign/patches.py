@@ -42,8 +42,9 @@ def release(job: ForeignJob, workload: Workload, fleet: Fleet) -> tuple[list[Doc
 def take_back(job: ForeignJob) -> list[Document]:
     assert job.kind.suspend
     assert job.release
-    note = _noted(job, replace(job.release, attempt=None))
-    return [_test(("metadata", "uid"), job.uid), *note, _set(job.kind.suspend, True)]
+    note = _noted(job, replace(job.release, attempt=None, fingerprint=job.fingerprint))
+    # A deposed leader's patch must not undo a later release.
+    return [*_if_unchanged(job), *note, _set(job.kind.suspend, True)]
 
 
 def _terms_of_type(job: ForeignJob, role: Role, workload: Workload, fleet: Fleet) -> list[Document]:

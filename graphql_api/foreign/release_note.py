@@ -25,6 +25,8 @@ class ReleaseNote:
     # None once it has been taken back.
     attempt: int | None
     added: dict[str, Added] = field(default_factory=dict)
+    # The job's, when it was taken back. It may have been edited as it ran.
+    fingerprint: str | None = None
 
     def encode(self) -> str:
         return _ADAPTER.dump_json(self, exclude_defaults=True).decode()

@@ -13,9 +13,10 @@ from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.model import Attempt, Ending, Phase, PodPhase, Workload
 
 CHANGED = "Changed"
+DELETED = "Deleted"
 STARTED_BY_OTHERS = "StartedByOthers"
 
-_DELETED = Ending(Phase.CANCELLED, "Deleted", "Its object was deleted.")
+_DELETED = Ending(Phase.CANCELLED, DELETED, "Its object was deleted.")
 _CHANGED = Ending(Phase.CANCELLED, CHANGED, "Its object was changed, and is queued anew.")
 _STARTED_BY_OTHERS = Ending(
     Phase.CANCELLED, STARTED_BY_OTHERS, "Somebody else released it. Its pods count as they run."
@@ -44,14 +45,20 @@ class Scene:
 
     @property
     def is_running(self) -> bool:
+        return self.is_released and self.is_let_go
+
+    @property
+    def is_let_go(self) -> bool:
+        """Whether its operator keeps its pods going, whoever released it."""
         job = self.job
-        return bool(job and self.is_released and not (job.is_held or job.end or self.is_gone))
+        return bool(job and not (job.is_held or job.end or job.is_deleted or self.is_gone))
 
 
 def ending(scene: Scene) -> Ending | None:
     """Why the workload must end, whether it waits or runs, whatever its pods do."""
     job, spec = scene.job, scene.workload.spec
-    if job and job.end and not job.is_deleted:
+    # A pod that is deleted ends for that reason. A job may be deleted for having ended.
+    if job and job.end and not (job.is_deleted and spec.runs_once):
         outcome = Phase.SUCCEEDED if job.end.has_succeeded else Phase.FAILED
         is_open = scene.workload.open_attempt is not None
         return None if is_open else Ending(outcome, job.end.reason, job.end.message)
@@ -72,20 +79,21 @@ def sightings(
     scene: Scene, pods: Mapping[str, Sighting], *, has_progressed: bool
 ) -> dict[str, Sighting]:
     """One for each place that is in use. `pods` are the live ones, by their place."""
-    job, attempt = scene.job, scene.attempt
-    blank = Sighting(uid=scene.workload.spec.request["uid"], phase=PodPhase.RUNNING)
+    job, attempt, spec = scene.job, scene.attempt, scene.workload.spec
+    blank = Sighting(uid=spec.request["uid"], phase=PodPhase.RUNNING)
     if job and job.end:
         phase = PodPhase.SUCCEEDED if job.end.has_succeeded else PodPhase.FAILED
         end = replace(blank, phase=phase, reason=job.end.reason, message=job.end.message)
+        end = replace(end, exit_code=job.end.exit_code, is_deleted=job.is_deleted)
         return {
-            place.name: replace(
-                end, node=place.node, exit_code=job.end.exit_code, is_deleted=job.is_deleted
-            )
+            place.name: replace(end, node=pods.get(place.name, place).node)
             for place in attempt.pods
         }
     if job and scene.is_running:
         has_begun = has_progressed or attempt.started_at is not None
         return dict(_of_running(job, attempt, blank, pods, has_begun=has_begun))
+    if scene.is_let_go:
+        return {}  # Somebody else has released it, so its pods will not go.
     stopping = {name: replace(blank, phase=pod.phase, node=pod.node) for name, pod in pods.items()}
     was_started = scene.is_released or any(place.uid for place in attempt.pods)
     # Until its operator has acted, it may create more. A pod on a lost node never says more.

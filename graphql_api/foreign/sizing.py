@@ -14,6 +14,8 @@ from graphql_api.workloads.spec import Party, PodSet, WorkloadKind, WorkloadSpec
 
 # HAMi's scheduler deals in these, and no node lists them.
 _OF_A_CARD = (SHARE_IN_MIB, "nvidia.com/gpumem-percentage", "nvidia.com/gpucores")
+# Of one pod. Admission lists the cards one by one.
+_MOST_GPUS = 1024
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,9 @@ def spec_of(job: ForeignJob, defaults: Defaults) -> WorkloadSpec:
 
 def outgrows(job: ForeignJob, spec: WorkloadSpec, places: Mapping[str, int]) -> bool:
     """Whether it needs more now than it was admitted for. `places` still hold quota, by role."""
+    if job.fingerprint == spec.request["fingerprint"]:
+        # Its size is not worked out again, since the namespace's defaults bear on that.
+        return any(role.needed > places.get(role.name, 0) for role in job.roles)
     try:
         now = spec_of(job, Defaults()).pod_sets
     except ValueError:
@@ -73,11 +78,11 @@ def _pod_set(job: ForeignJob, role: Role, defaults: Defaults) -> PodSet:
             total([effective({"spec": spec}, side), role.extra]) for side in ("requests", "limits")
         )
         check_constraints(spec)
+        gpus = _gpus(requests, role.gpu_classes)
     except ValueError as error:
         raise ValueError(f"in its {role.name} pods, {error}") from None
     except (AttributeError, KeyError, TypeError):
         raise ValueError(f"the template of its {role.name} pods is malformed") from None
-    gpus = _gpus(requests, role.gpu_classes)
     tolerations = tuple(spec.get("tolerations", ()))
     if gpus and is_template:
         # Clouds taint their GPU nodes, and give this to each pod that asks for a GPU.
@@ -97,6 +102,8 @@ def _gpus(requests: Resources, classes: tuple[str, ...]) -> Gpus | None:
     resource = next(filter(is_gpu, devices), None) or (devices[0] if classes and devices else None)
     if resource is None:
         return None
+    if requests[resource] > _MOST_GPUS:
+        raise ValueError(f"{resource} must be at most {_MOST_GPUS}")
     share = requests.get(SHARE_IN_MIB, 0) // requests[resource] * MIB
     return Gpus(resource, requests[resource], classes, share or None, is_written=True)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from graphql_api.foreign.job import ForeignJob
-from graphql_api.foreign.sizing import Defaults, spec_of
+from graphql_api.foreign.sizing import spec_of
 from graphql_api.foreign.watches import Watches
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads.board import Board
@@ -42,7 +42,8 @@ class Units:
         self._listeners: list[Callable[[str], None]] = []
         watches.listen(self._job_changed)
         board.listen(self.note)
-        trees.changed.listen(self._tree_changed)
+        watches.listen_to_defaults(self._look_at_held)
+        trees.changed.listen(self._look_at_held)
 
     def listen(self, listener: Callable[[str], None]) -> None:
         """`listener` gets a job's uid when it, or its workload, appears, changes or goes."""
@@ -80,8 +81,9 @@ class Units:
         if self._update(job.uid) or job.uid in self.unfinished:
             self._tell(job.uid)
 
-    def _tree_changed(self) -> None:
-        for uid in [uid for uid, job in self._watches.by_uid.items() if job.is_held]:
+    def _look_at_held(self, namespace: str | None = None) -> None:
+        held = (job for job in self._watches.by_uid.values() if job.is_held)
+        for uid in [job.uid for job in held if namespace in (None, job.namespace)]:
             if self._update(uid):
                 self._tell(uid)
 
@@ -90,7 +92,7 @@ class Units:
         old, job = self.by_uid.pop(uid, None), self._watches.by_uid.get(uid)
         workload = workload or self.unfinished.get(uid) or (old.workload if old else None)
         if job and (workload or self.covers(job)):
-            self.by_uid[uid] = Unit(_with_problem(job) if job.is_held else job, workload)
+            self.by_uid[uid] = Unit(self._with_problem(job) if job.is_held else job, workload)
         return self.by_uid.get(uid) != old
 
     def covers(self, job: ForeignJob) -> bool:
@@ -105,10 +107,12 @@ class Units:
         for listener in self._listeners:
             listener(uid)
 
-
-def _with_problem(job: ForeignJob) -> ForeignJob:
-    try:
-        spec_of(job, Defaults())
-    except ValueError as error:
-        return replace(job, problem=job.problem or str(error))
-    return job
+    def _with_problem(self, job: ForeignJob) -> ForeignJob:
+        """One that has an unfinished workload has been sized already."""
+        if job.problem or job.uid in self.unfinished:
+            return job
+        try:
+            spec_of(job, self._watches.defaults(job.namespace))
+        except ValueError as error:
+            return replace(job, problem=str(error))
+        return job

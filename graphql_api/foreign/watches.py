@@ -36,12 +36,22 @@ class Watches:
         self._runtimes = Mirror(kube, _RUNTIME_CLASSES, lambda manifest: manifest)
         self.mirrors: Sequence[Mirror[Any]] = (*self.by_kind.values(), self._ranges, self._runtimes)
         self._listeners: list[Callable[[ForeignJob], None]] = []
+        self._owner_listeners: list[Callable[[ForeignJob], None]] = []
         for mirror in self.by_kind.values():
             mirror.listen(self._changed)
 
     def listen(self, listener: Callable[[ForeignJob], None]) -> None:
         """`listener` gets each new version of a job, and its last one again once it has gone."""
         self._listeners.append(listener)
+
+    def listen_to_owners(self, listener: Callable[[ForeignJob], None]) -> None:
+        """`listener` gets each job that appears, or that another may be charged for now."""
+        self._owner_listeners.append(listener)
+
+    def listen_to_defaults(self, listener: Callable[[str | None], None]) -> None:
+        """`listener` gets the namespace whose defaults have changed, or None for all."""
+        self._ranges.listen(lambda key, _old, _new: listener(key.namespace))
+        self._runtimes.listen(lambda _key, _old, _new: listener(None))
 
     def is_fresh(self, kind: str) -> bool:
         mirrors = (self.by_kind[kind], self._ranges, self._runtimes)
@@ -82,9 +92,16 @@ class Watches:
             self.by_uid[new.uid] = new
             if new.parent and not new.is_marked:
                 self._children[new.parent].add(new.uid)
+        if new and (old and _lineage(old)) != _lineage(new):
+            for listener in self._owner_listeners:
+                listener(new)
         for job in {each.uid: each for each in (old, new) if each}.values():
             for listener in self._listeners:
                 listener(job)
+
+
+def _lineage(job: ForeignJob) -> object:
+    return job.uid, None if job.is_marked else job.parent
 
 
 def _container_ranges(manifest: Document) -> tuple[Document, ...]:

@@ -23,16 +23,16 @@ def workload_of(manifest, defaults=None):
     return queued(spec_of(seen(manifest), defaults or Defaults()))
 
 
-def decided(manifest, nodes, quota_tree=None):
+def decided(manifest, nodes, quota_tree=None, defaults=None):
     """Its workload after admission, and the fleet."""
-    workload, where = workload_of(manifest), site(nodes, quota_tree)
+    workload, where = workload_of(manifest, defaults), site(nodes, quota_tree)
     applicant = applicant_for(Applicant.of(workload), None, quota_tree)
     [decision] = admit(Ledger(), [applicant], where, NOW)
     return after_decision(workload, applicant, decision, NOW), where.hardware.fleet
 
 
-def released(manifest, nodes):
-    workload, fleet = decided(manifest, nodes)
+def released(manifest, nodes, defaults=None):
+    workload, fleet = decided(manifest, nodes, defaults=defaults)
     return workload, patched(manifest, patches.release(seen(manifest), workload, fleet)[0])
 
 

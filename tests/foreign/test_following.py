@@ -3,18 +3,25 @@
 from dataclasses import replace
 from datetime import timedelta
 
-from graphql_api.backends.mirror import Key
 from graphql_api.base.documents import merged
 from graphql_api.foreign import patches
-from graphql_api.foreign.seating import seats
+from graphql_api.foreign.intake import is_due_again
+from graphql_api.foreign.job import PRIORITY
 from graphql_api.foreign.sightings import Scene, ending, sightings
-from graphql_api.workloads.census import Footprint
+from graphql_api.foreign.sizing import Defaults
 from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.model import PodPhase
-from graphql_api.workloads.transitions import News, Patience, after_eviction, after_news
-from tests.builders import GPU, K80, NOW, cases, node
+from graphql_api.workloads.transitions import (
+    News,
+    Patience,
+    after_cancel,
+    after_eviction,
+    after_news,
+    after_withdrawal,
+)
+from tests.builders import K80, NOW, cases, node
 from tests.foreign.objects import patched, released, seen, workload_of
-from tests.support.foreign import job, ray_job, template
+from tests.support.foreign import job, template
 
 MINUTE = timedelta(minutes=1)
 PATIENCE = Patience(
@@ -22,6 +29,7 @@ PATIENCE = Patience(
 )
 RUNS = Sighting(uid="p", phase=PodPhase.RUNNING, node="k")
 WAITS = Sighting(uid="p", phase=PodPhase.PENDING, reason="Unschedulable", unschedulable_since=NOW)
+DELETING = {"metadata": {"deletionTimestamp": "now"}}
 COMPLETE = {"status": {"conditions": [{"type": "Complete", "status": "True"}]}}
 
 
@@ -82,6 +90,11 @@ def test_its_start(pods, options, wanted):
             (RUNS, RUNS),
             ("RUNNING", None, 2),
         ),
+        "its priority is mistyped": (
+            {"metadata": {"annotations": {PRIORITY: "high"}}},
+            (RUNS, RUNS),
+            ("RUNNING", None, 2),
+        ),
         "it completes": (COMPLETE, (), ("SUCCEEDED", None, 0)),
         "it grows": ({"spec": {"parallelism": 3}}, (RUNS, RUNS), ("STOPPING", "Changed", 2)),
         "its pods grow": ({"spec": {"template": template(2)}}, (RUNS,), ("STOPPING", "Changed", 2)),
@@ -134,7 +147,7 @@ def test_a_victims_pod_on_a_lost_node_is_given_up_on():
         "nothing": ({"status": {"startTime": "then"}}, None),
         "its size": ({"spec": {"parallelism": 2}}, "Changed"),
         "somebody releases it": ({"spec": {"suspend": False}}, "StartedByOthers"),
-        "it is being deleted": ({"metadata": {"deletionTimestamp": "now"}}, "Deleted"),
+        "it is being deleted": (DELETING, "Deleted"),
     },
 )
 def test_a_waiting_job_is_withdrawn_when_it_changes(change, reason):
@@ -143,18 +156,59 @@ def test_a_waiting_job_is_withdrawn_when_it_changes(change, reason):
     assert (ending(scene) is None) == (reason is None)
 
 
-def test_pods_take_the_places_of_their_size_and_stopping_ones_make_way():
-    workload, _ = released(ray_job(workers=1, submissionMode="HTTPMode"), [node("k", K80)])
+def test_one_that_is_deleted_as_it_fails_has_failed():
+    workload, manifest = two_pods()
+    failed = {"conditions": [{"type": "Failed", "status": "True", "reason": "Backoff"}]}
+    last = merged(manifest, DELETING | {"status": failed})
+    assert state(look(workload, last, is_gone=True)) == ("FAILED", "Backoff", 0)
 
-    def seated(before=(), **pods):
-        found = seats(workload, {Key("lab", name): pod for name, pod in pods.items()}, dict(before))
-        return found, {place.name: pod.name for place, pod in found.items()}
 
-    head = Footprint(requests={"cpu": 1000}, limits={}, node="k")
-    with_sidecar = replace(head, requests={GPU: 1, "cpu": 1000})
-    before, names = seated(a=with_sidecar, b=head)
-    assert names == {"w1-1-gpu-0": "a", "w1-1-head-0": "b"}
-    assert seated(before, a=with_sidecar, b=head, _extra=head)[1] == names
-    stopping = replace(with_sidecar, is_terminating=True)
-    assert seated(before, a=stopping, b=head)[1] == names
-    assert seated(before, a=stopping, b=head, c=with_sidecar)[1] == names | {"w1-1-gpu-0": "c"}
+def test_a_finalizer_keeps_no_quota_once_the_pods_have_gone():
+    workload, manifest = two_pods()
+    running = look(workload, manifest, RUNS, RUNS)
+    assert state(look(running, merged(manifest, DELETING))) == ("CANCELLED", "Deleted", 0)
+
+
+def test_nobody_waits_for_a_victim_that_somebody_has_released_again():
+    victim, held = reclaimed()
+    resumed = merged(held, {"spec": {"suspend": False}, "status": {"active": 2}})
+    assert state(look(victim, resumed, RUNS, RUNS)) == ("QUEUED", "Reclaimed", 0)
+
+
+def test_a_default_request_below_the_pods_limit_does_not_look_like_growth():
+    wanted = job(pods=template(resources={"limits": {"cpu": 2}}))
+    defaults = Defaults(({"defaultRequest": {"cpu": "100m"}},))
+    workload, manifest = released(wanted, [node("k", K80)], defaults)
+    assert workload.spec.requests["cpu"] == 100
+    assert state(look(workload, manifest, RUNS)) == ("RUNNING", None, 1)
+
+
+def test_an_operator_that_writes_quantities_its_own_way_has_changed_nothing():
+    written, rewritten = (
+        job(pods=template(gpus, limits={"cpu": cpu})) for gpus, cpu in ((1, 0.5), ("1", "500m"))
+    )
+    assert ending(Scene(workload=workload_of(written), job=seen(rewritten), is_gone=False)) is None
+
+
+def test_a_job_that_shrank_and_was_cancelled_stays_held_until_it_is_edited_again():
+    workload, manifest = two_pods()
+    shrunk = merged(manifest, {"spec": {"parallelism": 1}})
+    held = patched(shrunk, patches.take_back(seen(shrunk)))
+    cancelled = look(after_cancel(workload, NOW), held)
+    assert cancelled.is_final
+    assert not is_due_again(seen(held), cancelled)
+    assert is_due_again(seen(merged(held, {"spec": {"parallelism": 2}})), cancelled)
+
+
+def test_a_cancel_holds_for_a_job_that_was_about_to_be_queued_anew():
+    workload, manifest = two_pods()
+    suspended = merged(manifest, {"spec": {"suspend": True}})
+    stopping = look(workload, suspended, RUNS)
+    assert is_due_again(seen(suspended), look(stopping, suspended))
+    assert not is_due_again(seen(suspended), look(after_cancel(stopping, NOW), suspended))
+
+
+def test_a_job_that_only_seemed_deleted_is_queued_again():
+    waiting = workload_of(job())
+    missed = ending(Scene(workload=waiting, job=None, is_gone=True))
+    assert is_due_again(seen(job()), after_withdrawal(waiting, missed, NOW))

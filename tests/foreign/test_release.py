@@ -97,6 +97,12 @@ def test_a_type_that_no_label_shows_narrows_the_affinity_until_the_next_release(
     assert seen(after).fingerprint == seen(wanted).fingerprint
 
 
+def test_a_late_taking_back_does_not_undo_a_later_release():
+    _, after = released(job(metadata={"generation": 4}), [node("k", K80)])
+    precondition = {"op": "test", "path": "/metadata/generation", "value": 4}
+    assert precondition in patches.take_back(seen(after))
+
+
 def test_a_pod_keeps_the_gates_of_others():
     wanted = held_pod()
     wanted["spec"]["schedulingGates"].append({"name": "example.com/other"})

@@ -70,6 +70,30 @@ def scaling(**group):
             {"head": 1, "gpu": 5},
             {GPU: 5, "cpu": 1500, "memory": 512 * MIB},
         ),
+        "and have a size of its own": (
+            merged(
+                scaling(maxReplicas=1),
+                {"spec": {"autoscalerOptions": {"resources": {"limits": {"cpu": 2}}}}},
+            ),
+            {"head": 1, "gpu": 1},
+            {GPU: 1, "cpu": 3000},
+        ),
+        "so may that of a PyTorchJob": (
+            manifest(
+                "PyTorchJob",
+                {
+                    "pytorchReplicaSpecs": roles(Worker=2),
+                    "elasticPolicy": {"maxReplicas": 4, "metrics": [{"type": "Resource"}]},
+                },
+            ),
+            {"worker": 4},
+            {GPU: 4},
+        ),
+        "names are fit for a place": (
+            job_set(("a\0b", 1, {}), ("x" * 60, 1, {}), ("x" * 61, 1, {})),
+            {"a-b-59b271ae1b": 1, "x" * 18: 1, "x" * 18 + "-3": 1},
+            {GPU: 3},
+        ),
         "a JobSet": (
             job_set(("driver", 1, {}), ("workers", 2, {"parallelism": 4, "completions": 3})),
             {"driver": 1, "workers": 6},
@@ -91,9 +115,9 @@ def scaling(**group):
             {GPU: 3},
         ),
         "roles of one name stay apart": (
-            job_set(("a", 1, {}), ("A", 2, {})),
-            {"a": 1, "a-2": 2},
-            {GPU: 3},
+            job_set(("a", 1, {}), ("A", 2, {}), ("a-2", 1, {})),
+            {"a": 1, "a-2": 2, "a-2-3": 1},
+            {GPU: 4},
         ),
     },
 )
@@ -155,6 +179,10 @@ def test_its_marks_reach_the_workload():
     assert (spec.priority, spec.evictable, spec.deadline_seconds) == (9, False, 60)
 
 
+def test_a_deadline_past_all_dates_is_none():
+    assert workload_of(job(activeDeadlineSeconds=2**63 - 1)).spec.deadline_seconds is None
+
+
 def problem_of(wanted):
     found = seen(wanted)
     try:
@@ -175,6 +203,7 @@ def problem_of(wanted):
         "a cluster that stays": (ray_job(shutdownAfterJobFinishes=False), "must be true"),
         "a priority in words": (job(metadata={"annotations": {PRIORITY: "high"}}), "whole number"),
         "no quantity": (job(pods=template(limits={"cpu": "lots"})), "main pods, 'lots' is not"),
+        "GPUs past counting": (job(pods=template(10**12)), "must be at most 1024"),
         "half a GPU": (job(pods=template(0.5)), "cannot be split"),
         "a list for a selector": (job(pods=template(nodeSelector=["a"])), "are malformed"),
     },
@@ -222,3 +251,9 @@ def condition(name):
 def test_its_end(kind, status, has_succeeded):
     end = seen(manifest(kind, {}) | {"status": status}).end
     assert (end and end.has_succeeded) is has_succeeded
+
+
+def test_an_operators_last_words_are_fit_to_be_stored():
+    status = {"jobDeploymentStatus": "Failed", "reason": {"code": 7}, "message": "\0" + "x" * 9999}
+    end = seen(ray_job() | {"status": status}).end
+    assert (end.reason, end.message) == (None, "x" * 999 + "…")

@@ -7,7 +7,7 @@ import pytest
 
 from graphql_api.backends.resources import NODES, Resource
 from graphql_api.foreign import marks
-from tests.support.api import obstacles
+from tests.support.api import obstacles, refused
 from tests.support.foreign import held_pod, job, leaf, template
 from tests.support.waiting import until
 from tests.support.world import GPU, root_of
@@ -41,7 +41,8 @@ async def test_a_job_is_released_with_its_type_of_gpu_and_counts_once(world, kub
 
     await kubectl.delete(first)
     await kubectl.until(first, phase="CANCELLED", reason="Deleted")
-    await kubectl.until(second, phase="SUCCEEDED")
+    done = await kubectl.until(second, phase="SUCCEEDED")
+    assert await world.admin.workload(done, "{ logs }") == {"logs": "done\n"}
     await until(lambda: kubectl.used("root-a"), "0")
 
 
@@ -85,7 +86,8 @@ async def test_a_gated_pod_holds_nothing_and_ends_with_its_exit_code(world, kube
     await kubectl.until(pod, phase="QUEUED")
     assert await kubectl.used("root-a") == "4"
     await kubectl.delete(blocker)
-    await kubectl.until(pod, phase="FAILED", exitCode=3)
+    failed = await kubectl.until(pod, phase="FAILED", exitCode=3)
+    assert await world.admin.workload(failed, "{ logs }") == {"logs": "hello\n"}
     await kubectl.until(blocker, phase="CANCELLED", reason="Deleted")
 
 
@@ -164,3 +166,56 @@ async def test_other_jobs_are_left_alone(world, kubectl, site):
     await until(lambda: kubectl.used("root-a"), "2")
     assert await kubectl.workloads(elsewhere) == await kubectl.workloads(running) == []
     assert await kubectl.is_held(elsewhere)
+
+
+@pytest.mark.settings(retention_days=1 / 86400)
+async def test_a_cancelled_job_is_remembered_for_as_long_as_it_exists(world, kubectl, site):
+    cancelled = await kubectl.create(job(site.a, parallelism=5))
+    await kubectl.until(cancelled, reason="NeverFits")
+    await kubectl.patch(cancelled, spec={"parallelism": 2})
+    running = await kubectl.until(cancelled, phase="RUNNING")
+    await kubectl.patch(cancelled, spec={"parallelism": 1})
+    await until(lambda: kubectl.used("root-a"), "1")
+    await world.admin.cancel(running)
+    await world.admin.until(running, phase="CANCELLED")
+
+    later = await kubectl.create(job(site.b))
+    pruned = await kubectl.until(later, phase="RUNNING")
+    await kubectl.delete(later)
+    await until(lambda: world.admin.workload(pruned), None)
+    assert [each["phase"] for each in await kubectl.workloads(cancelled)] == ["CANCELLED", "FAILED"]
+    assert await kubectl.is_held(cancelled)
+
+
+async def test_a_job_that_cannot_be_sized_keeps_nobody_waiting(world, kubectl, site):
+    spec = {"limits": [{"type": "Container", "default": {GPU: "2000"}}]}
+    metadata = {"name": "defaults", "namespace": site.a}
+    limit_range = await world.kube.create(
+        LIMIT_RANGES, {**LIMIT_RANGES.header, "metadata": metadata, "spec": spec}
+    )
+    await kubectl.until(await kubectl.create(job(site.b)), phase="RUNNING")
+    odd = await kubectl.create(job(site.a, template(0)))
+    await kubectl.until(await kubectl.create(job(site.b)), phase="RUNNING")
+    assert await kubectl.workloads(odd) == []
+    await world.kube.delete(LIMIT_RANGES, site.a, "defaults", limit_range["metadata"]["uid"])
+    await kubectl.until(odd, phase="RUNNING")
+
+
+async def test_the_rest_of_the_api_knows_foreign_work(world, kubectl, site):
+    admin, pods = world.admin, template(2, "echo hello; sleep infinity")
+    # The deadline is more than GraphQL's Int can hold.
+    made = await kubectl.create(job(site.a, pods, activeDeadlineSeconds=2**32))
+    running = await kubectl.until(made, phase="RUNNING")
+    waiting = await kubectl.until(await kubectl.create(job(site.a, template(4))), phase="QUEUED")
+    shown = await admin.workload(running, "{ logs owner { id } group { id } url }")
+    assert shown == {"logs": "hello\n", "owner": None, "group": None, "url": None}
+    holders = [holder for device in await admin.devices() for holder in device["holders"]]
+    assert [holder["workloadId"] for holder in holders] == [running["id"]] * 2
+    query = "query($g: String) { usage(groupBy: [USER], where: {group: $g}) { user } }"
+    assert await admin.field(query, g=site.a) == [{"user": site.a}]
+    moved = await admin.set_tree(root_of(4, leaf("c", site.a, 1, 1)), dry_run=True)
+    assert moved["fails"] == [{"workload": {"id": waiting["id"]}}]
+    assert [(each["nodeId"], each["used"]) for each in moved["overdrawn"]] == [("root-c", "2")]
+    with refused("BAD_USER_INPUT"):
+        await admin.extend(running, 60)
+    assert await admin.findings() == ""
