@@ -1,12 +1,12 @@
 """The driver for jobs whose pods an operator makes: it releases them, and takes them back."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from graphql_api.backends.kube import JSON_PATCH, KUBERNETES, Kube
 from graphql_api.backends.mirror import Mirror
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.base.records import replace
 from graphql_api.devices.inventory import Inventory
 from graphql_api.foreign import patches
 from graphql_api.foreign.job import ForeignJob

@@ -3,13 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from datetime import datetime
 from itertools import product
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.freshness import Freshness, require_all
 from graphql_api.base.clock import utc_now
+from graphql_api.base.records import replace
 from graphql_api.base.signals import wait_for
 from graphql_api.changes.catch_up import CatchUp
 from graphql_api.quota.trees import Trees

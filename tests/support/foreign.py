@@ -67,11 +67,6 @@ def ray_job(namespace="lab", workers=2, **spec):
     )
 
 
-def controlled_by(owner):
-    named = {key: owner["metadata"][key] for key in ("name", "uid")}
-    return [{"apiVersion": owner["apiVersion"], "kind": owner["kind"], **named, "controller": True}]
-
-
 class Kubectl:
     """It deletes what it has created when the test is over."""
 
@@ -87,19 +82,19 @@ class Kubectl:
         await until(lambda: self._kube.get(_ACCOUNTS, name, "default"))
         return name
 
-    async def create(self, wanted):
-        self._made.append(made := await self._kube.create(_resource(wanted), wanted))
+    async def create(self, wanted, user=None):
+        self._made.append(made := await (user or self._kube).create(_resource(wanted), wanted))
         return made
 
     async def get(self, made):
         return await self._kube.get(*_place(made))
 
-    async def patch(self, made, **fields):
+    async def patch(self, made, user=None, **fields):
         subresource = "status" if "status" in fields else ""
-        return await self._kube.patch(*_place(made), fields, subresource=subresource)
+        return await (user or self._kube).patch(*_place(made), fields, subresource=subresource)
 
-    async def delete(self, made):
-        await self._kube.delete(*_place(made), made["metadata"]["uid"])
+    async def delete(self, made, user=None):
+        await (user or self._kube).delete(*_place(made), made["metadata"]["uid"])
 
     async def is_held(self, made):
         now, suspend = await self.get(made), BY_NAME[made["kind"]].suspend

@@ -14,6 +14,7 @@ from tests.support.foreign import Kubectl
 from tests.support.guard import guard, guard_settings, installed_guard, local_guard  # noqa: F401
 from tests.support.leftovers import Leftovers
 from tests.support.proxy import Proxy, kubernetes_proxy
+from tests.support.published import published  # noqa: F401
 from tests.support.realm import Realm
 from tests.support.server import Server
 from tests.support.world import World

@@ -3,46 +3,12 @@
 import asyncio
 from collections import Counter
 
-import pytest
-import yaml
-
 from graphql_api.backends.resources import PODS
 from graphql_api.quota.written import INTERACTIVE_BORROWS, LEND_LIMIT, MAX_JOBS, PREEMPTIBLE
 from tests.support.api import obstacles, refused
 from tests.support.judge import Judge
 from tests.support.waiting import until
 from tests.support.world import GPU, root_of
-
-
-def node(name, resource, least, most, *children):
-    return {"name": name, "min": {resource: least}, "max": {resource: most}, "children": children}
-
-
-def half(name):
-    return node(name, "cpu", 20, 40, *(node(f"{name}.{n}", "cpu", 10, 20) for n in (1, 2)))
-
-
-# What the examples need of two trees in ACK's guides.
-STAND_INS = {
-    "borrow-reclaim-tree": node("root", "cpu", 40, 40, half("root.a"), half("root.b")),
-    "example-tree": root_of(
-        16,
-        node("devops", GPU, 4, 8),
-        node("algorithm", GPU, 10, 14, node("text", GPU, 8, 10), node("video", GPU, 2, 4)),
-        node("infrastructure", GPU, 2, 4),
-    ),
-}
-
-
-@pytest.fixture
-def published(request):
-    """The real trees, if the real inputs are at hand."""
-    try:
-        folder = request.getfixturevalue("real_data") / "quota"
-    except pytest.skip.Exception:
-        return STAND_INS
-    texts = {name: (folder / f"{name}.yaml").read_text() for name in STAND_INS}
-    return {name: [*yaml.safe_load_all(text)][-1]["spec"]["root"] for name, text in texts.items()}
 
 
 async def settles_at(world, teams, counts):
