@@ -15,7 +15,6 @@ from graphql_api.doctor import realm, records, rights
 from graphql_api.doctor.definitions import definitions
 from graphql_api.doctor.finding import Finding
 from graphql_api.doctor.guard import of_guard
-from graphql_api.foreign.guard.namespaces import to_guard
 
 _LOAD_SECONDS = 120
 
@@ -57,8 +56,7 @@ async def _findings(
         for each in (*checks, records.changes, abandoned, records.pods, records.people):
             async for finding in _guarded(each(site), "Mend that, and run this again."):
                 yield finding
-        guarded = to_guard(site.trees.current, site.namespaces)
-        for finding in of_guard(settings.guard_certificate, guarded, utc_now()):
+        for finding in of_guard(settings.guard_certificate, utc_now()):
             yield finding
 
 

@@ -1,4 +1,4 @@
-"""Whether the namespaces of the quota tree are guarded, and will stay so."""
+"""Whether the guard will go on working. To have none is a choice, and no finding."""
 
 from collections.abc import Iterator
 from datetime import datetime, timedelta
@@ -12,14 +12,8 @@ from graphql_api.doctor.finding import Finding
 _NOTICE = timedelta(days=14)
 
 
-def of_guard(certificate: Path | None, guarded: set[str], now: datetime) -> Iterator[Finding]:
+def of_guard(certificate: Path | None, now: datetime) -> Iterator[Finding]:
     if certificate is None:
-        if guarded:
-            yield Finding(
-                "There is no guard, so pods and unsuspended jobs that are created with kubectl "
-                f"start outside the quota tree, as in the namespace {min(guarded)}.",
-                "Install the guard, as docs/guard.md describes.",
-            )
         return
     try:
         end = x509.load_pem_x509_certificate(certificate.read_bytes()).not_valid_after_utc

@@ -51,14 +51,13 @@ def test_files_that_cannot_serve_are_refused_with_the_cause(pairs):
         Certificate(one.certificate.with_name("absent"), one.key)
 
 
-def test_the_doctor_names_a_missing_guard_and_a_certificate_near_its_end(pairs):
-    def problems(certificate, guarded=(), days_left=100):
+def test_the_doctor_names_a_certificate_near_its_end(pairs):
+    def problems(certificate, days_left=100):
         now = utc_now() + LIFETIME - timedelta(days=days_left)
-        return "".join(each.problem for each in of_guard(certificate, set(guarded), now))
+        return "".join(each.problem for each in of_guard(certificate, now))
 
     certificate, key = pairs[0].certificate, pairs[0].key
-    assert problems(None) == problems(certificate, ["video"], 15) == ""
-    assert "There is no guard" in problems(None, ["video"])
+    assert problems(None) == problems(certificate, 15) == ""
     assert "certificate ends on" in problems(certificate, days_left=13)
     assert "certificate ended on" in problems(certificate, days_left=-1)
     assert "cannot be read" in problems(key)

@@ -28,7 +28,6 @@ async def test_it_names_what_differs_and_repairs_only_what_loses_nothing(world, 
     await world.admin.create(
         "Dataset", name=strict.name, type="hostPath", hostPath="/x", groups=connect(strict)
     )
-    await world.leaf(strict)
     await world.server.stop()
 
     enforce = {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}}
@@ -60,7 +59,6 @@ async def test_it_names_what_differs_and_repairs_only_what_loses_nothing(world, 
         f"needs the PersistentVolumeClaim dataset-{hollow}",
         f'The role "img:{strict.image}" has no image',
         f"kubectl -n hub delete pod {stray}",
-        f"start outside the quota tree, as in the namespace {strict.namespace}",
     ]
     for words in (*mendable, *lasting, "Moorage may not get pods/log cluster-wide"):
         assert words in report
