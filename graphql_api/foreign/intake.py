@@ -111,7 +111,7 @@ class Intake:
             async with self._leadership.fenced(epoch) as connection:
                 written = [await store.save(connection, withdrawals)] if withdrawals else []
                 written += [await store.insert(connection, newcomers)] if newcomers else []
-            await self._board.sync(*written)
+            await self._board.take(*written)
         for uid in uids:
             try:
                 await self._take_back_if_stray(uid)

@@ -155,7 +155,7 @@ class Admission:
             for listener, workload in product(self._listeners, decided.workloads):
                 if workload.open_attempt:
                     listener(workload)
-            await self._board.sync(*written)
+            await self._board.take(*written)
         for workload_id in result.outcomes:
             self._room.read_again(workload_id)
 

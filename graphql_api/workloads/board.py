@@ -13,7 +13,7 @@ from graphql_api.workloads.store import WorkloadStore, Written
 
 
 class Board:
-    """Writers go to SQL and then call `sync`."""
+    """Writers go to SQL and then call `take` or `sync`."""
 
     def __init__(self, store: WorkloadStore, version: Version = lambda: None) -> None:
         self.freshness = Freshness("workloads", DATABASE)
@@ -36,16 +36,18 @@ class Board:
         queued = (each for each in self.workloads.values() if each.status.phase is Phase.QUEUED)
         return sorted(queued, key=lambda workload: workload.serial)
 
-    async def sync(self, *committed: Written) -> None:
-        """Take in all that was committed before this call.
+    async def sync(self) -> None:
+        """Take in all that was committed before this call."""
+        if not self._is_current(self._version()):
+            await self._refresh_with_others()
 
-        The caller's own commits need not be read back, unless another came in between.
-        """
+    async def take(self, *committed: Written) -> None:
+        """Take in the caller's own commits. They are read back only if another came in between."""
         for written in committed:
             if written.since == self._revision and not self._is_reading:
                 self._take_in(written.workloads, written.revision)
-        if not self._is_current(self._version()):
-            await self._refresh_with_others()
+        if committed[-1].revision != self._revision:
+            await self.sync()
 
     def _is_current(self, version: int | None) -> bool:
         return version is not None and version == self._version_read and self.freshness.fresh

@@ -219,7 +219,7 @@ class Follower:
                 written = await store.save(connection, [(each.old, each.new) for each in some])
                 for workload in written.workloads:
                     await store.save_logs(connection, workload.id, logs[workload.id])
-            await self._board.sync(written)
+            await self._board.take(written)
         await asyncio.sleep(_PAUSE_SECONDS)
 
     async def _last_words(self, old: Workload, new: Workload) -> dict[str, str]:

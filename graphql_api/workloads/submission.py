@@ -91,7 +91,7 @@ class Submission:
             raise
         # It is accepted now, whatever happens to this request.
         with contextlib.suppress(Unavailable):
-            await self._board.sync(written)
+            await self._board.take(written)
             return await self._once_under_way(batch)
         return batch
 
