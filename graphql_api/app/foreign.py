@@ -16,7 +16,7 @@ class Foreign:
     def __init__(self, management: Management, launching: Launching) -> None:
         kube, trees, pods = management.stores.kube, management.trees, launching.census.pods
         self._follower = launching.follower
-        self.watches = watches = Watches(kube)
+        self.watches = watches = Watches(kube, launching.census.claims)
         may_cover = management.namespaces.may_be_guarded
         self.units = units = Units(watches, launching.board, trees, may_cover)
         seating = Seating(pods=pods, watches=watches, units=units, book=launching.bookkeeper.seat)

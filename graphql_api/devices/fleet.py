@@ -117,7 +117,9 @@ def _need(type_: DeviceType, gpus: Gpus, wanted: ResourceClass | None) -> int:
     is_slice = gpus.resource == NVIDIA_GPU and type_.resource.startswith("nvidia.com/mig-")
     if type_.resource != gpus.resource and not (is_slice and wanted and _names_slices(wanted)):
         return -1
-    if gpus.is_written and (type_.resource != gpus.resource or type_.via is Via.DRA):
+    if gpus.is_written and (
+        type_.resource != gpus.resource or (type_.via is Via.DRA) != gpus.by_claim
+    ):
         return -1
     if (wanted and not wanted.matches(type_.card)) or (type_.is_slot and gpus.count > 1):
         return -1

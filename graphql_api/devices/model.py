@@ -145,8 +145,9 @@ class Gpus:
     classes: tuple[str, ...] = ()
     # A share of each card, in bytes, in place of the whole.
     memory: int | None = None
-    # Somebody else has written the pods, so they ask by this very name, and all for the same type.
+    # Somebody else has written the pods, so they all ask alike: by this very name, or by a claim.
     is_written: bool = False
+    by_claim: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ _LONGEST_DEADLINE_SECONDS = 10 * 365 * 24 * 3600
 _LONGEST_ROLE = 18
 _PARENT_KINDS = {kind.name for kind in KINDS if kind is not POD}
 _CONSTRAINTS = ("nodeSelector", "affinity")
-_OTHER_FIELDS = ("tolerations", "resources", "overhead", "runtimeClassName")
+_OTHER_FIELDS = ("tolerations", "resources", "overhead", "runtimeClassName", "resourceClaims")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -100,7 +100,7 @@ def decode_job(kind: JobKind, manifest: Document) -> ForeignJob:
         parent=next(parents, None),
         is_marked=labels.get(marks.HELD) == kind.name or release is not None,
         is_exempt=kind.is_exempt(manifest),
-        is_held=dig(manifest, *kind.suspend) is True if kind.suspend else marks.GATE in gates,
+        is_held=kind.is_held(manifest),
         is_deleted="deletionTimestamp" in metadata,
         is_quiet=kind.is_quiet(manifest),
         is_frozen=any(dig(manifest, "status", field) for field in kind.freezing),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, Path, dig
 from graphql_api.base.quantities import Resources
+from graphql_api.foreign.marks import GATE
 
 # The keys and list positions that lead to a value.
 Pointer = tuple[str | int, ...]
@@ -55,6 +56,11 @@ class JobKind:
     @property
     def name(self) -> str:
         return self.resource.kind
+
+    def is_held(self, manifest: Document) -> bool:
+        if self.suspend:
+            return dig(manifest, *self.suspend) is True
+        return {"name": GATE} in (dig(manifest, "spec", "schedulingGates") or ())
 
 
 def at(document: object, pointer: Pointer) -> object:

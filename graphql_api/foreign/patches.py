@@ -54,7 +54,8 @@ def _terms_of_type(job: ForeignJob, role: Role, workload: Workload, fleet: Fleet
     spots = [p.placement.spot for p in workload.attempt.pods if p.placement.pod_set == role.name]
     first = spots[0]
     is_known = first.gpu_class or (first.card and (first.card.labels or first.card.model))
-    if not (gpus and is_known) or any(each.card != first.card for each in spots):
+    # A claim has its own selectors, which Moorage does not read.
+    if not (gpus and is_known) or gpus.by_claim or any(each.card != first.card for each in spots):
         return []
     anywhere = Spot(gpu_class=first.gpu_class, card=first.card, via=first.via)
     terms = list(dig(node_affinity(gpus, anywhere, fleet), *REQUIRED_TERMS) or ())

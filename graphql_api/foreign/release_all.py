@@ -59,7 +59,7 @@ async def release_all(kube: Kube) -> AsyncIterator[str]:
                 title = f"{kind.name} {work['metadata']['namespace']}/{work['metadata']['name']}"
                 if refusal and refusal.status != 404:
                     refusals.append(f"\n  {title}: {refusal.problem}")
-                elif not refusal and _is_held(kind, work):
+                elif not refusal and kind.is_held(work):
                     yield f"Released the {title}."
         tries += is_settled
         if tries >= _TRIES:
@@ -73,7 +73,7 @@ def releasing(kind: JobKind, work: Document) -> Document | None:
     metadata = work["metadata"]
     is_ours = (
         dig(metadata, "labels", HELD) == kind.name
-        or (kind is POD and _is_held(kind, work))
+        or (kind is POD and kind.is_held(work))
         or read_note(metadata.get("annotations") or {}, metadata["uid"])
     )
     if not is_ours:
@@ -83,16 +83,10 @@ def releasing(kind: JobKind, work: Document) -> Document | None:
     if kind.suspend:
         # Also if it runs, since the server may have taken it back since it was read.
         return {"metadata": unmarked} | nest(kind.suspend, value=False)
-    if not _is_held(kind, work):
+    if not kind.is_held(work):
         return {"metadata": unmarked}
     others = [gate for gate in work["spec"]["schedulingGates"] if gate["name"] != GATE]
     return {"metadata": unmarked, "spec": {"schedulingGates": others or None}}
-
-
-def _is_held(kind: JobKind, work: Document) -> bool:
-    if kind.suspend:
-        return bool(dig(work, *kind.suspend))
-    return {"name": GATE} in (dig(work, "spec", "schedulingGates") or ())
 
 
 async def _marked(kube: Kube, kind: JobKind) -> list[Document]:

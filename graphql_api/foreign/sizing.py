@@ -8,6 +8,7 @@ from graphql_api.base.quantities import MIB, Resources, is_gpu, total
 from graphql_api.devices.constraints import REQUIRED_TERMS, check_constraints
 from graphql_api.devices.model import Demand, Gpus
 from graphql_api.devices.sources.hami import SHARE_IN_MIB
+from graphql_api.foreign.claims import Claims, claimed_gpus
 from graphql_api.foreign.job import ForeignJob, Role
 from graphql_api.pods.footprint import effective
 from graphql_api.workloads.spec import Party, PodSet, WorkloadKind, WorkloadSpec
@@ -20,11 +21,12 @@ _MOST_GPUS = 1024
 
 @dataclass(frozen=True)
 class Defaults:
-    """What the API server adds to a pod, but not to a template."""
+    """What bears on a pod, and is not in its template."""
 
     # The namespace's LimitRanges for containers, and the cluster's RuntimeClasses by name.
     ranges: tuple[Document, ...] = ()
     runtimes: Mapping[str, Document] = field(default_factory=dict)
+    claims: Claims = lambda _field, _name: {}
 
 
 def spec_of(job: ForeignJob, defaults: Defaults) -> WorkloadSpec:
@@ -78,7 +80,9 @@ def _pod_set(job: ForeignJob, role: Role, defaults: Defaults) -> PodSet:
             total([effective({"spec": spec}, side), role.extra]) for side in ("requests", "limits")
         )
         check_constraints(spec)
-        gpus = _gpus(requests, role.gpu_classes)
+        claimed = claimed_gpus(spec.get("resourceClaims", ()), defaults.claims)
+        requests, limits = total([requests, claimed]), total([limits, claimed])
+        gpus = _gpus(requests, role.gpu_classes, claimed)
     except ValueError as error:
         raise ValueError(f"in its {role.name} pods, {error}") from None
     except (AttributeError, KeyError, TypeError):
@@ -97,13 +101,15 @@ def _pod_set(job: ForeignJob, role: Role, defaults: Defaults) -> PodSet:
     return PodSet(role.name, max(role.needed, 1), demand, limits, {})
 
 
-def _gpus(requests: Resources, classes: tuple[str, ...]) -> Gpus | None:
+def _gpus(requests: Resources, classes: tuple[str, ...], claimed: Resources) -> Gpus | None:
     devices = [name for name, amount in requests.items() if amount and "/" in name]
     resource = next(filter(is_gpu, devices), None) or (devices[0] if classes and devices else None)
     if resource is None:
         return None
     if requests[resource] > _MOST_GPUS:
         raise ValueError(f"{resource} must be at most {_MOST_GPUS}")
+    if resource in claimed:
+        return Gpus(resource, requests[resource], is_written=True, by_claim=True)
     share = requests.get(SHARE_IN_MIB, 0) // requests[resource] * MIB
     return Gpus(resource, requests[resource], classes, share or None, is_written=True)
 

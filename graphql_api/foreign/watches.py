@@ -9,7 +9,10 @@ from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Key, Mirror
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, dig
+from graphql_api.base.quantities import Resources
+from graphql_api.devices.sources.dra import CLAIM_TEMPLATES, DeviceClaim, gpus_wanted
 from graphql_api.foreign import marks
+from graphql_api.foreign.claims import BY_TEMPLATE
 from graphql_api.foreign.job import ForeignJob, decode_job
 from graphql_api.foreign.kinds import KINDS, POD
 from graphql_api.foreign.sizing import Defaults
@@ -19,7 +22,7 @@ _RUNTIME_CLASSES = Resource("node.k8s.io/v1", "RuntimeClass", "runtimeclasses")
 
 
 class Watches:
-    def __init__(self, kube: Kube) -> None:
+    def __init__(self, kube: Kube, claims: Mirror[DeviceClaim]) -> None:
         self.by_kind = {
             kind.name: Mirror(
                 kube,
@@ -34,7 +37,10 @@ class Watches:
         self._children: dict[str, set[str]] = defaultdict(set)
         self._ranges = Mirror(kube, _LIMIT_RANGES, _container_ranges)
         self._runtimes = Mirror(kube, _RUNTIME_CLASSES, lambda manifest: manifest)
-        self.mirrors: Sequence[Mirror[Any]] = (*self.by_kind.values(), self._ranges, self._runtimes)
+        self._templates = Mirror(kube, CLAIM_TEMPLATES, _template_gpus, may_be_unserved=True)
+        self._claims = claims
+        self._surroundings: Sequence[Mirror[Any]] = (self._ranges, self._runtimes, self._templates)
+        self.mirrors: Sequence[Mirror[Any]] = (*self.by_kind.values(), *self._surroundings)
         self._listeners: list[Callable[[ForeignJob], None]] = []
         self._owner_listeners: list[Callable[[ForeignJob], None]] = []
         for mirror in self.by_kind.values():
@@ -51,10 +57,12 @@ class Watches:
     def listen_to_defaults(self, listener: Callable[[str | None], None]) -> None:
         """`listener` gets the namespace whose defaults have changed, or None for all."""
         self._ranges.listen(lambda key, _old, _new: listener(key.namespace))
+        self._templates.listen(lambda key, _old, _new: listener(key.namespace))
+        self._claims.listen(lambda key, old, _new: None if old else listener(key.namespace))
         self._runtimes.listen(lambda _key, _old, _new: listener(None))
 
     def is_fresh(self, kind: str) -> bool:
-        mirrors = (self.by_kind[kind], self._ranges, self._runtimes)
+        mirrors = (self.by_kind[kind], self._claims, *self._surroundings)
         return all(mirror.freshness.fresh for mirror in mirrors)
 
     def findings(self) -> Iterator[str]:
@@ -65,7 +73,17 @@ class Watches:
     def defaults(self, namespace: str) -> Defaults:
         ranges = (found for key, found in self._ranges.items.items() if key.namespace == namespace)
         runtimes = {key.name: manifest for key, manifest in self._runtimes.items.items()}
-        return Defaults(tuple(each for found in ranges for each in found), runtimes)
+        return Defaults(
+            tuple(each for found in ranges for each in found),
+            runtimes,
+            partial(self._gpus_of, namespace),
+        )
+
+    def _gpus_of(self, namespace: str, field: str, name: str) -> Resources | None:
+        if field == BY_TEMPLATE:
+            return self._templates.get(namespace, name)
+        claim = self._claims.get(namespace, name)
+        return claim.wanted if claim else None
 
     def top_of(self, uid: str) -> str:
         """The job that is charged for this one. What was held by itself stands for itself."""
@@ -107,3 +125,7 @@ def _lineage(job: ForeignJob) -> object:
 def _container_ranges(manifest: Document) -> tuple[Document, ...]:
     ranges = dig(manifest, "spec", "limits") or ()
     return tuple(each for each in ranges if each["type"] == "Container")
+
+
+def _template_gpus(manifest: Document) -> Resources:
+    return gpus_wanted(dig(manifest, "spec", "spec"))

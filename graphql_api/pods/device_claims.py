@@ -7,7 +7,7 @@ from graphql_api.base.documents import Document
 from graphql_api.base.quantities import MEMORY, format_quantity
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Card, DeviceType, Gpus, Spot
-from graphql_api.devices.sources.dra import DEVICE_CLAIMS, DEVICE_CLASSES
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS, DEVICE_CLASSES, OPEN_CLASS
 from graphql_api.pods import labels
 from graphql_api.pods.devices import lookalikes
 from graphql_api.workloads.model import Attempt, PodRecord, Workload
@@ -45,7 +45,11 @@ def device_claim(
 
 def open_device_class() -> Document:
     """For a driver that has installed none under its own name. Each claim narrows it."""
-    return {**DEVICE_CLASSES.header, "metadata": {"name": "moorage", "labels": MANAGED}, "spec": {}}
+    return {
+        **DEVICE_CLASSES.header,
+        "metadata": {"name": OPEN_CLASS, "labels": MANAGED},
+        "spec": {},
+    }
 
 
 def _shareable_types(card: Card, fleet: Fleet) -> list[DeviceType]:

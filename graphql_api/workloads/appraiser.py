@@ -1,10 +1,10 @@
 """Works out what one pod or claim holds, and who is charged for it."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from graphql_api.backends.mirror import Key
-from graphql_api.base.quantities import is_gpu
+from graphql_api.base.quantities import is_gpu, total
 from graphql_api.base.records import replace
 from graphql_api.devices.inventory import Inventory
 from graphql_api.devices.model import Spot, Via
@@ -43,13 +43,23 @@ class Appraiser:
         return self._with_devices(holding, holds)
 
     def of_seated_pod(
-        self, workload: Workload, place: PodRecord, pod: Footprint, *, is_first: bool
+        self,
+        workload: Workload,
+        place: PodRecord,
+        pod: Footprint,
+        claims: Sequence[Holding],
+        *,
+        is_first: bool,
     ) -> Holding:
         """Somebody else has made it, so it may be larger than its place, and on another node."""
         holding = self.of_own_pod(workload, replace(place, node=None), is_first=is_first)
         larger = {k: v for k, v in pod.requests.items() if v > holding.requests.get(k, 0)}
         holding = replace(holding, requests={**holding.requests, **larger})
-        if pod.node is None:
+        if claims:
+            requests = {**holding.requests, **total(each.requests for each in claims)}
+            holding = replace(holding, requests=requests, node=claims[0].node)
+            return self._with_devices(holding, tuple(h for each in claims for h in each.holds))
+        if pod.node is None or holding.spot.via is Via.DRA:
             return holding
         spot = Spot(gpu_class=holding.spot.gpu_class)
         moved = replace(holding, node=pod.node, spot=spot, holds=())

@@ -1,5 +1,6 @@
 """The unfinished workloads, in memory: a mirror of their rows in SQL."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,6 +11,8 @@ from graphql_api.base.errors import Unavailable
 from graphql_api.base.signals import Signal
 from graphql_api.workloads.model import Phase, Workload
 from graphql_api.workloads.store import WorkloadStore, Written
+
+log = logging.getLogger(__name__)
 
 
 class Board:
@@ -88,7 +91,11 @@ class Board:
             else:
                 self.workloads[workload.id] = workload
             for listener in self._listeners:
-                listener(workload)
+                try:
+                    listener(workload)
+                except Exception:
+                    # The rest would not be read again.
+                    log.exception("cannot take in the workload %s", workload.id)
         if changed:
             self.changed.fire()
 

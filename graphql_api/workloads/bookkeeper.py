@@ -187,6 +187,8 @@ class Bookkeeper:
         for pod in {key, *(Key(key.namespace, name) for name in new.pods)} if new else ():
             self._claims_by_pod.setdefault(pod, set()).add(key)
         self._outdated |= {Entry(key), Entry(key, is_claim=True)}
+        users = (Key(key.namespace, name) for claim in (old, new) if claim for name in claim.pods)
+        self._outdated.update(Entry(self._places[pod]) for pod in users if pod in self._places)
         self.changed.fire()
 
     def _tariff_changed(self, *_change: object) -> None:
@@ -201,16 +203,32 @@ class Bookkeeper:
         key, appraiser = entry.key, self._appraiser
         workload, pod = self._reserved.get(key, (None, None))
         if entry.is_claim:
-            is_booked_with_pod = pod and pod.placement.spot.via is Via.DRA
-            claim = None if is_booked_with_pod else self._census.claims.items.get(key)
+            # Moorage's own claim has its pod's name.
+            user = appraiser.pod_of(key)
+            place = key if pod else user and self._places.get(user)
+            claim = None if self._books_claims(place) else self._census.claims.items.get(key)
             return appraiser.of_claim(key, claim) if claim else None
         if workload and pod:
             is_first = key == self._keys_by_workload[workload.id][0]
             if key in self._seated and (seen := self._census.footprint(self._seated[key])):
-                return appraiser.of_seated_pod(workload, pod, seen, is_first=is_first)
+                claims = self._claims_of(self._seated[key]) if self._books_claims(key) else []
+                return appraiser.of_seated_pod(workload, pod, seen, claims, is_first=is_first)
             return appraiser.of_own_pod(workload, pod, is_first=is_first)
         seen = None if key in self._places else self._census.footprint(key)
         return appraiser.of_other_pod(key, seen) if seen and not seen.is_gated else None
+
+    def _books_claims(self, place: Key | None) -> bool:
+        """Whether its devices come by claims, which then count with it and not by themselves."""
+        reserved = self._reserved.get(place) if place else None
+        return reserved is not None and reserved[1].placement.spot.via is Via.DRA
+
+    def _claims_of(self, pod: Key) -> list[Holding]:
+        """One that pods share counts with the first."""
+        claims, appraiser = self._census.claims.items, self._appraiser
+        own = sorted(
+            key for key in self._claims_by_pod.get(pod, ()) if appraiser.pod_of(key) == pod
+        )
+        return list(filter(None, (appraiser.of_claim(key, claims[key]) for key in own)))
 
     def _depends_on_surroundings(self, entry: Entry) -> bool:
         """Most do not, and need not be worked out again when the directory or the fleet changes."""

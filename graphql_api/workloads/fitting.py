@@ -145,7 +145,7 @@ def _place(
 def _must_be_alike(pod_set: PodSet, tariff: Tariff) -> bool:
     """One template names one type for them all. That matters if a class is asked for or counted."""
     gpus = pod_set.demand.gpus
-    return bool(gpus and gpus.is_written and (gpus.classes or tariff.counted))
+    return bool(gpus and gpus.is_written and not gpus.by_claim and (gpus.classes or tariff.counted))
 
 
 def _place_once(

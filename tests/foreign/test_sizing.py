@@ -5,13 +5,22 @@ from hypothesis import given
 
 from graphql_api.base.documents import merged
 from graphql_api.base.quantities import GIB, MIB
+from graphql_api.devices.sources.dra import gpus_wanted
 from graphql_api.foreign.job import PRIORITY
 from graphql_api.foreign.kinds import KINDS
 from graphql_api.foreign.sizing import Defaults, spec_of
 from graphql_api.quota.written import PREEMPTIBLE
 from tests.builders import GPU, cases, json_values, seeded
 from tests.foreign.objects import seen, workload_of
-from tests.support.foreign import held_pod, job, manifest, ray_cluster_spec, ray_job, template
+from tests.support.foreign import (
+    claiming,
+    held_pod,
+    job,
+    manifest,
+    ray_cluster_spec,
+    ray_job,
+    template,
+)
 
 
 def roles(**counts):
@@ -171,6 +180,43 @@ RUNTIME = {"overhead": {"podFixed": {"cpu": "250m"}}}
 )
 def test_a_template_asks_for_what_its_pods_will(spec, defaults, requests):
     assert workload_of(job(pods={"spec": spec}), defaults).spec.requests == requests
+
+
+def claim_spec(*requests):
+    named = ({"name": f"r{n}", **each} for n, each in enumerate(requests))
+    return {"devices": {"requests": list(named)}}
+
+
+def cards(device_class="gpu.nvidia.com", **fields):
+    return {"deviceClassName": device_class, **fields}
+
+
+@cases(
+    "requests, gpus",
+    {
+        "one by default": ([{"exactly": cards()}], 1),
+        "requests add up": ([{"exactly": cards(count=2)}, {"exactly": cards()}], 3),
+        "the most of a choice": ([{"firstAvailable": [cards(count=1), cards(count=4)]}], 4),
+        "other devices are not GPUs": ([{"exactly": cards("nic.example.com")}], None),
+        "watching takes none": ([{"exactly": cards(adminAccess=True)}], None),
+    },
+)
+def test_the_gpus_of_its_claims_are_charged(requests, gpus):
+    defaults = Defaults(claims=lambda _field, _name: gpus_wanted(claim_spec(*requests)))
+    spec = workload_of(job(pods=claiming("cards"), parallelism=2), defaults).spec
+    assert spec.requests.get(GPU) == (gpus and 2 * gpus)
+
+
+@cases(
+    "found, words",
+    {
+        "a missing one": (None, 'the ResourceClaimTemplate "cards" does not exist'),
+        "all": (gpus_wanted(claim_spec({"exactly": cards(allocationMode="All")})), "give a count"),
+    },
+)
+def test_a_claim_of_unknown_size_is_not_queued(found, words):
+    with pytest.raises(ValueError, match=words):
+        workload_of(job(pods=claiming("cards")), Defaults(claims=lambda _field, _name: found))
 
 
 def test_its_marks_reach_the_workload():

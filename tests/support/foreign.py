@@ -2,17 +2,19 @@
 
 import contextlib
 
-from graphql_api.backends.resources import NAMESPACES, PODS, Resource
+from graphql_api.backends.resources import NAMESPACES, PODS
 from graphql_api.base.documents import dig
 from graphql_api.base.errors import Rejected
 from graphql_api.foreign import marks
+from graphql_api.foreign.claims import BY_TEMPLATE
+from graphql_api.foreign.guard.reviews import MAKERS
 from graphql_api.foreign.kinds import KINDS
+from tests.support.guard import ACCOUNTS
 from tests.support.waiting import until
 from tests.support.world import GPU, unique
 
 BY_NAME = {kind.name: kind for kind in KINDS}
-DEPLOYMENTS = Resource("apps/v1", "Deployment", "deployments")
-_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
+_RESOURCES = {each.kind: each for each in (*MAKERS, *(kind.resource for kind in KINDS))}
 
 
 def template(gpus=1, command="sleep infinity", limits=(), **spec):
@@ -27,10 +29,15 @@ def template(gpus=1, command="sleep infinity", limits=(), **spec):
     return {"metadata": {}, "spec": {"containers": [container], "restartPolicy": "Never", **spec}}
 
 
+def claiming(claim_template):
+    pods = template(0, resourceClaims=[{"name": "gpu", BY_TEMPLATE: claim_template}])
+    pods["spec"]["containers"][0]["resources"]["claims"] = [{"name": "gpu"}]
+    return pods
+
+
 def manifest(kind, spec, namespace="lab", **metadata):
-    header = BY_NAME[kind].resource.header if kind in BY_NAME else DEPLOYMENTS.header
     metadata = {"name": unique(kind.lower()), "namespace": namespace, **metadata}
-    return {**header, "metadata": metadata, "spec": spec}
+    return {**BY_NAME[kind].resource.header, "metadata": metadata, "spec": spec}
 
 
 def job(namespace="lab", pods=None, metadata=(), **spec):
@@ -42,13 +49,6 @@ def held_pod(namespace="lab", pods=None):
     """As the webhook leaves it."""
     spec = (pods or template())["spec"] | {"schedulingGates": [{"name": marks.GATE}]}
     return manifest("Pod", spec, namespace, labels={marks.HELD: "Pod"})
-
-
-def deployment(namespace, replicas, pods):
-    labels = {"app": unique("app")}
-    pods = {"metadata": {"labels": labels}, "spec": pods["spec"] | {"restartPolicy": "Always"}}
-    spec = {"replicas": replicas, "selector": {"matchLabels": labels}, "template": pods}
-    return manifest("Deployment", spec, namespace)
 
 
 def ray_cluster_spec(workers=2, **group):
@@ -79,11 +79,13 @@ class Kubectl:
         name = name or unique("lab")
         with contextlib.suppress(Rejected):  # An earlier test has made it.
             await self._kube.create(NAMESPACES, {**NAMESPACES.header, "metadata": {"name": name}})
-        await until(lambda: self._kube.get(_ACCOUNTS, name, "default"))
+        await until(lambda: self._kube.get(ACCOUNTS, name, "default"))
         return name
 
     async def create(self, wanted, user=None):
-        self._made.append(made := await (user or self._kube).create(_resource(wanted), wanted))
+        self._made.append(
+            made := await (user or self._kube).create(_RESOURCES[wanted["kind"]], wanted)
+        )
         return made
 
     async def get(self, made):
@@ -131,12 +133,8 @@ class Kubectl:
             await self.delete(made)
 
 
-def _resource(wanted):
-    return BY_NAME[wanted["kind"]].resource if wanted["kind"] in BY_NAME else DEPLOYMENTS
-
-
 def _place(made):
-    return _resource(made), made["metadata"]["namespace"], made["metadata"]["name"]
+    return _RESOURCES[made["kind"]], made["metadata"]["namespace"], made["metadata"]["name"]
 
 
 def leaf(name, namespace, least, most):

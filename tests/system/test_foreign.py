@@ -6,14 +6,16 @@ from types import SimpleNamespace
 import pytest
 
 from graphql_api.backends.resources import NODES, Resource
+from graphql_api.devices.sources.dra import CLAIM_TEMPLATES, NVIDIA_DRIVER
 from graphql_api.foreign import marks
+from tests.builders import K80
+from tests.devices.hardware import K80_CARD
 from tests.support.api import obstacles, refused
-from tests.support.foreign import held_pod, job, leaf, template
+from tests.support.foreign import claiming, held_pod, job, leaf, template
 from tests.support.waiting import until
-from tests.support.world import GPU, root_of
+from tests.support.world import GPU, root_of, unique
 
 LIMIT_RANGES = Resource("v1", "LimitRange", "limitranges")
-K80 = "nvidia.tesla.k80"
 
 
 @pytest.fixture
@@ -219,3 +221,31 @@ async def test_the_rest_of_the_api_knows_foreign_work(world, kubectl, site):
     with refused("BAD_USER_INPUT"):
         await admin.extend(running, 60)
     assert await admin.findings() == ""
+
+
+async def test_gpus_that_come_by_claims_are_queued_for_counted_once_and_reclaimed(world, kubectl):
+    _, a, b = await asyncio.gather(
+        world.dra_node(*[K80_CARD] * 4), kubectl.namespace(), kubectl.namespace()
+    )
+    await world.admin.set_tree(root_of(4, leaf("a", a, 0, 3), leaf("b", b, 4, 4)))
+
+    async def claiming_two(namespace):
+        made = await kubectl.create(job(namespace, claiming(name := unique("two"))))
+        request = {"name": "gpu", "exactly": {"deviceClassName": NVIDIA_DRIVER, "count": 2}}
+        spec = {"spec": {"devices": {"requests": [request]}}}
+        metadata = {"name": name, "namespace": namespace}
+        await world.kube.create(
+            CLAIM_TEMPLATES, {**CLAIM_TEMPLATES.header, "metadata": metadata, "spec": spec}
+        )
+        return made
+
+    await kubectl.until(borrower := await claiming_two(a), phase="RUNNING")
+    waiting = await kubectl.until(second := await claiming_two(a), phase="QUEUED")
+    assert obstacles(waiting) == [("TREE_QUOTA", "root-a", GPU, "2", "2", "3")]
+    assert (await world.admin.classes())[K80] == (2, 4)
+    await kubectl.delete(second)
+
+    for _ in range(2):
+        await kubectl.until(await claiming_two(b), phase="RUNNING")
+    await kubectl.until(borrower, phase="QUEUED", preemptions=1)
+    assert [await kubectl.used(each) for each in ("root-a", "root-b")] == ["0", "4"]

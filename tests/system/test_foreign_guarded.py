@@ -4,24 +4,24 @@ import asyncio
 
 import pytest
 
-from graphql_api.backends.resources import PODS, Resource
+from graphql_api.backends.resources import PODS
 from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.foreign.guard.reviews import MAKERS
 from graphql_api.foreign.kinds import RAY_CLUSTER
+from graphql_api.foreign.views.objects import QUEUE_UNITS
 from graphql_api.install.cluster import usual_operators
+from tests.builders import K80
 from tests.support.api import obstacles
-from tests.support.foreign import deployment, job, leaf, manifest, ray_job, template
+from tests.support.foreign import job, leaf, manifest, ray_job, template
 from tests.support.guard import CUSTOM_KINDS, define
 from tests.support.waiting import until
 from tests.support.work import controlled_by, work
 from tests.support.world import GPU, root_of, unique
 
-QUEUE_UNITS = Resource("scheduling.x-k8s.io/v1alpha1", "QueueUnit", "queueunits")
-K80 = "nvidia.tesla.k80"
+DEPLOYMENTS, *_ = MAKERS
 
 
 async def test_acks_example_of_four_deployments(world, guard, kubectl, published):
-    # The server is running already, and has to notice these for the tests below.
-    await define(world.kube, *CUSTOM_KINDS)
     await asyncio.gather(world.node(cpu=56), guard.tree(published["borrow-reclaim-tree"]))
     namespaces = [f"namespace{n}" for n in (1, 2, 3, 4)]
 
@@ -33,7 +33,7 @@ async def test_acks_example_of_four_deployments(world, guard, kubectl, published
 
     steps = ([4, 0, 0, 0], [4, 4, 0, 0], [3, 3, 2, 0], [2, 2, 2, 2])
     for number, (namespace, counts) in enumerate(zip(namespaces, steps, strict=True), 1):
-        await kubectl.create(deployment(namespace, 5, template(0, limits={"cpu": 5})))
+        await kubectl.create(work(DEPLOYMENTS, namespace, {"cpu": 5}, replicas=5))
         await until(lambda number=number: settled(5 * number), counts)
     ended = await world.admin.workloads(phase_in=["FAILED"])
     victims = [w["namespace"] for w in ended if w["namespace"] in namespaces and w["preemptions"]]

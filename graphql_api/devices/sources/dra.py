@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, dig
-from graphql_api.base.quantities import MEMORY, NVIDIA_GPU, parse_quantity
+from graphql_api.base.quantities import MEMORY, NVIDIA_GPU, Resources, parse_quantity, total
 from graphql_api.devices.model import GPU, Card, Device, DeviceType, Sharing, Via
 from graphql_api.devices.model_names import model_class, vendor_of
 from graphql_api.devices.selectors import IDENTIFIERS, OWN_PROPERTIES
@@ -14,6 +14,7 @@ from graphql_api.devices.selectors import IDENTIFIERS, OWN_PROPERTIES
 _API = "resource.k8s.io/v1"
 SLICES = Resource(_API, "ResourceSlice", "resourceslices")
 DEVICE_CLAIMS = Resource(_API, "ResourceClaim", "resourceclaims")
+CLAIM_TEMPLATES = Resource(_API, "ResourceClaimTemplate", "resourceclaimtemplates")
 DEVICE_CLASSES = Resource(_API, "DeviceClass", "deviceclasses")
 
 NVIDIA_DRIVER = "gpu.nvidia.com"
@@ -25,6 +26,11 @@ _GPU_RESOURCES = {
     "gpu.amd.com": "amd.com/gpu",
     "gpu.intel.com": "gpu.intel.com/i915",
 }
+# The DeviceClass that Moorage makes for a driver that has none. It takes any device.
+OPEN_CLASS = "moorage"
+_CLASS_RESOURCES = {**_GPU_RESOURCES, OPEN_CLASS: NVIDIA_GPU}
+# In place of a count.
+ALL_DEVICES = -1
 _MODEL_ATTRIBUTES = ("productName", "model")
 # Earlier schedulers check each request against the first device of its slice as well.
 # https://github.com/kubernetes/kubernetes/issues/133705
@@ -46,6 +52,8 @@ class DeviceClaim:
     holds: tuple[tuple[str, int | None], ...]
     pods: tuple[str, ...]
     is_deleted: bool
+    # The GPUs that it asks for, until it has them.
+    wanted: Resources = field(default_factory=dict)
 
 
 def decode_slice(manifest: Document) -> Slice:
@@ -80,9 +88,23 @@ def decode_claim(claim: Document) -> DeviceClaim:
     )
     users = dig(claim, "status", "reservedFor") or ()
     pods = tuple(each["name"] for each in users if each["resource"] == "pods")
-    return DeviceClaim(
-        claim["metadata"]["uid"], holds, pods, "deletionTimestamp" in claim["metadata"]
-    )
+    metadata, wanted = claim["metadata"], {} if holds else gpus_wanted(claim.get("spec"))
+    return DeviceClaim(metadata["uid"], holds, pods, "deletionTimestamp" in metadata, wanted)
+
+
+def gpus_wanted(claim_spec: Document | None) -> Resources:
+    """Of the drivers' own DeviceClasses. Where it has a choice, the most that it may take."""
+    wanted: dict[str, int] = {}
+    for request in dig(claim_spec, "devices", "requests") or ():
+        most: dict[str, int] = {}
+        for each in request.get("firstAvailable") or [request.get("exactly") or {}]:
+            resource = _CLASS_RESOURCES.get(each.get("deviceClassName", ""))
+            if resource and not each.get("adminAccess"):
+                if each.get("allocationMode") == "All":
+                    return {resource: ALL_DEVICES}
+                most[resource] = max(most.get(resource, 0), each.get("count", 1))
+        wanted = total([wanted, most])
+    return wanted
 
 
 def _device(driver: str, pool: str, listed: Document) -> Device:

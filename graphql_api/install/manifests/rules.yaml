@@ -48,7 +48,7 @@ cluster:
     resources: [resourceclasses, extendedresources]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [resource.k8s.io]
-    resources: [resourceslices]
+    resources: [resourceslices, resourceclaimtemplates]
     verbs: [list, watch]
   - apiGroups: [resource.k8s.io]
     resources: [resourceclaims]
