@@ -13,7 +13,8 @@ import aiohttp
 
 T = TypeVar("T")
 
-AT_ONCE = 32
+# As many as Moorage has under way.
+AT_ONCE = 64
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ TARGETS = {"launch": 0.3, "launchMany": 0.6}
 CONDITIONS = ("unscheduled", "scheduled")
 
 _REQUESTS = {"launch": single_launches, "launchMany": one_sweep}
-_WARM_UP_PODS = 40
+_WARM_UP_PODS = 80
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,8 @@ _PAGE_SIZE = 500
 _WATCH_SECONDS = 25
 # A handshake costs the API server as much as a pod. Load balancers drop a connection after 60 s.
 _IDLE_SECONDS = 50
+# Each watch and each stream of a log keeps one.
+_MOST_CONNECTIONS = 500
 _BUFFER_BYTES = 2**21
 _LONGEST_STREAM_SECONDS = 24 * 3600
 
@@ -216,7 +218,9 @@ def _session(configuration: Any) -> aiohttp.ClientSession:
     if not configuration.verify_ssl:
         trust.check_hostname, trust.verify_mode = False, ssl.CERT_NONE
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=trust, keepalive_timeout=_IDLE_SECONDS),
+        connector=aiohttp.TCPConnector(
+            ssl=trust, limit=_MOST_CONNECTIONS, keepalive_timeout=_IDLE_SECONDS
+        ),
         # If set, aiohttp looks for a proxy and a .netrc before each request, in two threads.
         trust_env=_is_proxied(configuration.host or ""),
         read_bufsize=_BUFFER_BYTES,

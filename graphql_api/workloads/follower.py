@@ -34,7 +34,8 @@ _RETRY_SECONDS = 0.5
 _PAUSE_SECONDS = 0.02
 # Far less than a lease, so no other replica can have led in that time.
 _SYNC_SECONDS = 0.1
-_PARALLEL_STEPS = 32
+# Answers wait for the event loop, so the API server has fewer requests than this at a time.
+_PARALLEL_STEPS = 64
 
 log = logging.getLogger(__name__)
 
