@@ -51,7 +51,7 @@ class Foreign:
         launching.retention.spare(self._intake.history)
         seating.listen(self._follower.look_at)
         units.listen(self._follow)
-        for mirror in watches.mirrors:
+        for mirror in watches.depended_on:
             mirror.freshness.changed.listen(self._follow_all)
 
     def loops(self) -> dict[str, Loop]:

@@ -57,7 +57,7 @@ class Intake:
         self._due: dict[str, None] = {}
         self._wake = Signal()
         units.listen(self._look_at)
-        freshness = (mirror.freshness for mirror in (*watches.mirrors, trees.store.mirror))
+        freshness = (mirror.freshness for mirror in (*watches.depended_on, trees.store.mirror))
         for signal in (trees.changed, leadership.changed, *(each.changed for each in freshness)):
             signal.listen(self._look_at_all)
 

@@ -41,6 +41,7 @@ class Watches:
         self._claims = claims
         self._surroundings: Sequence[Mirror[Any]] = (self._ranges, self._runtimes, self._templates)
         self.mirrors: Sequence[Mirror[Any]] = (*self.by_kind.values(), *self._surroundings)
+        self.depended_on: Sequence[Mirror[Any]] = (*self.mirrors, claims)
         self._listeners: list[Callable[[ForeignJob], None]] = []
         self._owner_listeners: list[Callable[[ForeignJob], None]] = []
         for mirror in self.by_kind.values():
@@ -62,8 +63,8 @@ class Watches:
         self._runtimes.listen(lambda _key, _old, _new: listener(None))
 
     def is_fresh(self, kind: str) -> bool:
-        mirrors = (self.by_kind[kind], self._claims, *self._surroundings)
-        return all(mirror.freshness.fresh for mirror in mirrors)
+        copies = (self.by_kind[kind].freshness, self._claims.freshness)
+        return all(each.fresh for each in (*copies, *(m.freshness for m in self._surroundings)))
 
     def findings(self) -> Iterator[str]:
         for copy in (mirror.freshness for mirror in self.mirrors):

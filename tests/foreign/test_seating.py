@@ -26,7 +26,7 @@ class Cluster:
         self.workload, self.job = released(wanted, [node("k", K80)])
         self.booked = {}
         self._versions = itertools.count(1)
-        self._watches, self._pods = Watches(None), Mirror(None, PODS, decode_pod)
+        self._watches, self._pods = Watches(None, claims=None), Mirror(None, PODS, decode_pod)
         board, trees = Signal(), SimpleNamespace(current=None, changed=Signal())
         self.units = Units(self._watches, board, trees, lambda _namespace: True)
         self.seating = Seating(
