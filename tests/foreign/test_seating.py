@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from graphql_api.backends.mirror import Key, Mirror
 from graphql_api.backends.resources import PODS
 from graphql_api.base.signals import Signal
+from graphql_api.devices.sources.dra import DEVICE_CLAIMS, decode_claim
 from graphql_api.foreign import seats
 from graphql_api.foreign.seating import Seating
 from graphql_api.foreign.units import Units
@@ -26,7 +27,10 @@ class Cluster:
         self.workload, self.job = released(wanted, [node("k", K80)])
         self.booked = {}
         self._versions = itertools.count(1)
-        self._watches, self._pods = Watches(None, claims=None), Mirror(None, PODS, decode_pod)
+        self._watches, self._pods = (
+            Watches(None, Mirror(None, DEVICE_CLAIMS, decode_claim)),
+            Mirror(None, PODS, decode_pod),
+        )
         board, trees = Signal(), SimpleNamespace(current=None, changed=Signal())
         self.units = Units(self._watches, board, trees, lambda _namespace: True)
         self.seating = Seating(
