@@ -71,7 +71,7 @@ def decode_pod(pod: Document) -> ObservedPod:
         )
     uid = pod["metadata"]["uid"]
     origin = origin_of(pod["metadata"]["name"], marks)
-    job = None if origin else uid if marks.get(labels.HELD) == "Pod" else _controller(pod)
+    job = uid if marks.get(labels.HELD) == "Pod" else _controller(pod)
     return ObservedPod(uid, footprint, origin, job, sighting_of(pod) if origin or job else None)
 
 

@@ -33,6 +33,7 @@ class Fit:
     obstacles: tuple[Obstacle, ...] = ()
     # The pods that found no spot at all, if that is what failed.
     homeless: PodSet | None = None
+    # The choice for its earlier pods that left a later one without a spot.
     stuck_with: _Choice | None = None
 
 
@@ -166,9 +167,9 @@ def _place_once(
             is_bound = index > 0 and _must_be_alike(pod_set, tariff)
             choice = (pod_set.name, placements[-1].spot.card) if is_bound else None
             for spot in candidates(pod_set.demand):
-                if (this := (pod_set.name, spot.card)) != (choice or this) or (
-                    given_up and this in given_up
-                ):
+                if choice and spot.card != choice[1]:
+                    continue
+                if given_up and (pod_set.name, spot.card) in given_up:
                     continue
                 own = Holding.of(
                     applicant.spec, pod_set, applicant.leaf, spot, is_first=not placements

@@ -159,3 +159,10 @@ def test_when_the_scheduler_disagrees_about_the_node(message, disagrees):
     condition |= {"message": message, "lastTransitionTime": NOW.isoformat()}
     seen = decode_pod(pod("Pending", conditions=[condition])).sighting
     assert (seen.reason, seen.unschedulable_since) == ("Unschedulable", NOW if disagrees else None)
+
+
+def test_a_held_pod_stands_for_itself_even_with_a_name_like_moorages():
+    held = pod("Running", marks={labels.HELD: "Pod"})
+    held["metadata"]["name"] = "web-bcdfghjkmnpq-1-main-0"
+    assert decode_pod(held).origin
+    assert decode_pod(held).job == "u"
