@@ -19,6 +19,8 @@ from graphql_api.api import (
     launch,
     quota_edits,
     tokens,
+    uai_classes,
+    uai_volumes,
     usage,
     workloads,
 )
@@ -44,6 +46,8 @@ _OWN = (
     capacity,
     quota_edits,
     devices,
+    uai_classes,
+    uai_volumes,
     usage,
     apply,
     tokens,

@@ -11,6 +11,7 @@ from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.claims import Storage
 from graphql_api.catalog.git_sync import GitSync
 from graphql_api.catalog.secret_editor import SyncCopies
+from graphql_api.catalog.uai_relations import UaiRelations
 from graphql_api.changes.catch_up import CatchUp
 from graphql_api.changes.codec import PlanCodec
 from graphql_api.changes.journal import Journal
@@ -61,6 +62,7 @@ class Management:
             role_prefix=settings.role_prefix,
             storage=Storage(settings.storage_class, settings.default_dataset_gib),
         )
+        self.uai_relations = UaiRelations(self.catalog, self.namespaces)
         self.trees = Trees(kube)
         self.last_good_tree = LastGoodTree(self.trees, stores.database)
         self.inventory = Inventory(kube, settings.catalog_namespace, settings.device_labels)
@@ -88,7 +90,11 @@ class Management:
             keycloak=keycloak,
         )
         self.editor = Editor(
-            changes=self.changes, kube=kube, keycloak=keycloak, directory=self.directory
+            changes=self.changes,
+            kube=kube,
+            keycloak=keycloak,
+            directory=self.directory,
+            relations=self.uai_relations,
         )
         self.tree_editor = TreeEditor(
             trees=self.trees,

@@ -6,6 +6,7 @@ from graphql_api.app.health import Health
 from graphql_api.app.manifests import Manifests
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.secret_editor import SecretEditor
+from graphql_api.catalog.uai_relations import UaiRelations
 from graphql_api.catalog.volumes import GroupBelongings
 from graphql_api.changes.audit import AuditLog
 from graphql_api.changes.catch_up import CatchUp
@@ -50,6 +51,7 @@ class Services:
     audit: AuditLog
     catalog: Catalog
     editor: Editor
+    uai_relations: UaiRelations
     secrets: SecretEditor
     manifests: Manifests
     trees: Trees

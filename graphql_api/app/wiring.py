@@ -80,6 +80,7 @@ def _health(
     )
     reporters = (
         management.role_keeper,
+        management.uai_relations,
         management.trees,
         management.inventory,
         management.git_sync,
@@ -142,6 +143,7 @@ def _services(
         audit=AuditLog(database),
         catalog=catalog,
         editor=management.editor,
+        uai_relations=management.uai_relations,
         secrets=secrets,
         manifests=Manifests(management, groups),
         trees=trees,

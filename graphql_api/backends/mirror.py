@@ -46,9 +46,13 @@ class Mirror(Generic[T]):
         namespace: str | None = None,
         selectors: Mapping[str, str] | None = None,
         may_be_unserved: bool = False,
+        may_be_forbidden: bool = False,
     ) -> None:
-        """With `may_be_unserved`, a cluster that does not know the kind has none of it."""
-        self._may_be_unserved = may_be_unserved
+        """With `may_be_unserved`, a cluster that does not know the kind has none of it.
+
+        With `may_be_forbidden`, nor has one that does not let Moorage read it.
+        """
+        self._means_none = {404: may_be_unserved, 403: may_be_forbidden}
         self.freshness = Freshness(resource.plural, KUBERNETES)
         self.items: dict[Key, T] = {}
         self.memo = Memo()
@@ -84,6 +88,10 @@ class Mirror(Generic[T]):
         self._advance(Key(namespace, name), found[0] if found else None, version)
         return self.get(namespace, name)
 
+    def means_none(self, error: Exception) -> bool:
+        """Whether the error only says that the cluster goes without this kind."""
+        return isinstance(error, Rejected) and self._means_none.get(error.status, False)
+
     async def run(self) -> None:
         while True:
             try:
@@ -93,7 +101,7 @@ class Mirror(Generic[T]):
             except (Rejected, Unavailable) as error:
                 if isinstance(error, Rejected) and error.status == _VERSION_TOO_OLD:
                     continue
-                if isinstance(error, Rejected) and error.status == 404 and self._may_be_unserved:
+                if self.means_none(error):
                     await self._go_without()
                     continue
                 if self.freshness.problem != error.problem:

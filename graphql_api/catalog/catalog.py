@@ -12,10 +12,15 @@ from graphql_api.catalog.datasets import Dataset, dataset_kind
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.catalog.secrets import decode_secret
+from graphql_api.catalog.uai_classes import UAI_CLASSES
+from graphql_api.catalog.uai_volumes import UAI_VOLUMES
 from graphql_api.definitions.editor import goes_with
 from graphql_api.definitions.grants import Granted, granted_to
 from graphql_api.definitions.store import Store
 from graphql_api.identity.model import Group
+
+# A subject of every change to a UAI class or volume, since their rules span them all.
+UAI_LOCK = "UAICatalog/all"
 
 
 class Catalog:
@@ -24,13 +29,15 @@ class Catalog:
         self.instance_types = Store(INSTANCE_TYPES, kube, namespace, role_prefix)
         self.images = Store(IMAGES, kube, namespace, role_prefix)
         self.datasets = Store(dataset_kind(storage), kube, namespace, role_prefix)
+        self.uai_volumes = Store(UAI_VOLUMES, kube, namespace, role_prefix)
+        self.uai_classes = Store(UAI_CLASSES, kube, namespace, role_prefix)
         self.claims = Mirror(kube, CLAIMS, decode_claim, namespace=namespace)
         self.secrets = Mirror(kube, SECRETS, decode_secret, namespace=namespace)
         self.storage = storage
 
     @property
     def stores(self) -> tuple[Store[Any], ...]:
-        return (self.instance_types, self.images, self.datasets)
+        return (self.instance_types, self.images, self.datasets, self.uai_volumes, self.uai_classes)
 
     @property
     def mirrors(self) -> tuple[Mirror[Any], ...]:
@@ -63,6 +70,10 @@ class Catalog:
             claim = definition.value and definition.value.claim
             if claim and self.datasets.subject(definition.name) in subjects:
                 await self.claims.refresh(self.namespace, claim)
+        if UAI_LOCK in subjects:  # A class loses the default by a change to another.
+            for each in self.uai_classes.all():
+                if each.value and each.value.default:
+                    await self.uai_classes.read_now(each.name)
         for kind, _, name in (subject.partition("/") for subject in subjects):
             if kind == SECRETS.kind:
                 await self.secrets.refresh(self.namespace, name)

@@ -214,6 +214,7 @@ def dataset_kind(storage: Storage) -> Kind[Dataset]:
         resource=primehub_resource("Dataset"),
         noun="dataset",
         role_prefix="ds",
+        grants_key="datasets",
         has_write_role=True,
         confidential=frozenset(["variables"]),
         spec=_SPEC,

@@ -80,6 +80,7 @@ IMAGES = Kind(
     resource=primehub_resource("Image"),
     noun="image",
     role_prefix="img",
+    grants_key="images",
     spec={
         **texts(*COMMON_PATHS, "type", "url", "urlForGpu", "pullSecret", "groupName"),
         "allowOtherTags": Leaf.ANY,

@@ -15,6 +15,10 @@ from graphql_api.definitions.shape import TEXTS, Leaf, texts
 
 # PrimeHub's word for a toleration of every effect.
 ANY_EFFECT = "None"
+TOLERATION_SHAPE = {
+    **texts("key", "operator", "value", "effect"),
+    "tolerationSeconds": Leaf.QUANTITY,
+}
 
 _EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute", ANY_EFFECT)
 _GPU_COUNT = "limits.gpu"
@@ -156,6 +160,7 @@ INSTANCE_TYPES = Kind(
     resource=primehub_resource("InstanceType"),
     noun="instance type",
     role_prefix="it",
+    grants_key="instanceTypes",
     spec={
         **texts(*COMMON_PATHS, _GPU_NAME),
         "limits.cpu": Leaf.QUANTITY,
@@ -167,9 +172,7 @@ INSTANCE_TYPES = Kind(
         "gpuClasses": [Leaf.TEXT],
         "gpuMemory": Leaf.QUANTITY,
         "nodeSelector": TEXTS,
-        "tolerations": [
-            {**texts("key", "operator", "value", "effect"), "tolerationSeconds": Leaf.QUANTITY}
-        ],
+        "tolerations": [TOLERATION_SHAPE],
     },
     decode=_decode,
     warnings=_warnings,

@@ -9,13 +9,14 @@ from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, dig, merged, patch_between, with_value
 from graphql_api.base.errors import BadInput, Conflict, NotFound, Rejected
 from graphql_api.base.names import DNS_NAME, NameRule, digest
-from graphql_api.changes.model import Actor, Change, Plan, Reversible
+from graphql_api.changes.model import Actor, Change, Plan, Reversible, Step
 from graphql_api.changes.object_steps import CreateObject, DeleteObject, PatchObject
 from graphql_api.changes.runner import Changes, Planner
 from graphql_api.definitions import grants
 from graphql_api.definitions.grants import GrantEdit, Holders
 from graphql_api.definitions.kind import Companion, Definition, Fields, Kind, Reference
 from graphql_api.definitions.reader import Reader
+from graphql_api.definitions.relations import Coming, Relations
 from graphql_api.definitions.store import Store
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.role_steps import CreateRole, DeleteRole
@@ -33,8 +34,15 @@ Veto = Callable[[Definition[Any]], Awaitable[None]]
 
 class Editor:
     def __init__(
-        self, *, changes: Changes, kube: Kube, keycloak: Keycloak, directory: Directory
+        self,
+        *,
+        changes: Changes,
+        kube: Kube,
+        keycloak: Keycloak,
+        directory: Directory,
+        relations: Relations,
     ) -> None:
+        self.relations = relations
         self._changes = changes
         self._kube = kube
         self._keycloak = keycloak
@@ -52,6 +60,7 @@ class Editor:
         async def plan() -> Plan:
             if await store.read_now(name):
                 raise _name_taken(store, name)
+            related = await self._plan_related(store, manifest)
             wanted = edit.wanted(store.roles(name), self._directory)
             new_companions = await self._missing(store, name, companions, adopt=False)
             holders = await self._holders(store, name)
@@ -61,10 +70,10 @@ class Editor:
             return Plan(
                 prepare=(*prepare, *new_companions),
                 commit=CreateObject(kind.resource, *_split(kind, manifest)),
-                finish=tuple(grants.grants(existing, wanted)),
+                finish=(*related, *grants.grants(existing, wanted)),
             )
 
-        await self._run(actor, "create", store, name, plan)
+        await self._run(actor, "create", store, name, plan, fields)
         return store.get(name) or kind.read(manifest)
 
     async def update(
@@ -88,15 +97,16 @@ class Editor:
             # Access to a malformed object can still be changed.
             if fields:
                 _decode_fields(kind, manifest, old.value)
+            related = await self._plan_related(store, manifest) if fields else ()
             wanted = edit.wanted(store.roles(name), self._directory)
             holders = await self._holders(store, name) if wanted else {}
             return Plan(
                 prepare=tuple(grants.revocations(holders, wanted)),
                 commit=_patch(store, old, manifest),
-                finish=tuple(grants.grants(holders, wanted)),
+                finish=(*related, *grants.grants(holders, wanted)),
             )
 
-        await self._run(actor, "update", store, _known_name(store, name), plan)
+        await self._run(actor, "update", store, _known_name(store, name), plan, fields)
         return store.get(name) or await _existing(store, name)
 
     async def delete(
@@ -108,6 +118,7 @@ class Editor:
             old = await _existing(store, name)
             if veto:
                 await veto(old)
+            await self.relations.check_removal(store, name)
             deleted.append(old)
             holders = await self._holders(store, name)
             return Plan(
@@ -116,28 +127,48 @@ class Editor:
                 finish=(*map(DeleteRole, holders), *await self._own_companions(store, old)),
             )
 
-        await self._run(actor, "delete", store, _known_name(store, name), plan)
+        await self._run(actor, "delete", store, _known_name(store, name), plan, {})
         return deleted[0]
 
     async def plan_put(
-        self, store: Store[T], old: Definition[T] | None, manifest: Document, fields: Fields
+        self,
+        store: Store[T],
+        old: Definition[T] | None,
+        manifest: Document,
+        fields: Fields,
+        coming: Coming,
     ) -> Plan:
         """For `apply`, which adopts a role or a companion that is already there."""
+        related = await self.relations.plan_save(store, store.kind.read(manifest), coming)
         if old:
-            return Plan(commit=_patch(store, old, manifest))
+            return Plan(commit=_patch(store, old, manifest), finish=related)
         name = manifest["metadata"]["name"]
         companions = store.kind.companions(store.kind.decode(Reader(manifest)), fields)
         role = _new_role(store, name, await self._holders(store, name))
         return Plan(
             prepare=(*role, *await self._missing(store, name, companions, adopt=True)),
             commit=CreateObject(store.kind.resource, *_split(store.kind, manifest)),
+            finish=related,
         )
 
-    async def _run(
-        self, actor: Actor, action: str, store: Store[Any], name: str, planner: Planner
-    ) -> None:
+    async def _plan_related(self, store: Store[Any], manifest: Document) -> tuple[Step, ...]:
         try:
-            await self._changes.run(Change(actor, action, (store.subject(name),)), planner)
+            return await self.relations.plan_save(store, store.kind.read(manifest), {})
+        except BadInput as error:
+            raise store.kind.in_api_terms(error) from None
+
+    async def _run(
+        self,
+        actor: Actor,
+        action: str,
+        store: Store[Any],
+        name: str,
+        planner: Planner,
+        fields: Fields,
+    ) -> None:
+        related = self.relations.subjects(store, store.kind.as_written(fields))
+        try:
+            await self._changes.run(Change(actor, action, (store.subject(name), *related)), planner)
         except Rejected as refusal:
             if action == "create" and refusal.status == 409:
                 raise _name_taken(store, name) from refusal

@@ -82,8 +82,14 @@ class Kind(Generic[T]):
     # A spec that has any of these keys is kept out of the journal.
     confidential: frozenset[str] = frozenset()
     role_prefix: str | None = None
+    # The key under which a Group's manifest lists its grants.
+    grants_key: str | None = None
     has_write_role: bool = False
     is_singleton: bool = False
+    # A cluster may lack its definition, or Moorage the rights to it. It then has none.
+    is_optional: bool = False
+    # True for one that uses others of its kind, and so is written after them.
+    comes_last: Callable[[T], bool] = lambda _value: False
 
     def read(self, manifest: Document) -> Definition[T]:
         name = manifest["metadata"]["name"]
@@ -98,6 +104,13 @@ class Kind(Generic[T]):
         for name, value in self.encode(fields, manifest).items():
             manifest = with_value(manifest, self.paths[name], value)
         return manifest
+
+    def as_written(self, fields: Fields) -> Document:
+        """The part of a manifest that holds just these fields, unchecked and not encoded."""
+        part: Document = {}
+        for name in fields.keys() & self.paths.keys():
+            part = with_value(part, self.paths[name], fields[name])
+        return part
 
     def in_api_terms(self, error: BadInput) -> BadInput:
         """The same error, naming the field of the API in place of the manifest's path."""

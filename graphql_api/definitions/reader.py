@@ -10,6 +10,7 @@ from graphql_api.base.names import NameRule, check_text, shortened
 from graphql_api.base.quantities import MIB, parse_quantity, parse_size
 
 _LONGEST_TEXT = 10_000
+_LARGEST_INT = 2**31 - 1
 
 
 class Malformed(BadInput):
@@ -68,6 +69,13 @@ class Reader:
         if isinstance(self.value, bool):
             return self.value
         return replace(self, value=self.text().lower()).choice(("true", "false")) == "true"
+
+    def whole_number(self, least: int = 0, most: int = _LARGEST_INT) -> int | None:
+        if not self.is_set:
+            return None
+        if type(self.value) is not int or not least <= self.value <= most:
+            raise self._wrong_type(f"a whole number from {least} to {most}")
+        return self.value
 
     def quantity(self, resource: str, *, g_is_gib: bool = False) -> int | None:
         if not self.is_set:

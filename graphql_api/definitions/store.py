@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Mirror
+from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.definitions.kind import Definition, Kind
 
 T = TypeVar("T")
@@ -36,7 +37,15 @@ class Store(Generic[T]):
         """
         self.kind = kind
         self.namespace = namespace
-        self.mirror = Mirror(kube, kind.resource, kind.read, namespace=namespace)
+        self.mirror = Mirror(
+            kube,
+            kind.resource,
+            kind.read,
+            namespace=namespace,
+            may_be_unserved=kind.is_optional,
+            may_be_forbidden=kind.is_optional,
+        )
+        self._kube = kube
         self._prefix = f"{site_prefix}:{kind.role_prefix}:".removeprefix(":")
 
     def get(self, name: str) -> Definition[T] | None:
@@ -46,7 +55,26 @@ class Store(Generic[T]):
         return sorted(self.mirror.values(), key=lambda definition: definition.name)
 
     async def read_now(self, name: str) -> Definition[T] | None:
-        return await self.mirror.refresh(self.namespace, name)
+        try:
+            return await self.mirror.refresh(self.namespace, name)
+        except Rejected as refusal:
+            if self.mirror.means_none(refusal):
+                raise Unavailable(
+                    f"The kind {self.kind.resource.kind}",
+                    "its definition, or Moorage's right to it, is not installed; "
+                    "`moorage doctor` says which",
+                ) from refusal
+            raise
+
+    async def read_all_now(self) -> list[Definition[T]]:
+        """Straight from Kubernetes, for a check that must not rest on a stale copy."""
+        try:
+            manifests, _version = await self._kube.list(self.kind.resource, self.namespace)
+        except Rejected as refusal:
+            if self.mirror.means_none(refusal):
+                return []
+            raise
+        return [self.kind.read(manifest) for manifest in manifests]
 
     def subject(self, name: str) -> str:
         return f"{self.kind.resource.kind}/{name}"

@@ -36,6 +36,8 @@ async def definitions(site: Management) -> AsyncIterator[Finding]:
                 f'The role "{role}" has no {noun}.',
                 f"Restore the {noun}, which then has its grants again, or delete the role.",
             )
+    for sentence in site.uai_relations.findings():
+        yield Finding(sentence, "Mend that with updateUaiClass or updateUaiVolume.")
 
 
 async def _missing(site: Management, store: Store[Any], each: Definition[Any]) -> list[Reference]:

@@ -75,6 +75,10 @@ class Caller:
     def groups(self) -> list[Group]:
         return [group for group in self.directory.groups_of(self.user.id) if self.reaches(group.id)]
 
+    def holds(self, role: str) -> bool:
+        """Whether it is granted to everyone, or to one of the caller's groups."""
+        return self.directory.is_global(role) or any(role in each.roles for each in self.groups())
+
     def can_see(self, group: Group) -> bool:
         return self.is_member(group.id) or self.sees_all
 

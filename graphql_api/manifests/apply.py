@@ -17,6 +17,7 @@ from graphql_api.manifests.objects import (
     DefinitionTarget,
     NamespaceTarget,
     TreeTarget,
+    UaiClassTarget,
 )
 from graphql_api.manifests.shapes import unknown_field
 from graphql_api.manifests.site import Site
@@ -47,7 +48,11 @@ class Applier:
         self._kinds: dict[str, tuple[str, Callable[[Site, Reader], Target]]] = {
             NAMESPACES.kind: (NAMESPACES.api_version, NamespaceTarget)
         }
-        special = {site.catalog.datasets: DatasetTarget, site.trees.store: TreeTarget}
+        special = {
+            site.catalog.datasets: DatasetTarget,
+            site.catalog.uai_classes: UaiClassTarget,
+            site.trees.store: TreeTarget,
+        }
         for store in site.stores:
             resource = store.kind.resource
             target = special.get(store, DefinitionTarget)
@@ -61,7 +66,12 @@ class Applier:
         for target in in_order:
             with _located(target.title, target.given.value):
                 outcomes[target] = await target.rehearse(batch)
+        for target in in_order:
+            with _located(target.title, target.given.value):
+                await target.rehearse_together(batch)
         to_write = [t for t in in_order if not dry_run and outcomes[t] is not Outcome.UNCHANGED]
+        kinds = list(self._kinds)
+        to_write.sort(key=lambda target: (kinds.index(target.kind), target.comes_last))
         for written, target in enumerate(to_write):
             try:
                 with _located(target.title, target.given.value):

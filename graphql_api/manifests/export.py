@@ -82,7 +82,7 @@ class Exporter:
     def _definitions(self) -> Iterator[Exported]:
         catalog, trees = self._site.catalog, self._site.trees
         for store in self._site.stores:
-            for definition in store.all():
+            for definition in _in_order(store):
                 if store is trees.store and definition.name != trees.name_in_force:
                     why = ["all of it, since an older one counts"]
                     yield Exported(store.kind.resource.kind, definition.name, None, why)
@@ -152,6 +152,11 @@ class Exporter:
             spec = spec | {k: None for k in switches if FIELDS[k].attribute not in group.attributes}
         left_out += (f"spec.{key}, which cannot be set as it is" for key in faulty)
         return {key: value for key, value in spec.items() if key not in faulty}
+
+
+def _in_order(store: Store[Any]) -> list[Definition[Any]]:
+    comes_last = store.kind.comes_last
+    return sorted(store.all(), key=lambda each: bool(each.value and comes_last(each.value)))
 
 
 def exported_definition(store: Store[Any], definition: Definition[Any]) -> Exported:

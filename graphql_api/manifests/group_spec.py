@@ -34,8 +34,7 @@ FIELD_SHAPES: Mapping[str, Shape] = {
 
 def granting_stores(site: Site) -> dict[str, Store[Any]]:
     """By the key that lists their grants, such as `instanceTypes`."""
-    stores = {store.kind.resource.kind: store for store in site.stores if store.kind.role_prefix}
-    return {f"{kind[0].lower()}{kind[1:]}s": store for kind, store in stores.items()}
+    return {store.kind.grants_key: store for store in site.stores if store.kind.grants_key}
 
 
 def attributes_given(spec: Reader, stored: AttributeValues) -> AttributeValues:

@@ -14,7 +14,7 @@ from graphql_api.catalog.datasets import VOLUME_SIZE, Dataset
 from graphql_api.changes.model import Change, Plan
 from graphql_api.changes.object_steps import CHANGE_ANNOTATION, CreateObject, PatchObject
 from graphql_api.definitions.editor import DEFINITION_NAME, blank_manifest
-from graphql_api.definitions.kind import Definition, Fields
+from graphql_api.definitions.kind import Definition, Fields, Reference
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import Leaf
 from graphql_api.definitions.store import Store
@@ -59,7 +59,7 @@ class _ObjectTarget(Target):
     async def _draft(self) -> _Draft: ...
 
     @abstractmethod
-    async def _plan(self, draft: _Draft) -> Plan: ...
+    async def _plan(self, draft: _Draft, batch: Batch) -> Plan: ...
 
     async def rehearse(self, batch: Batch) -> Outcome:
         draft = await self._draft()
@@ -83,7 +83,7 @@ class _ObjectTarget(Target):
             nonlocal outcome
             draft = await self._draft()  # Again, now that it is locked.
             outcome = draft.outcome
-            return None if outcome is Outcome.UNCHANGED else await self._plan(draft)
+            return None if outcome is Outcome.UNCHANGED else await self._plan(draft, batch)
 
         change = Change(batch.caller.actor, "apply", await self._subjects())
         await self._site.changes.run(change, plan)
@@ -116,7 +116,7 @@ class NamespaceTarget(_ObjectTarget):
         old = await self._site.kube.get(NAMESPACES, None, self.name)
         return _Draft(old, self._with_metadata(old or namespace_manifest(self.name)))
 
-    async def _plan(self, draft: _Draft) -> Plan:
+    async def _plan(self, draft: _Draft, batch: Batch) -> Plan:
         if draft.old is None:
             return Plan(commit=CreateObject(NAMESPACES, draft.new))
         return Plan(commit=PatchObject(NAMESPACES, None, self.name, draft.patch))
@@ -136,6 +136,20 @@ class DefinitionTarget(_ObjectTarget):
         self._shape = dict(store.kind.spec)
         # For the companions of a new definition.
         self._fields: Fields = {}
+        self._reference = Reference(store.kind.resource, name)
+        self._rehearsed: Document = {}
+
+    async def rehearse_together(self, batch: Batch) -> None:
+        if new := batch.coming.get(self._reference):
+            await self._site.editor.relations.rehearse(self._store, new, batch.coming)
+
+    async def write(self, batch: Batch) -> Outcome:
+        batch.coming.pop(self._reference, None)
+        return await super().write(batch)
+
+    async def _subjects(self) -> tuple[str, ...]:
+        related = self._site.editor.relations.subjects(self._store, self._rehearsed)
+        return (*await super()._subjects(), *related)
 
     async def _draft(self) -> _Draft:
         store, kind = self._store, self._store.kind
@@ -157,15 +171,20 @@ class DefinitionTarget(_ObjectTarget):
         await super()._review(draft, batch)
         store, kind = self._store, self._store.kind
         value = batch.of_kind(self.kind)[self.name] = kind.decode(Reader(draft.new))
+        self._rehearsed, self.comes_last = draft.new, kind.comes_last(value)
+        if draft.outcome is not Outcome.UNCHANGED:
+            batch.coming[self._reference] = Definition(self.name, draft.new, value)
         self.warnings += kind.warnings(value)
         for needed in kind.references(value):
             if not await self._site.kube.get(needed.resource, store.namespace, needed.name):
                 what = f'{needed.resource.kind} "{needed.name}"'
                 self.warnings.append(f"the {what} does not exist in namespace {store.namespace}")
 
-    async def _plan(self, draft: _Draft) -> Plan:
+    async def _plan(self, draft: _Draft, batch: Batch) -> Plan:
         old = self._store.kind.read(draft.old) if draft.old else None
-        return await self._site.editor.plan_put(self._store, old, draft.new, self._fields)
+        return await self._site.editor.plan_put(
+            self._store, old, draft.new, self._fields, batch.coming
+        )
 
     def _check_annotations(self, stored: Document) -> None:
         """Annotations are free, but under the kind's own prefix they are fields."""
@@ -199,12 +218,24 @@ class TreeTarget(DefinitionTarget):
         followers = self._site.tree_editor.followers(self._moves(await self._draft()))
         return (*await super()._subjects(), *followers)
 
-    async def _plan(self, draft: _Draft) -> Plan:
+    async def _plan(self, draft: _Draft, batch: Batch) -> Plan:
         following = self._site.tree_editor.following(self._moves(draft))
-        return replace(await super()._plan(draft), finish=tuple(following))
+        return replace(await super()._plan(draft, batch), finish=tuple(following))
 
     def _moves(self, draft: _Draft) -> dict[str, str]:
         return moved_leaves(self._site.trees.current, self._store.kind.decode(Reader(draft.new)))
+
+
+class UaiClassTarget(DefinitionTarget):
+    """Each default would clear the one before, so a text can have only one."""
+
+    async def _review(self, draft: _Draft, batch: Batch) -> None:
+        await super()._review(draft, batch)
+        given = self.given.at("spec", "default")
+        if given.is_set and batch.of_kind(self.kind)[self.name].default:
+            if batch.default_class:
+                raise given.error(f'is also set in "{batch.default_class}"; keep one')
+            batch.default_class = self.name
 
 
 class DatasetTarget(DefinitionTarget):

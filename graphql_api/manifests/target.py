@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from graphql_api.definitions.kind import Definition, Reference
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import TEXTS, Leaf, Shape
 from graphql_api.identity.caller import Caller
@@ -43,7 +44,10 @@ class Batch:
     caller: Caller
     # By kind and name, the value that each object will have.
     promised: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # The definitions that differ from what is stored, and are not written yet.
+    coming: dict[Reference, Definition[Any]] = field(default_factory=dict)
     emails: set[str] = field(default_factory=set)
+    default_class: str | None = None
 
     def of_kind(self, kind: str) -> dict[str, Any]:
         return self.promised.setdefault(kind, {})
@@ -59,10 +63,15 @@ class Target(ABC):
         self.given = given
         self.metadata = Reader(checked(metadata, given.at("metadata")), "metadata", ("metadata",))
         self.warnings: list[str] = []
+        # Whether it is written after the others of its kind. Its rehearsal finds out.
+        self.comes_last = False
 
     @abstractmethod
     async def rehearse(self, batch: Batch) -> Outcome:
         """Raises whatever `write` is known to, and writes nothing."""
+
+    async def rehearse_together(self, batch: Batch) -> None:  # noqa: B027
+        """Raises what only shows once every object of the text has been rehearsed."""
 
     @abstractmethod
     async def write(self, batch: Batch) -> Outcome: ...

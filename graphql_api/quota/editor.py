@@ -84,7 +84,9 @@ class TreeEditor:
 
         async def plan() -> Plan:
             draft = await self.draft(change)  # Again, now that it is locked.
-            put = await self._editor.plan_put(store, draft.old, draft.manifest, {})
+            put = await self._editor.plan_put(
+                store, draft.old, draft.manifest, fields={}, coming={}
+            )
             return replace(put, finish=(*put.finish, *self.following(draft.moves)))
 
         subjects = (store.subject(first.manifest["metadata"]["name"]), *self.followers(first.moves))

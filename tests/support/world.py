@@ -10,6 +10,8 @@ from graphql_api.base.documents import dig
 from graphql_api.base.errors import Rejected
 from graphql_api.base.names import new_id
 from graphql_api.catalog.primehub import primehub_resource
+from graphql_api.catalog.uai_classes import UAI_CLASSES
+from graphql_api.catalog.uai_volumes import UAI_VOLUMES
 from graphql_api.devices.classes import RESOURCE_CLASSES
 from graphql_api.devices.sources.described import EXTENDED_RESOURCES
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS, DEVICE_CLASSES, SLICES
@@ -209,7 +211,7 @@ class World:
         )
 
     async def clear(self):
-        """Leave no workload, pod, node, device, class or tree for the next test."""
+        """Leave no workload, pod, node, device, class, login template or tree for the next test."""
         await asyncio.gather(
             *map(self.admin.cancel, await self.admin.workloads(phase_in=UNFINISHED))
         )
@@ -218,9 +220,20 @@ class World:
         await until(self._remove_pods, [])
         kinds = (SLICES, DEVICE_CLASSES, CLASSES, DESCRIPTIONS)
         await asyncio.gather(*(self.kube.request("DELETE", kind.path(None)) for kind in kinds))
+        await self._remove_uai_classes()
         for tree in (await self.kube.list(TREES))[0]:
             await self.kube.request("DELETE", TREES.path("kube-system", tree["metadata"]["name"]))
         await until(lambda: self.admin.field("{ quotaTree { warnings } }"), None)
+
+    async def _remove_uai_classes(self):
+        """One may be global or the default, and the sweep deletes the images that they use."""
+        listed = await self.admin.execute("{ uaiClasses { id } uaiVolumes { id } }")
+        if any(listed.values()):
+            for kind in (UAI_CLASSES, UAI_VOLUMES):
+                await self.kube.request("DELETE", kind.resource.path("hub"))
+            await until(lambda: self.admin.field("{ uaiClasses { id } }"), [])
+            for each in listed["uaiClasses"]:
+                await self.realm.call("DELETE", f"roles/uai:{each['id']}")
 
     async def _remove_pods(self):
         for pod in (await self.kube.list(PODS))[0]:

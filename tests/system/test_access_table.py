@@ -95,6 +95,10 @@ QUERIES = [
     Row("dataset(where: {id: $dataset})", ID, ADMIN_READERS),
     Row("datasets(where: {id: $dataset})", ID, ADMIN_READERS | HUB),
     Row("datasetsConnection(where: {id: $dataset})", PAGE, ADMIN_READERS),
+    Row("uaiClass(where: {id: $uai_class})", ID, USERS - OUTSIDER, OUTSIDER),
+    Row("uaiClasses", ID, USERS - OUTSIDER, OUTSIDER),
+    Row("uaiVolume(where: {id: $uai_volume})", ID, ADMIN_READERS),
+    Row("uaiVolumes", ID, ADMIN_READERS),
     Row("secret(where: {id: $secret})", ID, USERS | HUB),
     Row("secrets(where: {id: $secret})", ID, USERS | HUB),
     Row("secretsConnection(where: {id: $secret})", PAGE, ADMIN_READERS),
@@ -114,6 +118,7 @@ SUBSCRIPTIONS = [Row("workload(id: $job)", "{ phase }", USERS - OUTSIDER, OUTSID
 RENAME = 'data: {displayName: "Renamed"}'
 SIZE = "cpuLimit: 1, memoryLimit: 1"
 GROUP_IMAGE = 'name: $new_name, url: "example.com/lab:1", groupName: $group_name'
+SCRATCH = 'mountPath: "/scratch", source: {emptyDir: {}}'
 VALUES = 'values: [{key: "k", value: "v"}]'
 TREE, NODE = "{ tree { nodes { id } } }", 'id: "root-team", dryRun: true'
 # It takes away what other rows need, so those whom it serves call it last.
@@ -158,6 +163,12 @@ MUTATIONS = [
     Row(f"updateDataset(where: {{id: $dataset}}, {RENAME})", ID, ADMINS),
     Row("deleteDataset(where: {id: $new_dataset})", ID, ADMINS),
     Row("regenerateUploadServerSecret(where: {id: $dataset})", ID, ADMINS, answer="not offered"),
+    Row("createUaiClass(data: {image: $image})", ID, ADMINS),
+    Row('updateUaiClass(where: {id: $uai_class}, data: {comment: "New"})', ID, ADMINS),
+    Row("deleteUaiClass(where: {id: $new_uai_class})", ID, ADMINS),
+    Row(f"createUaiVolume(data: {{volumeName: $new_name, {SCRATCH}}})", ID, ADMINS),
+    Row("updateUaiVolume(where: {id: $uai_volume}, data: {readOnly: true})", ID, ADMINS),
+    Row("deleteUaiVolume(where: {id: $new_uai_volume})", ID, ADMINS),
     Row('createSecret(data: {name: $new_name, type: opaque, secret: "key"})', ID, ADMINS),
     Row(f"updateSecret(where: {{id: $secret}}, {RENAME})", ID, ADMINS),
     Row("deleteSecret(where: {id: $new_secret})", ID, ADMINS),
@@ -228,6 +239,8 @@ class Site:
             "dataset": await self.new_dataset(groups=connect(team), launchGroupOnly=False),
             "secret": await self.new_secret(),
         }
+        volume = self.objects["uai_volume"] = await self.new_uai_volume()
+        self.objects["uai_class"] = await self.new_uai_class(volumes=[volume], groups=connect(team))
         await asyncio.gather(self.new_bot(), self.new_group_secret())
 
     async def filled(self, text):
@@ -296,6 +309,13 @@ class Site:
         return await self._new(
             "Dataset", type="env", variables={"KEY": hidden("dataset-variable")}, **data
         )
+
+    async def new_uai_class(self, **data):
+        return await self._new("UaiClass", image=self.team.image, **data)
+
+    async def new_uai_volume(self):
+        source = {"hostPath": {"path": f"/{hidden('volume-source')}"}}
+        return await self._new("UaiVolume", volumeName=unique("v"), mountPath="/v", source=source)
 
     async def new_secret(self):
         login = {"username": "robot", "password": hidden("registry-password")}
@@ -471,7 +491,7 @@ async def test_what_each_caller_can_reach_by_any_path(world, site):
         ),
         "the group's admin": (site.lead.api, far, of_members),
         "another group's admin": (other.api, far, set()),
-        "an administrator": (admin, near, of_members | {"own-variable"}),
+        "an administrator": (admin, near, of_members | {"own-variable", "volume-source"}),
         "the shared secret": (site.callers["shared secret"], near, OF_THE_GROUP | {"own-variable"}),
         "an administrator's LAUNCH token": (await admin.new_token("LAUNCH"), far, set()),
         "the LAUNCH token of an administrator in the group": (

@@ -1,5 +1,7 @@
-"""What instance types, images and datasets have in common."""
+"""What the kinds of the catalogue have in common."""
 
+import dataclasses
+import uuid
 from typing import TYPE_CHECKING, Annotated, Any
 
 import strawberry
@@ -20,12 +22,10 @@ LazyGroup = Annotated["Group", strawberry.lazy("graphql_api.api.primehub.groups"
 
 
 @strawberry.type
-class DefinitionType:
+class GrantedType:
     store: strawberry.Private[Store[Any]]
     id: strawberry.ID = about("The same as the name.")
     name: str = about("The name of its custom resource.")
-    display_name: str | None = about("A name for people. The name itself, unless one is set.")
-    description: str | None = about("What it is for.")
     spec: JSON | None = about("The custom resource's spec, as it is stored.")
     problem: str | None = about("Why it cannot be launched, if its custom resource is malformed.")
 
@@ -48,16 +48,25 @@ class DefinitionType:
         ]
 
 
-def common_fields(store: Store[Any], definition: Definition[Any]) -> dict[str, Any]:
+@strawberry.type
+class DefinitionType(GrantedType):
+    display_name: str | None = about("A name for people. The name itself, unless one is set.")
+    description: str | None = about("What it is for.")
+
+
+def granted_fields(store: Store[Any], definition: Definition[Any]) -> dict[str, Any]:
     return {
         "store": store,
         "id": definition.name,
         "name": definition.name,
-        "display_name": definition.display_name,
-        "description": definition.description,
         "spec": definition.manifest.get("spec"),
         "problem": definition.problem,
     }
+
+
+def common_fields(store: Store[Any], definition: Definition[Any]) -> dict[str, Any]:
+    texts = {"display_name": definition.display_name, "description": definition.description}
+    return granted_fields(store, definition) | texts
 
 
 @strawberry.input
@@ -69,6 +78,15 @@ class DefinitionInput:
 
 def new_name() -> Any:
     return about("Lower-case letters, digits, '-' and '.'; at most 200.")
+
+
+def name_or_uuid() -> Any:
+    return optional("Its id: lower-case letters, digits, '-' and '.'; at most 200. Unset, a UUID.")
+
+
+def named(data: Any) -> Any:
+    is_unset = data.name in (None, strawberry.UNSET)
+    return dataclasses.replace(data, name=str(uuid.uuid4())) if is_unset else data
 
 
 def same_name() -> Any:

@@ -141,9 +141,7 @@ def _oversees(info: Info, definition: Definition[model.Image]) -> bool:
 
 def _is_visible(info: Info, definition: Definition[model.Image]) -> bool:
     caller, role = info.context.caller, _store(info).roles(definition.name).read
-    if _oversees(info, definition) or caller.directory.is_global(role):
-        return True
-    return any(role in group.roles for group in caller.groups())
+    return _oversees(info, definition) or caller.holds(role)
 
 
 def _all(info: Info, mode: QueryImageMode | None = QueryImageMode.ALL) -> list[Image]:
@@ -232,7 +230,7 @@ class Mutation:
     @root(Access.MANAGE)
     async def delete_image(self, info: Info, where: ImageWhereUniqueInput) -> Image | None:
         """Deletes the custom resource and its role. It needs an administrator, or an admin of the
-        image's group. Running work goes on; waiting work fails.
+        image's group. Running work goes on; waiting work fails. One that a UAI class uses stays.
         """
         veto = _veto(info, where.id, {}, GrantEdit())
         return Image.of(info, await definitions.delete(info, _store(info), where.id, veto))

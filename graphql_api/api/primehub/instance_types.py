@@ -204,5 +204,7 @@ class Mutation:
     async def delete_instance_type(
         self, info: Info, where: InstanceTypeWhereUniqueInput
     ) -> InstanceType | None:
-        """Deletes the custom resource and its role. Running work goes on; waiting work fails."""
+        """Deletes the custom resource and its role. Running work goes on; waiting work fails.
+        One that a UAI class uses stays.
+        """
         return InstanceType.of(info, await definitions.delete(info, _store(info), where.id))

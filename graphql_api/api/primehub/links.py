@@ -63,7 +63,9 @@ def links(edit: Any) -> Links:
 
 
 def grant_edit(data: Any) -> GrantEdit:
-    """From the `groups` and `global` of a definition's input."""
+    """From the `groups` and `global` of a definition's input, if its kind has grants."""
+    if not hasattr(data, "groups"):
+        return GrantEdit()
     connect = _listed(data.groups, "connect")
     return GrantEdit(
         connect={each.id: bool(getattr(each, "writable", False)) for each in connect},

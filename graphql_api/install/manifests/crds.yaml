@@ -156,6 +156,52 @@ spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: uaiclasses.moorage.dev
+spec:
+  group: moorage.dev
+  scope: Namespaced
+  names:
+    kind: UAIClass
+    plural: uaiclasses
+    singular: uaiclass
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: uaivolumes.moorage.dev
+spec:
+  group: moorage.dev
+  scope: Namespaced
+  names:
+    kind: UAIVolume
+    plural: uaivolumes
+    singular: uaivolume
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
 # The two views. They have no status subresource, so that each change is one write.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

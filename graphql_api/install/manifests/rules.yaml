@@ -1,9 +1,12 @@
 # All that Moorage may do in Kubernetes, as RBAC rules, by where they apply.
 
-# The namespace of instance types, images and datasets.
+# The namespace of the catalogue.
 catalog:
   - apiGroups: [primehub.io]
     resources: [instancetypes, images, datasets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [moorage.dev]
+    resources: [uaiclasses, uaivolumes]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [apps]
     resources: [daemonsets]
