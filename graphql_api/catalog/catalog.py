@@ -14,7 +14,7 @@ from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.catalog.secrets import decode_secret
 from graphql_api.catalog.uai_classes import UAI_CLASSES
 from graphql_api.catalog.uai_volumes import UAI_VOLUMES
-from graphql_api.definitions.editor import goes_with
+from graphql_api.definitions.companions import goes_with
 from graphql_api.definitions.grants import Granted, granted_to
 from graphql_api.definitions.store import Store
 from graphql_api.identity.model import Group

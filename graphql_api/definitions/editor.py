@@ -1,20 +1,20 @@
 """Creates, updates and deletes definitions of any kind, with their roles and companions."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 from graphql_api.backends.keycloak import Keycloak
 from graphql_api.backends.kube import Kube
-from graphql_api.backends.resources import Resource
-from graphql_api.base.documents import Document, dig, merged, patch_between, with_value
+from graphql_api.base.documents import Document, patch_between, with_value
 from graphql_api.base.errors import BadInput, Conflict, NotFound, Rejected
-from graphql_api.base.names import DNS_NAME, NameRule, digest
+from graphql_api.base.names import DNS_NAME, NameRule
 from graphql_api.changes.model import Actor, Change, Plan, Reversible, Step
 from graphql_api.changes.object_steps import CreateObject, DeleteObject, PatchObject
 from graphql_api.changes.runner import Changes, Planner
 from graphql_api.definitions import grants
+from graphql_api.definitions.companions import creations, deletions
 from graphql_api.definitions.grants import GrantEdit, Holders
-from graphql_api.definitions.kind import Companion, Definition, Fields, Kind, Reference
+from graphql_api.definitions.kind import Definition, Fields, Kind
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.relations import Coming, Relations
 from graphql_api.definitions.store import Store
@@ -25,8 +25,6 @@ T = TypeVar("T")
 
 # Leaves room for the prefixes of a role's name and a claim's.
 DEFINITION_NAME = NameRule(DNS_NAME.pattern, 200, DNS_NAME.advice)
-
-_COMPANION_LABEL = "moorage.dev/companion-of"
 
 # Called on the stored definition once it is locked. It raises to stop the change.
 Veto = Callable[[Definition[Any]], Awaitable[None]]
@@ -62,7 +60,7 @@ class Editor:
                 raise _name_taken(store, name)
             related = await self._plan_related(store, manifest)
             wanted = edit.wanted(store.roles(name), self._directory)
-            new_companions = await self._missing(store, name, companions, adopt=False)
+            new_companions = await creations(self._kube, store, name, companions, adopt=False)
             holders = await self._holders(store, name)
             # A role that outlived an earlier definition must not pass its grants on.
             prepare = (*grants.revoke_all(holders), *_new_role(store, name, holders))
@@ -124,7 +122,7 @@ class Editor:
             return Plan(
                 prepare=tuple(grants.revoke_all(holders)),
                 commit=DeleteObject.of(store.kind.resource, old.manifest),
-                finish=(*map(DeleteRole, holders), *await self._own_companions(store, old)),
+                finish=(*map(DeleteRole, holders), *await deletions(self._kube, store, old)),
             )
 
         await self._run(actor, "delete", store, _known_name(store, name), plan, {})
@@ -146,7 +144,7 @@ class Editor:
         companions = store.kind.companions(store.kind.decode(Reader(manifest)), fields)
         role = _new_role(store, name, await self._holders(store, name))
         return Plan(
-            prepare=(*role, *await self._missing(store, name, companions, adopt=True)),
+            prepare=(*role, *await creations(self._kube, store, name, companions, adopt=True)),
             commit=CreateObject(store.kind.resource, *_split(store.kind, manifest)),
             finish=related,
         )
@@ -178,42 +176,6 @@ class Editor:
         if store.kind.role_prefix is None:
             return {}
         return await grants.read_holders(self._keycloak, store.roles(name))
-
-    async def _missing(
-        self, store: Store[Any], name: str, companions: Sequence[Companion], *, adopt: bool
-    ) -> list[CreateObject]:
-        mark = {"namespace": store.namespace, "labels": {_COMPANION_LABEL: _mark(store, name)}}
-        steps = []
-        for companion in companions:
-            if await self._read(store, companion) is None:
-                manifest = merged(companion.manifest, {"metadata": mark})
-                steps.append(CreateObject(companion.resource, manifest))
-            elif not adopt:
-                raise Conflict(
-                    f'name: the {companion.resource.kind} "{_name_of(companion)}" already exists; '
-                    "choose another name, or delete that first",
-                    over=companion.resource.plural,
-                )
-        return steps
-
-    async def _own_companions(self, store: Store[T], old: Definition[T]) -> list[DeleteObject]:
-        steps = []
-        for companion in store.kind.companions(old.value, {}) if old.value else ():
-            found = await self._read(store, companion)
-            if found and goes_with(store, old.name, companion.resource, found):
-                steps.append(DeleteObject.of(companion.resource, found))
-        return steps
-
-    async def _read(self, store: Store[Any], companion: Companion) -> Document | None:
-        return await self._kube.get(companion.resource, store.namespace, _name_of(companion))
-
-
-def goes_with(store: Store[Any], name: str, resource: Resource, found: Document) -> bool:
-    """Whether deleting the definition deletes this object: it was made for it, and it alone."""
-    is_ours = dig(found, "metadata", "labels", _COMPANION_LABEL) == _mark(store, name)
-    return is_ours and Reference(resource, found["metadata"]["name"]) not in _needed_by_others(
-        store, name
-    )
 
 
 def blank_manifest(store: Store[Any], name: str) -> Document:
@@ -260,23 +222,5 @@ def _split(kind: Kind[Any], document: Document) -> tuple[Document, Document]:
     return with_value(document, ("spec",), None), {"spec": document["spec"]}
 
 
-def _needed_by_others(store: Store[T], name: str) -> set[Reference]:
-    needed: set[Reference] = set()
-    for other in store.all():
-        if other.value and other.name != name:
-            companions = store.kind.companions(other.value, {})
-            needed.update(store.kind.references(other.value))
-            needed.update(Reference(each.resource, _name_of(each)) for each in companions)
-    return needed
-
-
 def _name_taken(store: Store[Any], name: str) -> Conflict:
     return Conflict(f'name: the {store.kind.noun} "{name}" already exists', over="definition")
-
-
-def _name_of(companion: Companion) -> str:
-    return str(companion.manifest["metadata"]["name"])
-
-
-def _mark(store: Store[Any], name: str) -> str:
-    return digest(store.subject(name))
