@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 import yaml
+from aiohttp import web
 
 from graphql_api.backends.resources import Resource
 from graphql_api.catalog.uai_classes import UAI_CLASSES
@@ -135,6 +136,20 @@ async def test_changes_at_the_same_moment_keep_the_rules(world, image):
         admin.update("UaiClass", one, creationClass=other),
         admin.update("UaiClass", other, creationClass=one),
     )
+
+
+@pytest.mark.settings(through_proxies=True)
+async def test_recovery_clears_the_previous_default(world, image, kube_proxy):
+    async def turn_away(_write):
+        return web.json_response({"message": "too many requests"}, status=429)
+
+    await new(world, "UaiClass", name="earlier", image=image, **DEFAULT)
+    with kube_proxy.divert(["uaiclasses/earlier"], turn_away):
+        with refused("UNAVAILABLE"):
+            await new(world, "UaiClass", name="later", image=image, **DEFAULT)
+        assert await defaults(world) == (["earlier", "later"], ["earlier"])
+    await until(lambda: defaults(world), (["later"], ["later"]))
+    await world.admin.delete("UaiClass", "later")
 
 
 async def test_a_text_is_judged_as_a_whole_and_its_export_changes_nothing(world):
