@@ -38,7 +38,8 @@ class Mutation:
     @root(Access.ADMIN)
     async def apply(self, info: Info, text: str, dry_run: bool = False) -> ApplyResult:
         """Creates or updates what a YAML or JSON text describes: Moorage's custom resources,
-        Namespaces, Users and Groups. Nothing is written unless all of it is valid.
+        Namespaces, Users, Groups, and Cray's list of UAI classes. Nothing is written unless all of
+        it is valid.
         """
         applier = info.context.services.manifests.applier
         result = await applier.apply(info.context.caller, text, dry_run=dry_run)

@@ -1,7 +1,6 @@
 """GraphQL over HTTP, with subscriptions as server-sent events."""
 
 import json
-import math
 from typing import Any
 
 import orjson
@@ -15,7 +14,7 @@ from strawberry.subscriptions import GRAPHQL_SSE_PROTOCOL
 from strawberry.types import ExecutionResult
 
 from graphql_api.api.context import Context
-from graphql_api.api.errors import INVALID_DOCUMENT, UNAUTHENTICATED
+from graphql_api.api.errors import INVALID_DOCUMENT, UNAUTHENTICATED, retry_after
 from graphql_api.api.limits.bodies import read_body, read_form, read_json
 from graphql_api.api.operations import Operations
 from graphql_api.api.playground.page import Playground
@@ -50,7 +49,7 @@ class Endpoint(GraphQL[Context, None]):
             response = self._json(self._operations.refusal(error), status)
             if isinstance(error, TooFrequent):
                 response.status_code = 429
-                response.headers["Retry-After"] = str(max(1, math.ceil(error.seconds_early)))
+                response.headers["Retry-After"] = retry_after(error)
         except MoorageError as error:
             response = self.create_response(
                 self._operations.refusal(error), await self.get_sub_response(request)

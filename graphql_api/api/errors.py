@@ -1,9 +1,12 @@
 """The one table from the services' errors to what the caller reads."""
 
 import logging
+import math
 from collections.abc import Collection
+from http import HTTPStatus
 
 from graphql import FieldNode, GraphQLError, ValueNode
+from starlette.responses import JSONResponse
 
 from graphql_api.app.logs import current_request_id
 from graphql_api.backends.kube import KUBERNETES
@@ -80,8 +83,7 @@ def format_error(error: GraphQLError, primehub_fields: Collection[str]) -> Docum
         message = f"Moorage failed. Its log has the details, under the reference {reference}."
     return {
         **error.formatted,
-        # It may quote the input, and JSON cannot carry half of a surrogate pair.
-        "message": shortened(message, _LONGEST_MESSAGE).encode(errors="replace").decode(),
+        "message": _sendable(message),
         "extensions": {"code": code, **extensions},
     }
 
@@ -91,9 +93,30 @@ def as_graphql_error(error: errors.MoorageError) -> GraphQLError:
 
 
 def http_error(error: errors.MoorageError) -> tuple[Document, int]:
-    """The body and status for a route outside GraphQL. They are all PrimeHub's."""
+    """The body and status for one of PrimeHub's routes outside GraphQL."""
     code, message = _as_primehub(error, _code(error), str(error))
     return {"code": code, "message": message}, _STATUSES.get(_code(error), 503)
+
+
+def problem_response(error: errors.MoorageError) -> JSONResponse:
+    """RFC 7807, for Cray's routes."""
+    status = HTTPStatus(409 if _code(error) == "CONFLICT" else _STATUSES.get(_code(error), 503))
+    body = {"type": "about:blank", "title": status.phrase, "status": status}
+    response = JSONResponse(
+        {**body, "detail": _sendable(str(error))}, status, media_type="application/problem+json"
+    )
+    if isinstance(error, errors.TooFrequent):
+        response.headers["Retry-After"] = retry_after(error)
+    return response
+
+
+def retry_after(error: errors.TooFrequent) -> str:
+    return str(max(1, math.ceil(error.seconds_early)))
+
+
+def _sendable(message: str) -> str:
+    """It may quote the input, and JSON cannot carry half of a surrogate pair."""
+    return shortened(message, _LONGEST_MESSAGE).encode(errors="replace").decode()
 
 
 def _is_about_an_argument(error: GraphQLError) -> bool:

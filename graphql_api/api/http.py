@@ -9,6 +9,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp
 
 from graphql_api.api.callers import Callers
+from graphql_api.api.cray.routes import cray_routes
 from graphql_api.api.endpoint import Endpoint
 from graphql_api.api.health import health_routes
 from graphql_api.api.metrics import Metrics
@@ -47,6 +48,7 @@ def create_app(services: Services, settings: Settings) -> ASGIApp:
             Route("/metrics", metrics.page),
             *log_routes(services.logs, callers),
             *token_routes(services.offline_tokens, callers, settings, GRAPHQL_PATH),
+            *cray_routes(services.manifests.cray, callers),
             Route("/", to_playground),
             Route("/api/", to_playground),
         ],

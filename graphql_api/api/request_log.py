@@ -14,7 +14,7 @@ from graphql_api.base.names import new_id
 REQUEST_ID = "X-Request-ID"
 
 _USABLE_ID = re.compile(r"[-\w.:]{1,100}", re.ASCII)
-_METHODS = ("GET", "HEAD", "OPTIONS", "POST")
+_METHODS = ("GET", "HEAD", "OPTIONS", "POST", "PATCH", "DELETE")
 _UNLOGGED = ("/healthz", "/api/health", "/readyz", "/metrics")
 
 log = logging.getLogger(__name__)

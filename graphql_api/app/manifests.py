@@ -4,6 +4,7 @@ from graphql_api.app.management import Management
 from graphql_api.identity.groups import Groups
 from graphql_api.identity.users import Users
 from graphql_api.manifests.apply import Applier
+from graphql_api.manifests.cray.config import CrayConfig
 from graphql_api.manifests.export import Exporter
 from graphql_api.manifests.site import Site
 
@@ -30,3 +31,4 @@ class Manifests:
         )
         self.applier = Applier(site)
         self.exporter = Exporter(site)
+        self.cray = CrayConfig(site)

@@ -70,10 +70,11 @@ class Catalog:
             claim = definition.value and definition.value.claim
             if claim and self.datasets.subject(definition.name) in subjects:
                 await self.claims.refresh(self.namespace, claim)
-        if UAI_LOCK in subjects:  # A class loses the default by a change to another.
-            for each in self.uai_classes.all():
-                if each.value and each.value.default:
-                    await self.uai_classes.read_now(each.name)
+        if UAI_LOCK in subjects:  # A definition loses the default by a change to another.
+            for store in self.stores:
+                for each in store.all():
+                    if store.kind.claims_default(each.manifest):
+                        await store.read_now(each.name)
         for kind, _, name in (subject.partition("/") for subject in subjects):
             if kind == SECRETS.kind:
                 await self.secrets.refresh(self.namespace, name)

@@ -1,6 +1,7 @@
 """Images: what a container runs."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from graphql_api.backends.resources import SECRETS
@@ -8,9 +9,18 @@ from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_NAME, NameRule
 from graphql_api.catalog.primehub import primehub_resource
-from graphql_api.definitions.kind import COMMON_PATHS, Fields, Kind, Reference, check_common
+from graphql_api.definitions.kind import (
+    COMMON_PATHS,
+    Definition,
+    Fields,
+    Kind,
+    Reference,
+    check_common,
+)
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import Leaf, texts
+
+LOGIN_DEFAULT = "loginDefault"
 
 _BOTH = "both"
 _TYPES = ("cpu", "gpu", _BOTH)
@@ -35,6 +45,7 @@ class Image:
     pull_secret: str
     group_name: str
     allows_other_tags: bool = False
+    is_login_default: bool = False
 
     def reference(self, *, for_gpu: bool, tag: str | None = None) -> str:
         """With `tag`, another tag or digest of the same repository."""
@@ -45,6 +56,12 @@ class Image:
             raise BadInput("imageTag", "needs an image that has allowOtherTags; ask its admin")
         repository = re.sub(r":[^/:]*$", "", url.partition("@")[0])
         return f"{repository}{'@' if ':' in _TAG.check('imageTag', tag) else ':'}{tag}"
+
+
+def default_login_image(images: Iterable[Definition[Image]]) -> str | None:
+    """Where several claim it, as after kubectl, the first by name."""
+    claiming = (each.name for each in images if each.value and each.value.is_login_default)
+    return min(claiming, default=None)
 
 
 def _decode(manifest: Reader) -> Image:
@@ -60,6 +77,7 @@ def _decode(manifest: Reader) -> Image:
         pull_secret=spec.at("pullSecret").name(DNS_NAME),
         group_name=spec.at("groupName").text(),
         allows_other_tags=spec.at("allowOtherTags").flag(),
+        is_login_default=spec.at(LOGIN_DEFAULT).flag(),
     )
 
 
@@ -81,9 +99,11 @@ IMAGES = Kind(
     noun="image",
     role_prefix="img",
     grants_key="images",
+    default_key=LOGIN_DEFAULT,
     spec={
         **texts(*COMMON_PATHS, "type", "url", "urlForGpu", "pullSecret", "groupName"),
         "allowOtherTags": Leaf.ANY,
+        LOGIN_DEFAULT: Leaf.ANY,
         # PrimeHub's image builder reads it. Moorage only keeps it.
         "imageSpec": {
             **texts("baseImage", "pullSecret", "updateTime"),

@@ -155,6 +155,7 @@ UAI_CLASSES = Kind(
     noun="UAI class",
     role_prefix="uai",
     grants_key="uaiClasses",
+    default_key="default",
     is_optional=True,
     spec=_SPEC,
     paths={key: ("spec", key) for key in _SPEC},

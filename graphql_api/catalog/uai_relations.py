@@ -7,7 +7,7 @@ nothing can be deleted between the check that it exists and the write that names
 from collections.abc import Iterator
 from typing import Any, TypeVar
 
-from graphql_api.base.documents import Document, dig
+from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput
 from graphql_api.catalog import uai_rules
 from graphql_api.catalog.catalog import UAI_LOCK, Catalog
@@ -30,10 +30,9 @@ class UaiRelations:
         self._namespaces = namespaces
 
     def subjects(self, store: Store[Any], written: Document) -> tuple[str, ...]:
-        if store is self._volumes:
-            return (UAI_LOCK,)
         if store is not self._classes:
-            return ()
+            is_shared = store is self._volumes or store.kind.claims_default(written)
+            return (UAI_LOCK,) if is_shared else ()
         used = uai_rules.uses(written)
         return (UAI_LOCK, *(self._stores[kind.resource].subject(at.value) for kind, at in used))
 
@@ -44,12 +43,17 @@ class UaiRelations:
         self, store: Store[Any], new: Definition[Any], coming: Coming
     ) -> tuple[Step, ...]:
         await self._check(store, new, coming, must_be_stored=True)
-        if not (store is self._classes and new.value and new.value.default):
+        kind, stored = store.kind, store.get(new.name)
+        if not (kind.default_key and kind.claims_default(new.manifest)):
             return ()
+        if store is not self._classes and stored and kind.claims_default(stored.manifest):
+            return ()  # Any other edit of the default image goes without the shared lock.
         return tuple(
-            PatchObject(store.kind.resource, store.namespace, old.name, {"spec": {"default": None}})
+            PatchObject(
+                kind.resource, store.namespace, old.name, {"spec": {kind.default_key: None}}
+            )
             for old in await store.read_all_now()
-            if old.name != new.name and dig(old.manifest, "spec", "default")
+            if old.name != new.name and kind.claims_default(old.manifest)
         )
 
     async def check_removal(self, store: Store[Any], name: str) -> None:

@@ -81,6 +81,8 @@ class Kind(Generic[T]):
     synonyms: frozenset[str] = frozenset()
     # A spec that has any of these keys is kept out of the journal.
     confidential: frozenset[str] = frozenset()
+    # A flag in the spec that one definition at most may have. Setting it clears the others.
+    default_key: str | None = None
     role_prefix: str | None = None
     # The key under which a Group's manifest lists its grants.
     grants_key: str | None = None
@@ -97,6 +99,11 @@ class Kind(Generic[T]):
             return Definition(name, manifest, self.decode(Reader(manifest)))
         except BadInput as error:
             return Definition(name, manifest, None, str(error))
+
+    def claims_default(self, manifest: Document) -> bool:
+        if self.default_key is None:
+            return False
+        return str(dig(manifest, "spec", self.default_key)).lower() == "true"
 
     def with_fields(self, manifest: Document, fields: Fields) -> Document:
         for name, value in fields.items():

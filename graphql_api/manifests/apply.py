@@ -11,13 +11,15 @@ from graphql_api.base.errors import BadInput, MoorageError
 from graphql_api.base.names import shortened
 from graphql_api.definitions.reader import Malformed, Reader
 from graphql_api.identity.caller import Caller
+from graphql_api.manifests.cray.entries import with_entries_translated
+from graphql_api.manifests.cray.forms import Translated
 from graphql_api.manifests.groups import GROUP, GroupTarget
 from graphql_api.manifests.objects import (
     DatasetTarget,
+    DefaultableTarget,
     DefinitionTarget,
     NamespaceTarget,
     TreeTarget,
-    UaiClassTarget,
 )
 from graphql_api.manifests.shapes import unknown_field
 from graphql_api.manifests.site import Site
@@ -50,7 +52,8 @@ class Applier:
         }
         special = {
             site.catalog.datasets: DatasetTarget,
-            site.catalog.uai_classes: UaiClassTarget,
+            site.catalog.images: DefaultableTarget,
+            site.catalog.uai_classes: DefaultableTarget,
             site.trees.store: TreeTarget,
         }
         for store in site.stores:
@@ -61,6 +64,11 @@ class Applier:
 
     async def apply(self, caller: Caller, text: str, *, dry_run: bool) -> ApplyResult:
         targets = await asyncio.to_thread(self.read, text)
+        return await self._carry_out(caller, targets, dry_run=dry_run)
+
+    async def _carry_out(
+        self, caller: Caller, targets: list[Target], *, dry_run: bool
+    ) -> ApplyResult:
         in_order = [target for kind in self._kinds for target in targets if target.kind == kind]
         batch, outcomes = Batch(caller), {}
         for target in in_order:
@@ -89,7 +97,7 @@ class Applier:
 
     def read(self, text: str) -> list[Target]:
         targets: dict[str, Target] = {}
-        for number, manifest in enumerate(parse_manifests(text), start=1):
+        for number, manifest in with_entries_translated(parse_manifests(text), self._site.stored):
             with _located(f"object {number}", manifest):
                 target = self._target(Reader(manifest))
                 if (first := targets.setdefault(target.slot, target)) is not target:
@@ -115,6 +123,8 @@ def _located(title: str, manifest: WrittenMapping) -> Iterator[None]:
     try:
         yield
     except BadInput as error:
+        if isinstance(manifest, Translated):
+            raise manifest.reword(error) from None
         path = error.path if isinstance(error, Malformed) else error.field.split(".")
         field = f"{title}, {shortened(error.field, 200)}" if error.field else title
         raise BadInput(field, f"line {line_of(manifest, path)}: {error.problem}") from None

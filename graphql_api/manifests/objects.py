@@ -226,16 +226,17 @@ class TreeTarget(DefinitionTarget):
         return moved_leaves(self._site.trees.current, self._store.kind.decode(Reader(draft.new)))
 
 
-class UaiClassTarget(DefinitionTarget):
-    """Each default would clear the one before, so a text can have only one."""
+class DefaultableTarget(DefinitionTarget):
+    """Each default would clear the one before, so a text can have only one of a kind."""
 
     async def _review(self, draft: _Draft, batch: Batch) -> None:
         await super()._review(draft, batch)
-        given = self.given.at("spec", "default")
-        if given.is_set and batch.of_kind(self.kind)[self.name].default:
-            if batch.default_class:
-                raise given.error(f'is also set in "{batch.default_class}"; keep one')
-            batch.default_class = self.name
+        kind = self._store.kind
+        given = self.given.at("spec", kind.default_key or "")
+        if given.is_set and kind.claims_default(draft.new):
+            first = batch.defaults.setdefault(self.kind, self.name)
+            if first != self.name:
+                raise given.error(f'is also set in "{first}"; keep one')
 
 
 class DatasetTarget(DefinitionTarget):

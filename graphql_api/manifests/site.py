@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from graphql_api.backends.kube import Kube
+from graphql_api.base.documents import Document
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.changes.runner import Changes
 from graphql_api.definitions.editor import DEFINITION_NAME, Editor
-from graphql_api.definitions.kind import Definition
+from graphql_api.definitions.kind import Definition, Kind
 from graphql_api.definitions.store import Store
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.groups import Groups
@@ -32,6 +33,14 @@ class Site:
     users: Users
     changes: Changes
     kube: Kube
+
+    def store_of(self, kind: Kind[Any]) -> Store[Any]:
+        return next(store for store in self.stores if store.kind is kind)
+
+    def stored(self, kind: Kind[Any], name: str) -> Document:
+        """The manifest, or an empty one."""
+        found = self.store_of(kind).get(name)
+        return found.manifest if found else {}
 
 
 def is_sound(definition: Definition[Any] | None) -> bool:

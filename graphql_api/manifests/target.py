@@ -47,7 +47,8 @@ class Batch:
     # The definitions that differ from what is stored, and are not written yet.
     coming: dict[Reference, Definition[Any]] = field(default_factory=dict)
     emails: set[str] = field(default_factory=set)
-    default_class: str | None = None
+    # By kind, the object that the text makes the default.
+    defaults: dict[str, str] = field(default_factory=dict)
 
     def of_kind(self, kind: str) -> dict[str, Any]:
         return self.promised.setdefault(kind, {})
