@@ -82,12 +82,18 @@ class Exporter:
     def _definitions(self) -> Iterator[Exported]:
         catalog, trees = self._site.catalog, self._site.trees
         for store in self._site.stores:
+            outranked = _defaults(store)[1:]
             for definition in _in_order(store):
                 if store is trees.store and definition.name != trees.name_in_force:
                     why = ["all of it, since an older one counts"]
                     yield Exported(store.kind.resource.kind, definition.name, None, why)
                     continue
                 exported = exported_definition(store, definition)
+                if exported.manifest and definition.name in outranked:
+                    del exported.manifest["spec"][store.kind.default_key]
+                    exported.left_out.append(
+                        f"spec.{store.kind.default_key}, since another's counts"
+                    )
                 if exported.manifest and definition.value and store is catalog.datasets:
                     claim = catalog.claim_of(definition.value)
                     if claim and store.kind.companions(definition.value, {}):
@@ -152,6 +158,11 @@ class Exporter:
             spec = spec | {k: None for k in switches if FIELDS[k].attribute not in group.attributes}
         left_out += (f"spec.{key}, which cannot be set as it is" for key in faulty)
         return {key: value for key, value in spec.items() if key not in faulty}
+
+
+def _defaults(store: Store[Any]) -> list[str]:
+    """The first counts. kubectl can make more, and `apply` takes only one."""
+    return [d.name for d in store.all() if d.value and store.kind.claims_default(d.manifest)]
 
 
 def _in_order(store: Store[Any]) -> list[Definition[Any]]:

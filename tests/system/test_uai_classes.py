@@ -207,6 +207,9 @@ async def test_what_kubectl_breaks_is_reported_and_can_be_mended(world, image, s
     for report in (await admin.findings(), await doctor(stack, settings)):
         assert 'The UAI class "b" cannot be used' in report
         assert 'The UAI class "b" is marked as the default, but "a" is' in report
+    text = await admin.field("{ export }")
+    assert '# Left out of UAIClass "b": spec.default' in text
+    assert 'UAIClass "a"' not in text
     await admin.update("UaiClass", "b", image=image, default=True)
     assert await defaults(world) == (["b"], ["b"])
 
