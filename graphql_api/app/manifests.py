@@ -31,4 +31,4 @@ class Manifests:
         )
         self.applier = Applier(site)
         self.exporter = Exporter(site)
-        self.cray = CrayConfig(site)
+        self.cray = CrayConfig(site, self.applier)

@@ -66,6 +66,11 @@ class Applier:
         targets = await asyncio.to_thread(self.read, text)
         return await self._carry_out(caller, targets, dry_run=dry_run)
 
+    async def put(self, caller: Caller, manifest: Translated) -> None:
+        with _located("", manifest):
+            target = self._target(Reader(manifest))
+        await self._carry_out(caller, [target], dry_run=False)
+
     async def _carry_out(
         self, caller: Caller, targets: list[Target], *, dry_run: bool
     ) -> ApplyResult:

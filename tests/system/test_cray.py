@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.api import refused
+from tests.support.api import connect, refused
 from tests.support.cray import Cray, image, resource, uai_class, volume
 from tests.support.world import unique
 
@@ -72,3 +72,77 @@ async def test_a_list_is_written_whole_or_not_at_all_and_answers_follow_edits(wo
         shown["resource_config"]["limit"] == '{"cpu": "2", "memory": "4Gi", "nvidia.com/gpu": "1"}'
     )
     assert await outcomes(world, json.dumps(shown)) == ["UNCHANGED"] * 4
+
+
+async def test_the_routes_create_update_and_delete(world, cray):
+    url, name = f"example.com/{unique('login')}", unique("scratch")
+    first = await cray.config("POST", "images", imagename=f"{url}:1", default="True")
+    second = await cray.config("POST", "images", imagename=f"{url}:2", default="True")
+    assert second["default"]
+    stored = await world.resource("Image", first["image_id"])
+    assert "loginDefault" not in stored["spec"]
+    size = await cray.config("POST", "resources", limit='{"cpu": "1", "memory": "1G"}')
+    mount = await cray.config(
+        "POST", "volumes", volumename=name, mount_path="/s", volume_description='{"empty_dir": {}}'
+    )
+    made = await cray.config(
+        "POST",
+        "classes",
+        image_id=second["image_id"],
+        resource_id=size["resource_id"],
+        volume_list=mount["volume_id"],
+        opt_ports="80,443",
+        timeout='{"hard": "60"}',
+        public_ip="True",
+    )
+    id_, kept = made["class_id"], {"public_ip": True, "timeout": {"hard": "60"}}
+    assert made == uai_class(id_, second, size, [mount], opt_ports=["80", "443"], **kept)
+
+    path = f"classes/{id_}"
+    for call, query, status, words in (
+        (("DELETE", f"volumes/{mount['volume_id']}"), {}, 409, id_),
+        (("POST", "images"), {"imagename": f"{url}:1"}, 409, "imagename: "),
+        (("POST", "volumes"), {"volumename": name}, 409, "volumename: "),
+        (("POST", "classes"), {}, 400, "image_id: is missing"),
+        (("PATCH", path), {"image_id": "x"}, 400, 'image_id: there is no image "x"'),
+        (("PATCH", path), {"opt_ports": "80,70000"}, 400, "opt_ports[1]: "),
+        (("PATCH", path), {"replicas": ["1", "2"]}, 400, "replicas: is given twice"),
+        (("PATCH", path), {"coment": "x"}, 400, 'did you mean "comment"'),
+        *(((method, "classes/No One"), {}, 404, "No One") for method in ("GET", "PATCH", "DELETE")),
+    ):
+        found, detail = await cray.refusal(*call, **query)
+        assert (found, words in detail) == (status, True), detail
+
+    emptied = await cray.config("PATCH", path, volume_list="", opt_ports="", resource_id="")
+    assert emptied == uai_class(id_, second, **kept)
+    resized = await cray.config(
+        "PATCH", f"resources/{size['resource_id']}", request='{"cpu": "100m"}'
+    )
+    assert resized == {**size, "request": '{"cpu": "100m"}'}
+    assert await cray.config("DELETE", path) == emptied
+    assert id_ not in await ids_in(cray, "classes")
+
+
+async def test_the_routes_keep_to_the_callers_rights(world, cray, http):
+    team, reader = await world.team(), await world.admin.new_token("READ")
+    made = await cray.config(
+        "POST", "images", imagename=f"example.com/{unique('login')}", default="True"
+    )
+    member, url = Cray(http, team.api), made["imagename"]
+    assert (await member.send("GET", "/mgr-info")).json()["service_name"] == "cray-uas-mgr"
+    images = (await member.send("GET", "/images")).json()
+    assert (images["default_image"], url in images["image_list"]) == (None, False)
+    await world.admin.update("Image", made["image_id"], groups=connect(team))
+    images = (await member.send("GET", "/images")).json()
+    assert (images["default_image"], url in images["image_list"]) == (url, True)
+
+    path = f"images/{made['image_id']}"
+    assert await Cray(http, reader).config("GET", path) == made
+    writes = [("POST", "images"), ("PATCH", path), ("DELETE", path)]
+    calls = [("GET", "images"), ("GET", path), *writes]
+    for api, denied, status in (
+        (world.admin.with_token(""), calls, 401),
+        (team.api, calls, 403),
+        (reader, writes, 403),
+    ):
+        assert {(await Cray(http, api).refusal(*call))[0] for call in denied} == {status}

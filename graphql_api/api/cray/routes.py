@@ -10,7 +10,8 @@ from starlette.routing import Route
 from graphql_api.api.access import Access
 from graphql_api.api.callers import Callers
 from graphql_api.api.errors import problem_response
-from graphql_api.base.errors import Forbidden, MoorageError
+from graphql_api.base.errors import BadInput, Forbidden, MoorageError
+from graphql_api.base.names import shortened
 from graphql_api.identity.caller import Caller
 from graphql_api.manifests.cray.config import CrayConfig
 from graphql_api.manifests.cray.forms import CLASS, IMAGE, RESOURCE, VOLUME, Form
@@ -48,9 +49,22 @@ def _config_paths(config: CrayConfig, path: str, form: Form) -> _Paths:
     async def describe(_caller: Caller, request: Request) -> object:
         return config.one(form, request.path_params["id"])
 
+    async def create(caller: Caller, request: Request) -> object:
+        return await config.create(caller, form, _parameters(request))
+
+    async def update(caller: Caller, request: Request) -> object:
+        return await config.update(caller, form, request.path_params["id"], _parameters(request))
+
+    async def delete(caller: Caller, request: Request) -> object:
+        return await config.delete(caller, form, request.path_params["id"])
+
     return {
-        path: {"GET": (Access.ADMIN_READ, list_)},
-        f"{path}/{{id}}": {"GET": (Access.ADMIN_READ, describe)},
+        path: {"GET": (Access.ADMIN_READ, list_), "POST": (Access.ADMIN, create)},
+        f"{path}/{{id}}": {
+            "GET": (Access.ADMIN_READ, describe),
+            "PATCH": (Access.ADMIN, update),
+            "DELETE": (Access.ADMIN, delete),
+        },
     }
 
 
@@ -65,6 +79,14 @@ def _route(callers: Callers, path: str, methods: Mapping[str, tuple[Access, _Han
             answer = await handle(caller, request)
         except MoorageError as error:
             return problem_response(error)
-        return JSONResponse(answer)
+        return JSONResponse(answer, 201 if request.method == "POST" else 200)
 
     return Route(_PREFIX + path, respond, methods=list(methods))
+
+
+def _parameters(request: Request) -> dict[str, str]:
+    parameters: dict[str, str] = {}
+    for name, value in request.query_params.multi_items():
+        if parameters.setdefault(name, value) != value:
+            raise BadInput(shortened(name, 60), "is given twice; join a list with commas")
+    return parameters
