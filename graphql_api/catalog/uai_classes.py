@@ -13,10 +13,10 @@ from graphql_api.definitions.shape import Leaf, Shape, texts
 
 DEFAULT_NAMESPACE = "user"
 DEFAULT_PRIORITY_CLASS = "uai-priority"
+TIMEOUTS = ("soft", "hard", "warning")
 
 # SSH has one on the Service, and the other in the pod.
 _SSH_PORTS = (22, 30123)
-_TIMEOUTS = ("soft", "hard", "warning")
 _SPEC: dict[str, Shape] = {
     **texts("comment", "image", "instanceType", "creationClass"),
     **texts("namespace", "priorityClassName", "serviceAccount"),
@@ -25,7 +25,7 @@ _SPEC: dict[str, Shape] = {
     "volumes": [Leaf.TEXT],
     "optPorts": [Leaf.ANY],
     "tolerations": [TOLERATION_SHAPE],
-    "timeout": dict.fromkeys(_TIMEOUTS, Leaf.ANY),
+    "timeout": dict.fromkeys(TIMEOUTS, Leaf.ANY),
 }
 
 
@@ -129,7 +129,7 @@ def _decode_ports(listed: Reader) -> tuple[int, ...]:
 
 
 def _decode_timeout(given: Reader) -> Timeout:
-    timeout = Timeout(*(given.at(key).whole_number() for key in _TIMEOUTS))
+    timeout = Timeout(*(given.at(key).whole_number() for key in TIMEOUTS))
     if timeout.warning is not None:
         if timeout.hard is None:
             raise given.at("warning").error("needs a hard timeout to warn of")

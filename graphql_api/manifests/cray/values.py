@@ -9,12 +9,12 @@ import orjson
 from graphql_api.base.documents import Document
 from graphql_api.base.names import EXTENDED_RESOURCE, is_numeral, shortened
 from graphql_api.base.quantities import CPU, MEMORY, NVIDIA_GPU, format_quantity
+from graphql_api.catalog.uai_classes import TIMEOUTS
 from graphql_api.definitions.reader import Reader
 from graphql_api.manifests.cray.spelling import TOLERATIONS, VOLUME, camel_cased
 from graphql_api.manifests.scalars import Respelt
 from graphql_api.manifests.shapes import unknown_field
 
-TIMEOUTS = ("soft", "hard", "warning")
 _MOST_DIGITS = 15
 
 
