@@ -26,6 +26,10 @@ from graphql_api.identity.directory import Directory
 from graphql_api.identity.group_steps import GROUP_STEPS
 from graphql_api.identity.namespaces import Namespaces
 from graphql_api.identity.role_steps import ROLE_STEPS
+from graphql_api.identity.ssh.authority import Authority
+from graphql_api.identity.ssh.logins import Logins
+from graphql_api.identity.ssh.server_keys import ServerKeys
+from graphql_api.identity.ssh.user_keys import DeleteSshKeys, SshKeys
 from graphql_api.identity.sync import DirectorySync
 from graphql_api.identity.system import UpdateRealm
 from graphql_api.identity.user_steps import USER_STEPS
@@ -38,6 +42,7 @@ STEPS: tuple[type[Step], ...] = (
     *ROLE_STEPS,
     *GROUP_STEPS,
     *USER_STEPS,
+    DeleteSshKeys,
     UpdateRealm,
     SyncCopies,
 )
@@ -56,6 +61,10 @@ class Management:
             audience=settings.audience,
             own_clients=settings.clients,
         )
+        self.ssh_keys = SshKeys(stores.database)
+        self.server_keys = ServerKeys(stores.database)
+        self.authority = Authority(self.server_keys)
+        self.logins = Logins(stores.database)
         self.catalog = Catalog(
             kube,
             namespace=settings.catalog_namespace,
@@ -88,6 +97,7 @@ class Management:
             catch_up=self.catch_up,
             kube=kube,
             keycloak=keycloak,
+            database=stores.database,
         )
         self.editor = Editor(
             changes=self.changes,
@@ -118,6 +128,7 @@ class Management:
             "the creation of roles": every(0.25, self.role_keeper.reconcile),
             "the tree's overrides": every(0.25, self.trees.follow_overrides),
             "the last good tree": every(0.25, self.last_good_tree.reconcile),
+            "the pruning of logins": every(600, self.logins.prune),
             "the git datasets": every(0.5, self.git_sync.reconcile),
         }
 

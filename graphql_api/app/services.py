@@ -19,6 +19,7 @@ from graphql_api.identity.directory import Directory
 from graphql_api.identity.groups import Groups
 from graphql_api.identity.mail import Mail
 from graphql_api.identity.offline_tokens import OfflineTokens
+from graphql_api.identity.ssh.user_keys import SshKeys
 from graphql_api.identity.system import System
 from graphql_api.identity.users import Users
 from graphql_api.pods.launcher import Launcher
@@ -48,6 +49,7 @@ class Services:
     system: System
     api_tokens: ApiTokens
     offline_tokens: OfflineTokens
+    ssh_keys: SshKeys
     audit: AuditLog
     catalog: Catalog
     editor: Editor

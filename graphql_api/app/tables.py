@@ -3,6 +3,7 @@
 from graphql_api.backends import coordination
 from graphql_api.changes import journal
 from graphql_api.identity import api_tokens
+from graphql_api.identity.ssh import tables as ssh_tables
 from graphql_api.quota import last_good
 from graphql_api.workloads import tables
 
@@ -10,6 +11,7 @@ ALL_METADATA = [
     coordination.metadata,
     journal.metadata,
     api_tokens.metadata,
+    ssh_tables.metadata,
     last_good.metadata,
     tables.metadata,
 ]

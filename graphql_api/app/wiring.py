@@ -140,6 +140,7 @@ def _services(
         system=System(directory, changes),
         api_tokens=api_tokens,
         offline_tokens=offline_tokens,
+        ssh_keys=management.ssh_keys,
         audit=AuditLog(database),
         catalog=catalog,
         editor=management.editor,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from graphql_api.backends.keycloak import Keycloak
 from graphql_api.backends.kube import Kube
+from graphql_api.backends.sql import Database
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Change:
 class StepContext:
     kube: Kube
     keycloak: Keycloak
+    database: Database
     change_id: str
 
 

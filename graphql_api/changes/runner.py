@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
 from graphql_api.backends.kube import Kube
+from graphql_api.backends.sql import Database
 from graphql_api.base.errors import MoorageError, Rejected, Unavailable
 from graphql_api.changes.catch_up import CatchUp
 from graphql_api.changes.codec import PlanCodec
@@ -33,12 +34,14 @@ class Changes:
         catch_up: CatchUp,
         kube: Kube,
         keycloak: Keycloak,
+        database: Database,
     ) -> None:
         self._journal = journal
         self._codec = codec
         self._catch_up = catch_up
         self._kube = kube
         self._keycloak = keycloak
+        self._database = database
         self._holders: set[str] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -178,7 +181,7 @@ class Changes:
             self._holders.discard(holder)
 
     def _context(self, entry: Entry) -> StepContext:
-        return StepContext(self._kube, self._keycloak, entry.id)
+        return StepContext(self._kube, self._keycloak, self._database, entry.id)
 
 
 def _in_doubt(error: Exception) -> bool:

@@ -38,6 +38,8 @@ api_tokens = sa.Table(
     sa.Column("created_at", UtcDateTime, nullable=False),
     sa.Column("expires_at", UtcDateTime, nullable=False),
     sa.Column("last_used_at", UtcDateTime),
+    # The broker's UAI that it was made for, and ends with.
+    sa.Column("workload_id", sa.String, index=True),
 )
 
 

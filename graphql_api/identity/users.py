@@ -16,6 +16,7 @@ from graphql_api.identity.groups import group_subject
 from graphql_api.identity.links import Links
 from graphql_api.identity.lookups import find_user_id
 from graphql_api.identity.model import User
+from graphql_api.identity.ssh.user_keys import DeleteSshKeys
 from graphql_api.identity.user_fields import check_profile, encode_user, new_username
 from graphql_api.identity.user_steps import (
     CreateUser,
@@ -133,7 +134,9 @@ class Users:
 
         async def plan() -> Plan:
             return Plan(
-                prepare=self._resignations(user, led), commit=DeleteAccount("users", user_id)
+                prepare=self._resignations(user, led),
+                commit=DeleteAccount("users", user_id),
+                finish=(DeleteSshKeys(user_id),),
             )
 
         await self._run(_change(caller, "delete", user, led), plan)

@@ -50,7 +50,14 @@ async def database(tmp_path):
 def changes(database):
     log = journal.Journal(database, LEASE_SECONDS)
     codec = PlanCodec([FailsToUndo, Refused])
-    return Changes(journal=log, codec=codec, catch_up=CatchUp(log, []), kube=None, keycloak=None)
+    return Changes(
+        journal=log,
+        codec=codec,
+        catch_up=CatchUp(log, []),
+        kube=None,
+        keycloak=None,
+        database=database,
+    )
 
 
 @pytest.mark.parametrize("in_doubt", [True, False])

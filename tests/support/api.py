@@ -129,6 +129,13 @@ class Api(Client):
         mirrors = (await self.field("{ health { mirrors { name fresh } } }"))["mirrors"]
         return {mirror["name"] for mirror in mirrors if not mirror["fresh"]}
 
+    async def add_ssh_key(self, public_key):
+        query = "mutation($key: String!) { addSshKey(publicKey: $key) { id fingerprint } }"
+        return await self.field(query, key=public_key)
+
+    async def delete_ssh_key(self, key):
+        return await self.field("mutation($id: ID!) { deleteSshKey(id: $id) { id } }", id=key["id"])
+
     async def new_token(self, *scopes, **data):
         query = """mutation($data: ApiTokenInput!) { createApiToken(data: $data) { token } }"""
         created = await self.field(query, data={"name": "test", "scopes": scopes, **data})

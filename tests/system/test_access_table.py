@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from graphql import build_schema, get_named_type, is_leaf_type
 
+from graphql_api.identity.ssh.server_keys import new_key_pair
 from tests.support.api import connect, disconnect, refused
 from tests.support.streams import by_events
 from tests.support.waiting import until
@@ -76,6 +77,7 @@ QUERIES = [
     Row("resourceClasses", NAME, USERS),
     Row("extendedResources", PAGE, USERS),
     Row("apiTokens", ID, USERS),
+    Row("sshKeys(user: $member)", ID, MEMBER | ADMIN_READERS),
     Row("user(where: {id: $member})", ID, USERS - OUTSIDER | HUB),
     Row("users(where: {id: $member})", ID, ADMIN_READERS),
     Row("usersConnection(where: {id: $member})", PAGE, ADMIN_READERS),
@@ -145,6 +147,8 @@ MUTATIONS = [
     Row("apply(text: $new_manifest)", "{ objects { name } }", ADMINS),
     Row("createApiToken(data: {name: $new_name, scopes: [READ]})", "{ token }", PEOPLE),
     Row("deleteApiToken(id: $new_token)", ID, MEMBER | ADMINS, LEAD | OUTSIDER),
+    Row("addSshKey(publicKey: $new_public_key)", ID, PEOPLE),
+    Row("deleteSshKey(id: $new_ssh_key)", ID, MEMBER | ADMINS, LEAD | OUTSIDER),
     Row("revokeApiToken", ID, PEOPLE),
     Row("createServiceAccount(group: $group, name: $new_name)", ID, MANAGERS),
     Row("deleteServiceAccount(id: $new_bot)", ID, MANAGERS, OUTSIDER),
@@ -241,7 +245,7 @@ class Site:
         }
         volume = self.objects["uai_volume"] = await self.new_uai_volume()
         self.objects["uai_class"] = await self.new_uai_class(volumes=[volume], groups=connect(team))
-        await asyncio.gather(self.new_bot(), self.new_group_secret())
+        await asyncio.gather(self.new_bot(), self.new_group_secret(), self.new_ssh_key())
 
     async def filled(self, text):
         for word in set(re.findall(r"\$(\w+)", text)):
@@ -283,6 +287,12 @@ class Site:
     async def new_token(self):
         query = 'mutation { createApiToken(data: {name: "t", scopes: [READ]}) { apiToken { id } } }'
         return (await self.team.api.field(query))["apiToken"]["id"]
+
+    async def new_public_key(self):
+        return new_key_pair().public
+
+    async def new_ssh_key(self):
+        return (await self.team.api.add_ssh_key(await self.new_public_key()))["id"]
 
     async def new_bot(self):
         query = """mutation($group: String!, $name: String!) {

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import hashlib
+from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
@@ -9,7 +11,9 @@ from alembic import command
 
 from graphql_api.backends.migrate import alembic_config, migrate
 from graphql_api.backends.sql import Database
+from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import BadInput
+from graphql_api.identity.api_tokens import ApiTokens, api_tokens
 from graphql_api.workloads import tables
 from tests.support.history import write_history
 
@@ -58,6 +62,17 @@ async def test_usage_and_ends_are_filled_in_as_the_code_writes_them(empty_databa
         assert len(await contents(old, tables.usage)) == 5
         for table in (tables.usage, tables.workloads, tables.attempts):
             assert await contents(old, table) == await contents(model, table)
+
+
+async def test_a_token_from_before_ssh_logins_still_works(empty_database):
+    now, secret = utc_now(), "moorage_old"
+    row = {"id": "t", "owner_id": "alice", "name": "ci", "scopes": ["READ"], "created_at": now}
+    row |= {"hash": hashlib.sha256(secret.encode()).hexdigest(), "expires_at": now + timedelta(1)}
+    async with at_revision(empty_database, "0003") as database:
+        await database.write(api_tokens.insert().values(row))
+        await migrate(database)
+        credential = await ApiTokens(database).verify(secret)
+        assert (credential.user_id, credential.scopes) == ("alice", {"READ"})
 
 
 async def test_a_database_of_a_newer_version_is_left_alone(empty_database):

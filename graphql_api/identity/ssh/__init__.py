@@ -1,0 +1,1 @@
+"""Who may log in by SSH: users' keys, the server's own, and the record of logins."""
