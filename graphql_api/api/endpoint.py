@@ -71,7 +71,7 @@ class Endpoint(GraphQL[Context, None]):
     def parse_json(self, data: str | bytes) -> Any:
         try:
             parsed = read_json(data)
-        except orjson.JSONDecodeError as error:
+        except ValueError as error:
             raise HTTPException(400, f"The request is not valid JSON: {error}") from None
         if not isinstance(parsed, dict) and parsed is not None:
             raise HTTPException(400, "The request must be one JSON object.")

@@ -2,7 +2,9 @@ import random
 import tracemalloc
 from urllib.parse import parse_qsl, urlencode
 
-from graphql_api.api.limits.bodies import read_form
+import pytest
+
+from graphql_api.api.limits.bodies import LARGEST_BODY, read_form, read_json
 
 
 def test_a_form_is_read_as_urllib_reads_it():
@@ -23,3 +25,20 @@ def test_a_form_of_nothing_but_escapes_or_fields_takes_little_memory():
         assert tracemalloc.get_traced_memory()[1] < 20 * len(body)
     finally:
         tracemalloc.stop()
+
+
+def test_long_json_takes_memory_in_proportion():
+    body = b'{"query": "{ __typename }"}'.ljust(LARGEST_BODY)
+    tracemalloc.start()
+    try:
+        assert read_json(body) == {"query": "{ __typename }"}
+        assert tracemalloc.get_traced_memory()[1] < len(body)
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("length", [0, 2_000_000])
+@pytest.mark.parametrize("text", [b"[NaN]", b'["\\ud800"]', b'["\xff"]', b"{} x", b"[1,]"])
+def test_what_is_not_json_is_refused_at_any_length(text, length):
+    with pytest.raises(ValueError, match="line 1 column"):
+        read_json(text.ljust(length))

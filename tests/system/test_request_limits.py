@@ -143,7 +143,7 @@ async def test_bodies_and_messages(world, post):
             yield b" " * MIB
 
     query = b'{"query": "{ __typename }"}'
-    with world.server.capped(mebibytes=256):
+    with world.server.capped(mebibytes=160):
         for body in (query.ljust(16 * MIB + 1), chunks(17), chunks(400)):
             response = await post(body)
             assert (response.status_code, limit_of(response)) == (413, "body size")

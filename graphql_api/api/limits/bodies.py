@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import unquote_to_bytes
 
 import orjson
+import pydantic_core
 from starlette.requests import Request
 
 from graphql_api.base.errors import LimitExceeded, MoorageError
@@ -40,14 +41,19 @@ async def read_body(request: Request, unidentified: MoorageError | None = None) 
 
 
 def read_json(data: str | bytes) -> Any:
-    if len(data) > _MOST_PUNCTUATION:
-        raw = data.encode(errors="replace") if isinstance(data, str) else data
-        if sum(map(raw.count, (b",", b"[", b"{"))) > _MOST_PUNCTUATION:
-            raise _too_many_values()
-    value = orjson.loads(data)
+    """Raises ValueError if it is not JSON."""
+    value = _read_long_json(data) if len(data) > _MOST_PUNCTUATION else orjson.loads(data)
     if len(data) > MOST_VALUES:
         _measure(value)
     return value
+
+
+def _read_long_json(data: str | bytes) -> Any:
+    raw = data.encode(errors="replace") if isinstance(data, str) else data
+    if sum(map(raw.count, (b",", b"[", b"{"))) > _MOST_PUNCTUATION:
+        raise _too_many_values()
+    # orjson would first reserve twelve times the text's size.
+    return pydantic_core.from_json(raw, allow_inf_nan=False)
 
 
 def read_form(body: bytes) -> dict[str, str] | None:
