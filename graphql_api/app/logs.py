@@ -1,4 +1,4 @@
-"""The server's log: a line of JSON for each event, with its request's id and without secrets."""
+"""A process's log: a line of JSON for each event, with its request's id and without secrets."""
 
 import contextlib
 import json
@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from datetime import UTC, datetime
 
-from graphql_api.app.settings import LogFormat, Settings
+from graphql_api.app.environment import LogFormat, ProcessSettings
 from graphql_api.base.documents import Document
 from graphql_api.identity.api_tokens import TOKEN_PREFIX
 
@@ -77,7 +77,7 @@ class LineFormatter(logging.Formatter):
         return self._secret.sub("[hidden]", text)
 
 
-def configure_logging(settings: Settings) -> None:
+def configure_logging(settings: ProcessSettings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(LineFormatter(settings.log_format, settings.secrets))
     # Libraries stay at warnings, since below that they log whole requests.

@@ -1,15 +1,12 @@
 """Everything that a site can set. Each is an environment variable that starts with MOORAGE_."""
 
-import difflib
-import os
 from enum import StrEnum
 from pathlib import Path
-from typing import Self
 
 import sqlalchemy as sa
-from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 
+from graphql_api.app.environment import PREFIX, URL, ProcessSettings
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_LABEL, DNS_NAME
@@ -17,9 +14,7 @@ from graphql_api.catalog.instance_types import decode_toleration
 from graphql_api.definitions.reader import Reader
 from graphql_api.devices.sources.label_table import LabelRule
 
-_PREFIX = "MOORAGE_"
 _NAMESPACE = f"^{DNS_LABEL.pattern}$"
-_URL = r"^https?://[^/\s]+"
 _DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+asyncpg"}
 _POSTGRES_OPTIONS = {
     "ssl",
@@ -37,19 +32,12 @@ class PlacementMode(StrEnum):
     TYPE_ONLY = "type-only"
 
 
-class LogFormat(StrEnum):
-    JSON = "json"
-    TEXT = "text"
-
-
-class Settings(BaseSettings):
+class Settings(ProcessSettings):
     """docs/settings.md says what each one does, and a test holds it to that."""
-
-    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
     port: int = Field(8080, ge=1, le=65535)
-    public_url: str | None = Field(None, pattern=_URL)
+    public_url: str | None = Field(None, pattern=URL)
     database_url: SecretStr = SecretStr("sqlite:///moorage.db")
     kubeconfig: Path | None = None
 
@@ -57,8 +45,8 @@ class Settings(BaseSettings):
     guard_certificate: Path | None = None
     guard_key: Path | None = Field(None, validate_default=True)
 
-    keycloak_url: str = Field(pattern=_URL)
-    keycloak_public_url: str | None = Field(None, pattern=_URL)
+    keycloak_url: str = Field(pattern=URL)
+    keycloak_public_url: str | None = Field(None, pattern=URL)
     keycloak_realm: str = "moorage"
     keycloak_client_id: str = "moorage"
     keycloak_client_secret: SecretStr
@@ -99,8 +87,6 @@ class Settings(BaseSettings):
     full_read_seconds: float = Field(300, gt=0, le=_YEAR)
     drain_seconds: float = Field(0, ge=0, le=3600)
 
-    log_format: LogFormat = LogFormat.JSON
-    log_level: str = Field("info", pattern="^(?i:debug|info|warning|error)$")
     retention_days: float = Field(90, ge=0, le=36500)
 
     max_cost: int = Field(300_000, gt=0)
@@ -110,9 +96,8 @@ class Settings(BaseSettings):
 
     @property
     def secrets(self) -> list[str]:
-        given = (value for _name, value in self if isinstance(value, SecretStr))
         password = sa.make_url(self.database_url.get_secret_value()).password
-        return [*(each.get_secret_value() for each in given), *filter(None, [password])]
+        return [*super().secrets, *filter(None, [password])]
 
     @property
     def issuer(self) -> str:
@@ -128,12 +113,6 @@ class Settings(BaseSettings):
         clients = {self.keycloak_client_id: self.keycloak_client_secret.get_secret_value()}
         clients.setdefault(self.primehub_client_id, theirs)
         return clients
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _without_line_end(cls, given: object) -> object:
-        """A Secret that was made from a file keeps its last line's end."""
-        return given.rstrip("\r\n") if isinstance(given, str) else given
 
     @field_validator("database_url")
     @classmethod
@@ -157,7 +136,7 @@ class Settings(BaseSettings):
     @classmethod
     def _with_certificate(cls, given: Path | None, others: ValidationInfo) -> Path | None:
         if (given is None) != (others.data.get("guard_certificate") is None):
-            raise ValueError(f"set both it and {_PREFIX}GUARD_CERTIFICATE, or neither")
+            raise ValueError(f"set both it and {PREFIX}GUARD_CERTIFICATE, or neither")
         return given
 
     @field_validator("gpu_tolerations")
@@ -167,28 +146,3 @@ class Settings(BaseSettings):
             return tuple(map(decode_toleration, Reader(list(given)).items()))
         except BadInput as error:
             raise ValueError(str(error)) from None
-
-    @classmethod
-    def from_environment(cls) -> Self:
-        cls._refuse_misspellings()
-        try:
-            return cls()
-        except SettingsError as error:
-            name = next((each for each in cls.model_fields if f'"{each}"' in str(error)), "*")
-            raise BadInput(_PREFIX + name.upper(), "is not valid JSON") from None
-        except ValidationError as error:
-            # Pydantic's own text would quote the values, and some are secrets.
-            first = error.errors()[0]
-            problem = "is not set" if first["type"] == "missing" else first["msg"]
-            raise BadInput(_PREFIX + str(first["loc"][0]).upper(), problem) from None
-
-    @classmethod
-    def _refuse_misspellings(cls) -> None:
-        """Only near misses: clients and Kubernetes set variables with this prefix too."""
-        for variable in os.environ:
-            name = variable.removeprefix(_PREFIX).lower()
-            if variable.startswith(_PREFIX) and name not in cls.model_fields:
-                for meant in difflib.get_close_matches(name, cls.model_fields, 1, cutoff=0.88):
-                    raise BadInput(
-                        variable, f"is no setting; did you mean {_PREFIX}{meant.upper()}?"
-                    )

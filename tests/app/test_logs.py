@@ -5,8 +5,9 @@ import logging
 
 import pytest
 
+from graphql_api.app.environment import LogFormat
 from graphql_api.app.logs import LineFormatter, serving
-from graphql_api.app.settings import LogFormat, Settings
+from graphql_api.app.settings import Settings
 from graphql_api.identity.api_tokens import TOKEN_PREFIX
 
 SETTINGS = Settings(
