@@ -13,7 +13,7 @@ from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import BadInput, Forbidden, NotFound, Unauthenticated
 from graphql_api.base.names import check_text, new_id
 from graphql_api.changes.journal import audit
-from graphql_api.changes.model import Change
+from graphql_api.changes.model import Actor, Change
 from graphql_api.identity.bots import bots_of, managed_bot
 from graphql_api.identity.caller import Caller, Credential, Scope
 
@@ -53,6 +53,7 @@ class ApiToken:
     created_at: datetime
     expires_at: datetime
     last_used_at: datetime | None = None
+    workload_id: str | None = None
 
 
 class ApiTokens:
@@ -82,6 +83,8 @@ class ApiTokens:
                 raise BadInput("groups", "cannot be given: the token is tied to the bot's group")
             if not set(scopes) <= {Scope.READ, Scope.LAUNCH}:
                 raise BadInput("scopes", "a service account's token can have READ and LAUNCH")
+        if Scope.BROKER in scopes and group_ids is not None and caller.is_admin:
+            raise BadInput("groups", "cannot be given with BROKER: a broker serves all groups")
         token = ApiToken(
             id=new_id(),
             owner_id=owner_id,
@@ -91,28 +94,19 @@ class ApiTokens:
             created_at=utc_now(),
             expires_at=_checked_expiry(expires_at, latest),
         )
-        secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
-        async with self._database.transaction() as connection:
-            await connection.execute(
-                api_tokens.insert().values(**asdict(token), hash=_hash(secret))
-            )
-            await audit(connection, _change(caller, "create", token))
-        return token, secret
+        return token, await store_token(self._database, caller.actor, token)
 
     async def delete(self, caller: Caller, token_id: str) -> ApiToken:
-        target = api_tokens.delete().where(api_tokens.c.id == check_text("id", token_id, 200))
+        target = api_tokens.c.id == check_text("id", token_id, 200)
         if not caller.is_admin:
             # A token that is tied to some groups has no say over its owner's others.
             own = [caller.user.id] if caller.credential.group_ids is None else []
             managed = filter(caller.can_manage, caller.groups())
             bots = [bot.id for group in managed for bot in bots_of(caller.directory, group)]
-            target = target.where(api_tokens.c.owner_id.in_([*own, *bots]))
-        async with self._database.transaction() as connection:
-            row = (await connection.execute(target.returning(api_tokens))).mappings().first()
-            if row is None:
-                raise NotFound("API token", token_id)
-            await audit(connection, _change(caller, "delete", _token(row)))
-        return _token(row)
+            target &= api_tokens.c.owner_id.in_([*own, *bots])
+        if deleted := await delete_tokens(self._database, caller.actor, target):
+            return deleted[0]
+        raise NotFound("API token", token_id)
 
     async def of(self, owner_id: str) -> list[ApiToken]:
         owned = sa.select(api_tokens).where(api_tokens.c.owner_id == owner_id)
@@ -134,7 +128,27 @@ class ApiTokens:
             group_ids=None if token.group_ids is None else frozenset(token.group_ids),
             token_id=token.id,
             expires_at=token.expires_at,
+            workload_id=token.workload_id,
         )
+
+
+async def store_token(database: Database, actor: Actor, token: ApiToken) -> str:
+    """Returns its secret."""
+    secret = TOKEN_PREFIX + secrets.token_urlsafe(32)
+    async with database.transaction() as connection:
+        await connection.execute(api_tokens.insert().values(**asdict(token), hash=_hash(secret)))
+        await audit(connection, _change(actor, "create", token))
+    return secret
+
+
+async def delete_tokens(
+    database: Database, actor: Actor, which: sa.ColumnElement[bool]
+) -> list[ApiToken]:
+    async with database.transaction() as connection:
+        rows = await connection.execute(api_tokens.delete().where(which).returning(api_tokens))
+        if deleted := list(map(_token, rows.mappings())):
+            await audit(connection, *(_change(actor, "delete", token) for token in deleted))
+    return deleted
 
 
 def _checked_scopes(caller: Caller, scopes: Collection[Scope]) -> tuple[Scope, ...]:
@@ -184,10 +198,8 @@ def _checked_expiry(wanted: datetime | None, latest: datetime | None) -> datetim
     return wanted
 
 
-def _change(caller: Caller, action: str, token: ApiToken) -> Change:
-    return Change(
-        caller.actor, action, (f"ApiToken/{token.id}", f"User/{token.owner_id}"), token.name
-    )
+def _change(actor: Actor, action: str, token: ApiToken) -> Change:
+    return Change(actor, action, (f"ApiToken/{token.id}", f"User/{token.owner_id}"), token.name)
 
 
 def _hash(secret: str) -> str:
@@ -205,4 +217,5 @@ def _token(row: sa.RowMapping) -> ApiToken:
         created_at=row["created_at"],
         expires_at=row["expires_at"],
         last_used_at=row["last_used_at"],
+        workload_id=row["workload_id"],
     )

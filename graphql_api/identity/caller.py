@@ -26,6 +26,8 @@ class Credential:
     group_ids: frozenset[str] | None = None
     token_id: str | None = None
     expires_at: datetime | None = None
+    # The broker's UAI that the token was made for.
+    workload_id: str | None = None
     # The caller's own token, where Keycloak issued it.
     access_token: str | None = field(default=None, repr=False)
 
