@@ -2,6 +2,7 @@
 
 import typer
 
+from graphql_api.cli.broker import broker
 from graphql_api.cli.dev import dev
 from graphql_api.cli.doctor import doctor
 from graphql_api.cli.migrate import migrate
@@ -17,6 +18,6 @@ def main() -> None:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for command in (dev, setup, migrate, serve, doctor, release, fetch_playground, schema):
+    for command in (dev, setup, migrate, serve, broker, doctor, release, fetch_playground, schema):
         app.command()(command)
     app(prog_name="moorage")

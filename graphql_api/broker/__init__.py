@@ -1,0 +1,1 @@
+"""The SSH broker: a process of its own, which relays each user to their UAI."""
