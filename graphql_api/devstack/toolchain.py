@@ -17,6 +17,7 @@ CONDA_PACKAGES = (
     "openjdk 25.*",
     "postgresql 18.*",
     "openssh 10.*",
+    "nss_wrapper 1.*",  # It shows sshd a user that the machine does not have.
 )
 # Only the tests need it, to read docker-compose.yml.
 COMPOSE_PACKAGE = "docker-compose 5.*"
