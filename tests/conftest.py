@@ -29,7 +29,7 @@ def pytest_collection_finish():
 async def stack(tmp_path_factory):
     from graphql_api.devstack.stack import Stack
 
-    async with Stack(tmp_path_factory.mktemp("stack"), database="postgres") as started:
+    async with Stack(tmp_path_factory.mktemp("stack"), database="postgres", ssh=True) as started:
         yield started
 
 

@@ -30,10 +30,11 @@ _CLIENT_FLAGS = (
 
 
 class ControlPlane:
-    def __init__(self, site: Site, tools: Toolchain) -> None:
+    def __init__(self, site: Site, tools: Toolchain, *, ssh: bool = False) -> None:
         state, ports = site.state, site.ports
         self._supervisor = site.supervisor
         self._tools = tools
+        self._ssh = ssh
         self._folder = state.folder("kubernetes")
         self._simulator_state = state.folder("simulator")
         self._pki = ensure_pki(self._folder)
@@ -156,6 +157,7 @@ class ControlPlane:
             "graphql_api.devstack.simulator",
             f"--kubeconfig={self._admin_kubeconfig}",
             f"--state={self._simulator_state}",
+            *(["--ssh"] if self._ssh else []),
         )
 
     def _component(self, name: str, *flags: str) -> Program:

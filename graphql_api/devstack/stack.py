@@ -12,6 +12,7 @@ from graphql_api.devstack.errors import StackError
 from graphql_api.devstack.keycloak import Keycloak
 from graphql_api.devstack.ports import LOOPBACK
 from graphql_api.devstack.postgres import PostgresServer
+from graphql_api.devstack.simulator.login_image import LOGIN_PORT
 from graphql_api.devstack.site import Site, occupy
 from graphql_api.devstack.toolchain import ensure_toolchain
 
@@ -29,11 +30,18 @@ class Stack:
     site: Site
 
     def __init__(
-        self, state: Path, *, database: Database = "sqlite", port: int | None = None
+        self,
+        state: Path,
+        *,
+        database: Database = "sqlite",
+        port: int | None = None,
+        ssh: bool = False,
     ) -> None:
+        """With `ssh`, pods of the login image really run, and give a shell on this machine."""
         self._folder = state
         self._database = database
         self._port = port
+        self._ssh = ssh
 
     async def __aenter__(self) -> Self:
         if sys.platform != "linux":
@@ -58,13 +66,15 @@ class Stack:
         port = self._moorage_port()
         tools = await ensure_toolchain()
         keycloak = Keycloak(self.site, tools)
-        control_plane = ControlPlane(self.site, tools)
+        control_plane = ControlPlane(self.site, tools, ssh=self._ssh)
         postgres = PostgresServer(self.site, tools) if self._database == "postgres" else None
         sqlite_url = f"sqlite:///{self.site.state.folder('sqlite') / 'moorage.db'}"
         self.env = {
             "MOORAGE_URL": f"http://{LOOPBACK}:{port}",
             "MOORAGE_PORT": str(port),
             "MOORAGE_DATABASE_URL": postgres.url if postgres else sqlite_url,
+            # Only root may listen on 22, and the simulated load balancer changes no port.
+            "MOORAGE_UAI_SERVICE_PORT": str(LOGIN_PORT),
             **keycloak.env,
             **control_plane.env,
             "LOCAL_BIN": str(tools.bin),

@@ -1,126 +1,36 @@
 """Simulated nodes and volumes, as the real control plane and kubectl see them."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
+import time
+from collections.abc import AsyncIterator
 from ipaddress import ip_address
-from pathlib import Path
-from typing import Any
 
 import pytest
 
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import (
     CLAIMS,
-    EVENTS,
     NAMESPACES,
     NODES,
     PODS,
     SECRETS,
+    SERVICES,
     VOLUMES,
-    Resource,
 )
-from graphql_api.base.documents import Document, dig
+from graphql_api.base.documents import Document
 from graphql_api.base.errors import Unavailable
 from graphql_api.base.names import new_id
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS
-from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION, Fault
+from graphql_api.devstack.simulator.faults import Fault
+from graphql_api.devstack.simulator.login_image import LOGIN_IMAGE, LOGIN_PORT
 from graphql_api.devstack.simulator.manifests import SIMULATED_LABEL, simulated_node
 from graphql_api.devstack.simulator.script import SIMULATED_NOTICE
 from graphql_api.devstack.stack import Stack
+from tests.support.bench import NAMESPACE, SERVICE_ACCOUNTS, TAINT, Bench, state_of
+from tests.support.login_pod import HOST_KEY_FILE, Account, leave_a_job, living
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.stack
-
-NAMESPACE = "simulator-tests"
-TAINT = {"key": NAMESPACE, "effect": "NoSchedule"}
-SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
-CLUSTER_WIDE = (NODES, VOLUMES)
-
-
-def state_of(pod: Document, kind: str) -> Document:
-    """The first container's state, if it is of that kind."""
-    statuses = dig(pod, "status", "containerStatuses") or [{}]
-    return dig(statuses[0], "state", kind) or {}
-
-
-@dataclass
-class Bench:
-    """One node of a test's own, and shorthand for the pods on it."""
-
-    kube: Kube
-    stack: Stack
-    node: str
-
-    async def create(self, resource: Resource, name: str, **fields: Any) -> Document:
-        namespace = {} if resource in CLUSTER_WIDE else {"namespace": NAMESPACE}
-        metadata = {"name": name, **namespace, **fields.pop("metadata", {})}
-        return await self.kube.create(resource, {**resource.header, "metadata": metadata, **fields})
-
-    async def launch(
-        self,
-        script: str,
-        fault: Fault | None = None,
-        container: Document | None = None,
-        **spec: Any,
-    ) -> str:
-        main = {"name": "main", "image": "busybox", "command": ["/bin/sh", "-c", script]}
-        name = new_id()
-        spec = {
-            "containers": [main | (container or {})],
-            "restartPolicy": "Never",
-            "nodeSelector": {"kubernetes.io/hostname": self.node},
-            "tolerations": [TAINT],
-            **spec,
-        }
-        annotations = {FAULT_ANNOTATION: fault} if fault else {}
-        await self.create(PODS, name, metadata={"annotations": annotations}, spec=spec)
-        return name
-
-    async def set_fault(self, resource: Resource, name: str, fault: Fault | None) -> None:
-        patch = {"metadata": {"annotations": {FAULT_ANNOTATION: fault}}}
-        await self.kube.patch(resource, None if resource == NODES else NAMESPACE, name, patch)
-
-    async def until(
-        self, resource: Resource, name: str, condition: Callable[[Document], object]
-    ) -> Document:
-        """The object once it meets `condition`. An absent one is empty."""
-        namespace = None if resource in CLUSTER_WIDE else NAMESPACE
-        async with asyncio.timeout(20):
-            while True:
-                found = await self.kube.get(resource, namespace, name) or {}
-                if condition(found):
-                    return found
-                await asyncio.sleep(0.05)
-
-    async def phase(self, name: str, phase: str, resource: Resource = PODS) -> Document:
-        return await self.until(resource, name, lambda it: dig(it, "status", "phase") == phase)
-
-    async def waiting(self, name: str, reason: str) -> Document:
-        return await self.until(
-            PODS, name, lambda pod: state_of(pod, "waiting").get("reason") == reason
-        )
-
-    async def warnings(self, pod: Document) -> dict[str, str]:
-        about = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
-        events, _ = await self.kube.list(EVENTS, NAMESPACE, fieldSelector=about)
-        return {event["reason"]: event["message"] for event in events}
-
-    async def delete_and_watch(self, pod: Document) -> Document:
-        """Delete a pod, and return the last that is seen of it."""
-        name, version = pod["metadata"]["name"], int(pod["metadata"]["resourceVersion"])
-        await self.kube.delete(PODS, NAMESPACE, name, pod["metadata"]["uid"])
-        events = self.kube.watch(PODS, NAMESPACE, version, fieldSelector=f"metadata.name={name}")
-        return await anext(seen async for event, seen in events if event == "DELETED")
-
-    async def logs(self, *arguments: str) -> str:
-        kubectl = await asyncio.create_subprocess_exec(
-            Path(self.stack.env["LOCAL_BIN"]) / "kubectl",
-            *("--kubeconfig", self.stack.env["KUBECONFIG"], "-n", NAMESPACE, "logs", *arguments),
-            stdout=asyncio.subprocess.PIPE,
-        )
-        output, _ = await kubectl.communicate()
-        assert kubectl.returncode == 0
-        return output.decode()
 
 
 @pytest.fixture(scope="module")
@@ -308,3 +218,69 @@ async def test_a_silent_node_catches_up(bench: Bench) -> None:
                 await bench.kube.log(NAMESPACE, name, tail=1, limit_bytes=1)
     await bench.set_fault(NODES, bench.node, None)
     await bench.phase(name, "Succeeded")
+
+
+async def launch_login(bench: Bench, account: Account, **variables: str) -> str:
+    secret = new_id()
+    await bench.create(SECRETS, secret, stringData={"key": account.host_key.private})
+    items = [{"key": "key", "path": HOST_KEY_FILE.name}]
+    container = {
+        "image": LOGIN_IMAGE,
+        "command": None,
+        "env": [{"name": k, "value": v} for k, v in (account.variables | variables).items()],
+        "volumeMounts": [{"name": "ssh", "mountPath": str(HOST_KEY_FILE.parent)}],
+    }
+    volumes = [{"name": "ssh", "secret": {"secretName": secret, "items": items}}]
+    return await bench.launch("", None, container, restartPolicy="OnFailure", volumes=volumes)
+
+
+async def ready(bench: Bench, name: str, *, restarts: int = 0) -> Document:
+    def is_ready(pod: Document) -> bool:
+        statuses = pod["status"].get("containerStatuses", ())
+        return [(each["ready"], each["restartCount"]) for each in statuses] == [(True, restarts)]
+
+    return await bench.until(PODS, name, is_ready)
+
+
+async def test_a_login_really_runs_restarts_and_leaves_nothing(bench: Bench, tmp_path) -> None:
+    account = Account.make(tmp_path)
+    name = await launch_login(bench, account, WORD="kept")
+    client = account.client((await ready(bench, name))["status"]["podIP"])
+    assert (await client.run("ssh", "uai", "echo $WORD $HOSTNAME")).stdout == f"kept {name}\n"
+
+    processes, _ = await leave_a_job(client)
+    await client.run("ssh", "uai", "kill -9 $MOORAGE_LOGIN_PID")
+    pod = await ready(bench, name, restarts=1)
+    assert pod["status"]["containerStatuses"][0]["lastState"]["terminated"]["exitCode"] == 137
+    assert living(processes) == []
+
+    processes, home = await leave_a_job(client)
+    await until(lambda: bench.logs(name), lambda log: "Accepted publickey for J.doe" in log)
+    assert state_of(await bench.delete_and_watch(pod), "terminated")["exitCode"] == 143
+    assert (living(processes), home.exists()) == ([], False)
+
+
+async def test_a_logins_own_exit_is_reported(bench: Bench, tmp_path) -> None:
+    account, now = Account.make(tmp_path), str(int(time.time()))
+    idle = await launch_login(bench, account, MOORAGE_UAI_SOFT_AT=now, MOORAGE_UAI_GRACE="0")
+    broken = await launch_login(bench, account, UAS_PUBKEY="none")
+    await bench.phase(idle, "Succeeded")
+    await bench.waiting(broken, "CrashLoopBackOff")
+    assert "UAS_PUBKEY must" in await bench.logs(broken)
+
+
+async def test_a_public_service_gets_only_an_address_that_works(bench: Bench, tmp_path) -> None:
+    account, labels = Account.make(tmp_path), {"app": new_id()}
+    for service, port in (("privileged", 22), ("usable", LOGIN_PORT)):
+        ports = [{"port": port, "targetPort": LOGIN_PORT}]
+        spec = {"type": "LoadBalancer", "selector": labels, "ports": ports}
+        await bench.create(SERVICES, service, spec=spec)
+    name = await launch_login(bench, account)
+    await bench.kube.patch(PODS, NAMESPACE, name, {"metadata": {"labels": labels}})
+    usable = await bench.until(SERVICES, "usable", lambda it: it["status"]["loadBalancer"])
+    client = account.client(usable["status"]["loadBalancer"]["ingress"][0]["ip"])
+    processes, _ = await leave_a_job(client)
+    assert (await bench.until(SERVICES, "privileged", bool))["status"]["loadBalancer"] == {}
+
+    await bench.kube.request("DELETE", PODS.path(NAMESPACE, name), body={"gracePeriodSeconds": 0})
+    await until(lambda: living(processes), [])

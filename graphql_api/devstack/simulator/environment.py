@@ -35,6 +35,12 @@ def environment_of(pod: Document, container: Document, found: Found) -> dict[str
     return variables
 
 
+def container_variables(pod: Document, container: Document, found: Found) -> dict[str, str]:
+    """What its process sees, with what the runtime adds."""
+    hostname = pod["spec"].get("hostname", pod["metadata"]["name"])
+    return {"HOSTNAME": hostname, **environment_of(pod, container, found)}
+
+
 def command_line(container: Document, variables: Mapping[str, str]) -> list[str]:
     words = container.get("command", []) + container.get("args", [])
     return [expand(word, variables) for word in words]

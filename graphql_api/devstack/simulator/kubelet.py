@@ -22,17 +22,24 @@ from graphql_api.devstack.simulator.nodes import is_registered
 from graphql_api.devstack.simulator.pod_status import has_ended, pod_status
 from graphql_api.devstack.simulator.records import PodRecord, Problem, Records
 from graphql_api.devstack.simulator.references import CONFIG_MAPS, Found, references_of
+from graphql_api.devstack.simulator.runtime import Runtime
 from graphql_api.devstack.simulator.work_queue import NEVER, WorkQueue
 
 
 class Kubelet:
     def __init__(
-        self, kube: Kube, nodes: Mirror[Document], pods: Mirror[Document], records: Records
+        self,
+        kube: Kube,
+        nodes: Mirror[Document],
+        pods: Mirror[Document],
+        records: Records,
+        runtime: Runtime,
     ) -> None:
         self._kube = kube
         self._nodes = nodes
         self._pods = pods
         self._records = records
+        self._runtime = runtime
         self._queue = WorkQueue(self._reconcile)
         self._warned: defaultdict[str, set[Problem]] = defaultdict(set)
         # These only wake the pods that wait. What a pod needs is read afresh, since a copy could
@@ -58,6 +65,7 @@ class Kubelet:
     def _on_pod(self, key: Key, old: Document | None, new: Document | None) -> None:
         if old and old["metadata"]["uid"] != dig(new, "metadata", "uid"):
             self._records.forget(old["metadata"]["uid"])
+            self._runtime.forget(old["metadata"]["uid"])
             self._warned.pop(old["metadata"]["uid"], None)
         self._queue.add(key)
 
@@ -76,6 +84,7 @@ class Kubelet:
         if pod is None or node is None or is_silent(node) or not is_registered(node):
             return NEVER
         if has_ended(pod):
+            self._runtime.forget(pod["metadata"]["uid"])
             await self._finish_deletion(pod)
             return NEVER
 
@@ -84,10 +93,13 @@ class Kubelet:
         found = await self._read_needs(pod, before) if before.stopping_since is None else {}
         if self._records.get(uid) is None:
             return NEVER  # The pod went away meanwhile.
-        step = Step(pod, copy.deepcopy(before), faults_of(pod, node), found, time.time())
+        record, now = copy.deepcopy(before), time.time()
+        self._runtime.observe(uid, record, now)
+        step = Step(pod, record, faults_of(pod, node), found, now, self._runtime.runs_logins)
         step.take()
         if step.record != before:
             self._records.save(uid, step.record)
+        await self._runtime.enforce(step, lambda: self._queue.add(key))
         for warning in step.warnings:
             await self._warn(pod, warning)
         await self._report(pod, pod_status(pod, step.record, step.now))

@@ -6,16 +6,22 @@ from dataclasses import dataclass, field
 from graphql_api.base.clock import parse_time
 from graphql_api.base.documents import Document, dig
 from graphql_api.devstack.simulator.admission import is_sidecar
-from graphql_api.devstack.simulator.environment import command_line, environment_of
+from graphql_api.devstack.simulator.environment import (
+    command_line,
+    container_variables,
+    environment_of,
+)
 from graphql_api.devstack.simulator.faults import Fault
+from graphql_api.devstack.simulator.login_image import is_login
 from graphql_api.devstack.simulator.records import ContainerRecord, Exit, PodRecord, Problem, Run
 from graphql_api.devstack.simulator.references import (
     Found,
     Unresolved,
     device_problem,
     mount_problem,
+    mounted_files,
 )
-from graphql_api.devstack.simulator.script import plan
+from graphql_api.devstack.simulator.script import Plan, plan
 
 KILLED = 137
 TERMINATED = 143
@@ -49,6 +55,7 @@ class Step:
     faults: frozenset[Fault]
     found: Found
     now: float
+    runs_logins: bool = False
     due: float = math.inf
     """When the pod next changes by itself."""
     warnings: list[Problem] = field(default_factory=list)
@@ -134,8 +141,11 @@ class Step:
         is_slow = Fault.SLOW_TERMINATION in self.faults
         for container in self.record.containers.values():
             container.waiting = None
-            if container.running and (not is_slow or self._has_come(since + grace)):
-                container.running.exit = Exit(self.now, KILLED if is_slow else TERMINATED, "Error")
+            if run := container.running:
+                # A real process ends by itself, or is killed.
+                gets_grace = is_slow or run.is_real
+                if not gets_grace or self._has_come(since + grace):
+                    run.exit = Exit(self.now, KILLED if gets_grace else TERMINATED, "Error")
 
     def _mount(self) -> bool:
         if not self.record.mounted:
@@ -182,20 +192,21 @@ class Step:
         self.warnings.append(Problem(event, problem.message))
 
     def _start(self, container: Document, state: ContainerRecord) -> None:
-        variables = environment_of(self.pod, container, self.found)
-        hostname = self._spec.get("hostname", self.pod["metadata"]["name"])
-        planned = plan(
-            command_line(container, variables),
-            {"HOSTNAME": hostname, **variables},
-            is_init=self._is_plain_init(container),
-        )
+        run = self._new_run(container)
         if state.current:
             state.previous, state.restarts = state.current, state.restarts + 1
-            run = Run(self.now, planned)
         else:
-            run = Run(self._reported_start(container["name"]) or self.now, planned)
+            run.started = self._reported_start(container["name"]) or self.now
         state.current, state.waiting = run, None
         self.due = min(self.due, self._ending(container["name"], run).at)
+
+    def _new_run(self, container: Document) -> Run:
+        argv = command_line(container, environment_of(self.pod, container, self.found))
+        if self.runs_logins and container in self._spec["containers"] and is_login(container):
+            mounted_files(self.pod, container, self.found)  # They may be gone by a restart.
+            return Run(self.now, Plan((), math.inf, 0), is_real=True, is_ready=False)
+        variables = container_variables(self.pod, container, self.found)
+        return Run(self.now, plan(argv, variables, is_init=self._is_plain_init(container)))
 
     def _reported_start(self, name: str) -> float | None:
         """When the status says that a container began, in case its record was lost."""

@@ -62,7 +62,7 @@ def _conditions(pod: Document, record: PodRecord, phase: str) -> list[Document]:
     inits = spec.get("initContainers", [])
     incomplete = [each["name"] for each in inits if not _has_initialised(record, each)]
     serving = [*filter(is_sidecar, inits), *spec["containers"]]
-    unready = [each["name"] for each in serving if not record.containers[each["name"]].running]
+    unready = [each["name"] for each in serving if not record.containers[each["name"]].is_ready]
 
     initialised = _unless(incomplete, "ContainersNotInitialized", "incomplete")
     ready = _unless(unready, "ContainersNotReady", "unready")
@@ -118,7 +118,7 @@ def _container_status(pod: Document, record: PodRecord, container: Document) -> 
         "lastState": _state_of(last) if last else {},
         "restartCount": state.restarts,
         "started": is_running,
-        "ready": _has_initialised(record, container) if is_plain_init else is_running,
+        "ready": _has_initialised(record, container) if is_plain_init else state.is_ready,
     }
     if state.current:
         identity = digest(pod["metadata"]["uid"], name, str(state.restarts))

@@ -37,6 +37,9 @@ class Run:
     started: float
     plan: Plan
     exit: Exit | None = None
+    is_real: bool = False
+    """Whether a process runs. Its plan is then no more than its output so far."""
+    is_ready: bool = True
 
     @property
     def planned_end(self) -> float:
@@ -59,6 +62,10 @@ class ContainerRecord:
     @property
     def running(self) -> Run | None:
         return self.current if self.current and not self.current.exit else None
+
+    @property
+    def is_ready(self) -> bool:
+        return self.running is not None and self.running.is_ready
 
     @property
     def exit(self) -> Exit | None:

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Iterator, Mapping
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from graphql_api.backends.resources import CLAIMS, SECRETS, Resource
@@ -65,6 +66,26 @@ def data_of(holder: Document, found: Found) -> dict[str, str]:
                 raise Unresolved(f"couldn't find key {key} in {kind} {where}")
         selected |= {key: data[key] for key in keys or data if key in data}
     return selected
+
+
+def mounted_files(pod: Document, container: Document, found: Found) -> dict[str, str]:
+    """The texts that secrets and config maps put into a container, by their paths."""
+    volumes = {volume["name"]: volume for volume in pod["spec"].get("volumes", [])}
+    files = {}
+    for mount in container.get("volumeMounts", []):
+        part = mount.get("subPath", "")
+        for path, text in _files_in(volumes[mount["name"]], found):
+            if path.is_relative_to(part):
+                files[str(mount["mountPath"] / path.relative_to(part))] = text
+    return files
+
+
+def _files_in(volume: Document, found: Found) -> Iterator[tuple[PurePosixPath, str]]:
+    for holder in _holders_in(volume):
+        items = [item for _, source in _sources_in(holder) for item in source.get("items", [])]
+        paths = {item["key"]: item["path"] for item in items}
+        for key, text in data_of(holder, found).items():
+            yield PurePosixPath(paths.get(key, key)), text
 
 
 def mount_problem(pod: Document, found: Found) -> str | None:
