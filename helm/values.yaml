@@ -33,6 +33,10 @@ catalog:
   namespace: hub
   createNamespace: true
 
+# The namespaces user and uas, and the priority class uai-priority, unless they exist.
+uai:
+  install: true
+
 # Any other setting, such as `MOORAGE_RETRIES: 5`. A list or a map is passed as JSON.
 settings: {}
 # The same from Secrets, such as `MOORAGE_SHARED_SECRET: {name: primehub, key: shared}`.

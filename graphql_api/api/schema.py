@@ -22,6 +22,7 @@ from graphql_api.api import (
     tokens,
     uai_classes,
     uai_volumes,
+    uais,
     usage,
     workloads,
 )
@@ -49,6 +50,7 @@ _OWN = (
     devices,
     uai_classes,
     uai_volumes,
+    uais,
     usage,
     apply,
     tokens,

@@ -54,9 +54,10 @@ class Launching:
             ingress_namespace=settings.ingress_namespace,
         )
         supplier = Supplier(kube, management.catalog, self.notebooks)
-        self.drivers = drivers = Drivers(
-            PodDriver(kube=kube, census=census, supplier=supplier, inventory=inventory, board=board)
+        self.pod_driver = PodDriver(
+            kube=kube, census=census, supplier=supplier, inventory=inventory, board=board
         )
+        self.drivers = drivers = Drivers(self.pod_driver)
         self.bookkeeper = bookkeeper = Bookkeeper(
             board=board,
             census=census,
@@ -135,21 +136,23 @@ class Launching:
         self.workloads = Workloads(
             database=stores.database, stored=stored, board=board, drivers=drivers
         )
+        self.submission = Submission(
+            database=stores.database,
+            stored=stored,
+            board=board,
+            admission=self.admission,
+            outlook=self.outlook,
+            most_waiting=settings.max_waiting_per_user,
+        )
+        self.gpu_options = GpuOptions(settings.gpu_tolerations, settings.gpu_runtime_class)
         self.launcher = Launcher(
-            submission=Submission(
-                database=stores.database,
-                stored=stored,
-                board=board,
-                admission=self.admission,
-                outlook=self.outlook,
-                most_waiting=settings.max_waiting_per_user,
-            ),
+            submission=self.submission,
             catalog=management.catalog,
             namespaces=management.namespaces,
             homes=Homes(management.catalog, directory, kube) if settings.homes else None,
             notebook_seconds=settings.notebook_seconds,
             classes=inventory.classes,
-            gpu_options=GpuOptions(settings.gpu_tolerations, settings.gpu_runtime_class),
+            gpu_options=self.gpu_options,
         )
         self.mounts = Mounts(board, directory)
         self.overview = Overview(board=board, bookkeeper=bookkeeper, trees=trees, sites=sites)

@@ -27,6 +27,7 @@ from graphql_api.pods.log_streams import LogStreams
 from graphql_api.pods.notebooks import Notebooks
 from graphql_api.quota.editor import TreeEditor
 from graphql_api.quota.trees import Trees
+from graphql_api.uai.service import Uais
 from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.mounts import Mounts
 from graphql_api.workloads.outlook import Outlook
@@ -63,6 +64,7 @@ class Services:
     launcher: Launcher
     notebooks: Notebooks
     workloads: Workloads
+    uais: Uais
     mounts: Mounts
     logs: LogStreams
     overview: Overview

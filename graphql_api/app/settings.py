@@ -13,8 +13,10 @@ from graphql_api.base.names import DNS_LABEL, DNS_NAME
 from graphql_api.catalog.instance_types import decode_toleration
 from graphql_api.definitions.reader import Reader
 from graphql_api.devices.sources.label_table import LabelRule
+from graphql_api.uai.accounts import LARGEST_ID
 
 _NAMESPACE = f"^{DNS_LABEL.pattern}$"
+_NETWORK = rf"^({DNS_LABEL.pattern}/)?{DNS_NAME.pattern}(@[-\w.]+)?$"
 _DRIVERS = {"sqlite": "sqlite", "postgresql": "postgresql+asyncpg"}
 _POSTGRES_OPTIONS = {
     "ssl",
@@ -70,6 +72,16 @@ class Settings(ProcessSettings):
     notebook_url: str | None = Field(None, pattern=r"^https?://\*\.[-a-z0-9.]+(:[0-9]+)?/?$")
     ingress_class: str | None = None
     ingress_namespace: str = Field("ingress-nginx", pattern=_NAMESPACE)
+
+    uai_instance_type: str | None = Field(None, pattern=f"^{DNS_NAME.pattern}$")
+    uai_uid: int = Field(1000, ge=1, le=LARGEST_ID)
+    uai_gid: int = Field(100, ge=0, le=LARGEST_ID)
+    uai_grace_seconds: int = Field(20, ge=0, le=_YEAR)
+    uai_compute_network: str = Field("macvlan-uas-nmn-conf@nmn1", pattern=_NETWORK)
+    uai_service_port: int = Field(22, ge=1, le=65535)
+    uai_service_annotations: dict[str, str] = Field(default_factory=dict)
+    uai_node_address: str | None = Field(None, pattern=r"^[-A-Za-z0-9.:]+$")
+    uai_api_url: str | None = Field(None, pattern=URL)
 
     placement: PlacementMode = PlacementMode.NODE
     gpu_tolerations: tuple[Document, ...] = ()

@@ -15,6 +15,7 @@ from graphql_api.app.manifests import Manifests
 from graphql_api.app.services import Services
 from graphql_api.app.settings import Settings
 from graphql_api.app.stores import open_stores
+from graphql_api.app.uais import UaiParts
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.migrate import migrate
 from graphql_api.backends.sql import Database
@@ -43,6 +44,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         management = Management(settings, stores)
         launching = Launching(settings, management)
         foreign = Foreign(management, launching)
+        uais = UaiParts(settings, management, launching)
         await management.catch_up.start_from_now()
         await management.last_good_tree.recall()
         await launching.sites.recall(launching.stored)
@@ -50,12 +52,13 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         guarding = await cleanup.enter_async_context(
             open_guard(settings, management, launching.leadership)
         )
+        work = launching.loops() | foreign.loops() | uais.loops()
         loops = await cleanup.enter_async_context(
-            running(management.loops() | launching.loops() | foreign.loops() | guarding.loops)
+            running(management.loops() | work | guarding.loops)
         )
         cleanup.push_async_callback(management.changes.drain)
-        health = _health(management, launching, foreign, guarding, loops)
-        yield _services(settings, management, launching, health)
+        health = _health(management, launching, foreign, uais, guarding, loops)
+        yield _services(settings, management, launching, uais, health)
 
 
 async def _migrate(database: Database) -> None:
@@ -73,10 +76,16 @@ async def _resign(leadership: Leadership) -> None:
 
 
 def _health(
-    management: Management, launching: Launching, foreign: Foreign, guarding: Guarding, loops: Loops
+    management: Management,
+    launching: Launching,
+    foreign: Foreign,
+    uais: UaiParts,
+    guarding: Guarding,
+    loops: Loops,
 ) -> Health:
     watched = (
-        mirror.freshness for mirror in (*management.mirrors, *launching.mirrors, *guarding.mirrors)
+        mirror.freshness
+        for mirror in (*management.mirrors, *launching.mirrors, *uais.mirrors, *guarding.mirrors)
     )
     reporters = (
         management.role_keeper,
@@ -98,7 +107,7 @@ def _health(
 
 
 def _services(
-    settings: Settings, management: Management, launching: Launching, health: Health
+    settings: Settings, management: Management, launching: Launching, uais: UaiParts, health: Health
 ) -> Services:
     directory, changes, catalog = management.directory, management.changes, management.catalog
     stores = management.stores
@@ -154,6 +163,7 @@ def _services(
         launcher=launching.launcher,
         notebooks=launching.notebooks,
         workloads=launching.workloads,
+        uais=uais.service,
         mounts=launching.mounts,
         logs=LogStreams(kube, launching.workloads, launching.census, catalog.namespace),
         overview=launching.overview,

@@ -47,13 +47,15 @@ class Mirror(Generic[T]):
         selectors: Mapping[str, str] | None = None,
         may_be_unserved: bool = False,
         may_be_forbidden: bool = False,
+        name: str | None = None,
     ) -> None:
         """With `may_be_unserved`, a cluster that does not know the kind has none of it.
 
-        With `may_be_forbidden`, nor has one that does not let Moorage read it.
+        With `may_be_forbidden`, nor has one that does not let Moorage read it. A second mirror
+        of one resource needs a `name`.
         """
         self._means_none = {404: may_be_unserved, 403: may_be_forbidden}
-        self.freshness = Freshness(resource.plural, KUBERNETES)
+        self.freshness = Freshness(name or resource.plural, KUBERNETES)
         self.items: dict[Key, T] = {}
         self.memo = Memo()
         self._kube = kube

@@ -4,6 +4,7 @@ from typing import Any
 
 from graphql_api.base.documents import dig
 from graphql_api.base.errors import Forbidden
+from graphql_api.catalog.images import LOGIN_DEFAULT
 from graphql_api.definitions.grants import GrantEdit
 from graphql_api.definitions.kind import Definition, Fields
 from graphql_api.identity.caller import Caller
@@ -24,6 +25,8 @@ def check_image_change(
     for field, value in unchanged.items():
         if (fields.get(field, value) or None) != value:
             caller.require_admin(f"set {field}")
+    if bool(fields.get(LOGIN_DEFAULT)) and not dig(spec, LOGIN_DEFAULT):
+        caller.require_admin(f"set {LOGIN_DEFAULT}")
     # An administrator's pull secret must not be spent on another repository.
     urls = (
         name

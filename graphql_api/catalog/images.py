@@ -122,5 +122,6 @@ IMAGES = Kind(
         "useImagePullSecret": ("spec", "pullSecret"),
         "groupName": ("spec", "groupName"),
         "allowOtherTags": ("spec", "allowOtherTags"),
+        LOGIN_DEFAULT: ("spec", LOGIN_DEFAULT),
     },
 )

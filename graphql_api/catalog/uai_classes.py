@@ -1,7 +1,7 @@
 """UAI classes: the templates of SSH login pods."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document
@@ -12,11 +12,13 @@ from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import Leaf, Shape, texts
 
 DEFAULT_NAMESPACE = "user"
+BROKER_NAMESPACE = "uas"
 DEFAULT_PRIORITY_CLASS = "uai-priority"
+SSH_PORT = 30123
 TIMEOUTS = ("soft", "hard", "warning")
 
 # SSH has one on the Service, and the other in the pod.
-_SSH_PORTS = (22, 30123)
+_SSH_PORTS = (22, SSH_PORT)
 _SPEC: dict[str, Shape] = {
     **texts("comment", "image", "instanceType", "creationClass"),
     **texts("namespace", "priorityClassName", "serviceAccount"),
@@ -43,23 +45,23 @@ class Timeout:
 class UaiClass:
     """A text that is not set is empty."""
 
-    comment: str
-    default: bool
+    comment: str = ""
+    default: bool = False
     image: str
-    instance_type: str
-    volumes: tuple[str, ...]
-    namespace: str
-    priority_class_name: str
-    public_ip: bool
-    opt_ports: tuple[int, ...]
-    replicas: int
-    service_account: str
-    tolerations: tuple[Document, ...]
-    timeout: Timeout
-    compute_network: bool
-    creation_class: str
-    mount_home: bool
-    mount_datasets: bool
+    instance_type: str = ""
+    volumes: tuple[str, ...] = ()
+    namespace: str = DEFAULT_NAMESPACE
+    priority_class_name: str = DEFAULT_PRIORITY_CLASS
+    public_ip: bool = False
+    opt_ports: tuple[int, ...] = ()
+    replicas: int = 1
+    service_account: str = ""
+    tolerations: tuple[Document, ...] = ()
+    timeout: Timeout = field(default_factory=Timeout)
+    compute_network: bool = True
+    creation_class: str = ""
+    mount_home: bool = False
+    mount_datasets: bool = False
 
     @property
     def is_broker(self) -> bool:
@@ -146,6 +148,8 @@ def _oddities(given: UaiClass) -> Iterator[str]:
         yield "a broker without publicIp cannot be reached from outside the cluster"
     if given.is_broker and given.compute_network:
         yield "a broker has no use for the compute network; set computeNetwork to false"
+    if given.is_broker and given.namespace != BROKER_NAMESPACE:
+        yield f"a broker reaches private UAIs only from the namespace {BROKER_NAMESPACE}"
     if given.replicas > 1 and not given.is_broker:
         yield "replicas above 1 are of use only to a broker"
 

@@ -26,6 +26,7 @@ class UaiRelations:
     def __init__(self, catalog: Catalog, namespaces: Namespaces) -> None:
         self._classes = catalog.uai_classes
         self._volumes = catalog.uai_volumes
+        self._images = catalog.images
         self._stores = {store.kind.resource: store for store in catalog.stores}
         self._namespaces = namespaces
 
@@ -95,6 +96,11 @@ class UaiRelations:
         if store is self._volumes:
             volumes = await _after(store, coming)
             uai_rules.check_volume(new, volumes, await _after(self._classes, coming))
+        elif store is self._images and new.value and new.value.group_name:
+            stored = store.get(new.name)
+            was_a_groups = stored is None or (stored.value and stored.value.group_name)
+            if new.value.is_login_default or not was_a_groups:
+                uai_rules.check_image(new, await _after(self._classes, coming))
         elif store is self._classes and new.value:
             self._namespaces.check("spec.namespace", new.value.namespace)
             used = {}

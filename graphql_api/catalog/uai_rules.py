@@ -6,7 +6,7 @@ from typing import Any
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Conflict
 from graphql_api.base.names import DNS_NAME
-from graphql_api.catalog.images import IMAGES
+from graphql_api.catalog.images import IMAGES, LOGIN_DEFAULT, Image
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.catalog.uai_classes import UAI_CLASSES, UaiClass
 from graphql_api.catalog.uai_volumes import UAI_VOLUMES, UaiVolume
@@ -60,6 +60,11 @@ def check_uses(new: Definition[UaiClass], find: Find) -> None:
             raise field.error(f'the {kind.noun} "{used.name}" is malformed; mend it first')
         if kind is UAI_CLASSES and used.value.is_broker:
             raise field.error(f'"{used.name}" is a broker too; name a class for users')
+        if kind is IMAGES and used.value.group_name:
+            raise field.error(
+                f'the image "{used.name}" belongs to a group, whose admins could change what runs '
+                "with the class's rights; name another"
+            )
         if kind is UAI_VOLUMES:
             volume = used.value
             if other := mounted.get(volume.place):
@@ -75,6 +80,15 @@ def check_class(new: Definition[UaiClass], classes: Classes, find: Find) -> None
     if new.value and new.value.is_broker and (brokers := users_of(UAI_CLASSES, new.name, classes)):
         field = Reader(new.manifest).at("spec", "creationClass")
         raise field.error(f"would make a broker of the creation class of {_named(brokers)}")
+
+
+def check_image(new: Definition[Image], classes: Classes) -> None:
+    """For a group's image, which no UAI may run."""
+    spec = Reader(new.manifest).at("spec")
+    if new.value and new.value.is_login_default:
+        raise spec.at(LOGIN_DEFAULT).error("cannot be set in a group's image; choose another")
+    if users := users_of(IMAGES, new.name, classes):
+        raise spec.at("groupName").error(f"cannot be set in the image of {_named(users)}")
 
 
 def check_volume(

@@ -12,6 +12,7 @@ from graphql_api.install.cluster import (
     SYSTEM_NAMESPACE,
     access_manifests,
     custom_resource_definitions,
+    uai_manifests,
 )
 
 _DEFINITIONS = Resource(
@@ -22,7 +23,7 @@ _STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses
 
 
 async def apply_manifests(kube: Kube) -> None:
-    await apply(kube, [*custom_resource_definitions(), *access_manifests()])
+    await apply(kube, [*custom_resource_definitions(), *access_manifests(), *uai_manifests()])
 
 
 async def apply(kube: Kube, manifests: Iterable[Document]) -> None:
@@ -66,6 +67,6 @@ async def service_account_token(kube: Kube) -> str:
 
 def path_of(manifest: Document) -> str:
     kind, metadata = manifest["kind"], manifest["metadata"]
-    plural = f"{kind.lower()}s".replace("policys", "policies")
+    plural = f"{kind.lower()}s".replace("policys", "policies").replace("classs", "classes")
     resource = Resource(manifest["apiVersion"], kind, plural)
     return resource.path(metadata.get("namespace"), metadata["name"])

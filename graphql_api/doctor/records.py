@@ -10,7 +10,7 @@ from graphql_api.changes.journal import Stage
 from graphql_api.doctor.finding import Finding
 from graphql_api.pods import labels
 from graphql_api.pods.observed import decode_pod
-from graphql_api.workloads.spec import WorkloadKind
+from graphql_api.workloads.spec import NOBODY, WorkloadKind
 from graphql_api.workloads.store import WorkloadStore
 
 
@@ -58,7 +58,8 @@ async def people(site: Management) -> AsyncIterator[Finding]:
     directory = site.directory
     for workload in await WorkloadStore(site.stores.database).unfinished():
         spec = workload.spec
-        is_known = spec.owner.is_namespace or directory.is_member(spec.owner.id, spec.group.id)
+        is_impersonal = spec.owner.is_namespace or spec.owner == NOBODY
+        is_known = is_impersonal or directory.is_member(spec.owner.id, spec.group.id)
         if workload.open_attempt and not is_known:
             yield Finding(
                 f"{workload.id} holds quota for {spec.owner.name} in the group "

@@ -47,6 +47,10 @@ def access_manifests() -> list[Document]:
     ]
 
 
+def uai_manifests() -> list[Document]:
+    return _read("uai.yaml")
+
+
 def usual_operators() -> list[str]:
     [names] = _read("operators.yaml")
     return list(names)

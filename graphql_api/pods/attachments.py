@@ -1,6 +1,6 @@
 """Which files and datasets a launch gets, and why any is left out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -40,6 +40,11 @@ class Setting:
     namespace: str
     # Whether it is alone in using the user's home, which JupyterHub made for one node at a time.
     is_notebook: bool
+    with_home: bool = True
+    # Datasets and the groups' volumes.
+    with_data: bool = True
+    # What is mounted already: its name, by path.
+    taken: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -58,17 +63,17 @@ class Attacher:
 
     async def attach(self, caller: Caller, setting: Setting) -> Attached:
         result = Attached()
-        candidates = [
-            *self._home(caller),
-            *_group_volumes(caller, setting.group),
-            *self._datasets(caller, setting.group, result),
-        ]
+        candidates = [*self._home(caller)] if setting.with_home else []
+        if setting.with_data:
+            candidates += _group_volumes(caller, setting.group)
+            candidates += self._datasets(caller, setting.group, result)
         await self._claims_changed.until(
             lambda: not any(_is_untouched(self._claim(each)) for each in candidates),
             _NEW_CLAIM.total_seconds(),
         )
         for each in candidates:
-            if problem := _clash(each.attachment, result) or self._claim_problem(each, setting):
+            clash = _clash(each.attachment.mount_path, result, setting)
+            if problem := clash or self._claim_problem(each, setting):
                 result.warnings.append(f"{each.what} is left out: {problem}.")
             else:
                 result.attachments.append(each.attachment)
@@ -181,11 +186,10 @@ def _is_untouched(claim: Claim | None) -> bool:
     return utc_now() - claim.created_at < _NEW_CLAIM
 
 
-def _clash(attachment: Attachment, so_far: Attached) -> str | None:
-    for other in so_far.attachments:
-        if attachment.mount_path and other.mount_path == attachment.mount_path:
-            return f'"{other.name}" is mounted at {other.mount_path}'
-    return None
+def _clash(path: str, so_far: Attached, setting: Setting) -> str | None:
+    others = (each.name for each in so_far.attachments if each.mount_path == path)
+    name = next(others, setting.taken.get(path)) if path else None
+    return f'"{name}" is mounted at {path}' if name else None
 
 
 def _claim_source(name: str) -> Document:

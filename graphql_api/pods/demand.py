@@ -9,7 +9,6 @@ from graphql_api.catalog.instance_types import InstanceType
 from graphql_api.definitions.store import Store
 from graphql_api.devices.classes import ResourceClass
 from graphql_api.devices.model import Demand, Gpus
-from graphql_api.pods.request import LaunchRequest
 
 _MOST_CLASSES = 32
 
@@ -23,14 +22,19 @@ class GpuOptions:
 
 
 def demand_of(
-    size: InstanceType, request: LaunchRequest, classes: Store[ResourceClass], options: GpuOptions
+    size: InstanceType,
+    size_name: str,
+    asked: tuple[str, ...],
+    classes: Store[ResourceClass],
+    options: GpuOptions,
 ) -> Demand:
+    """`asked` narrows the resource classes that its GPUs may be of."""
     requests = {**size.limits, **size.requests}
     if not size.gpus:
-        if request.gpu_classes:
-            raise BadInput("gpuClasses", f'the instance type "{request.instance_type}" has no GPU')
+        if asked:
+            raise BadInput("gpuClasses", f'the instance type "{size_name}" has no GPU')
         return Demand(requests, None, size.node_selector, size.tolerations)
-    names = _classes(size, request)
+    names = _classes(size, size_name, asked)
     for declared in filter(None, map(classes.get, names)):
         if declared.problem and len(names) == 1:
             problem = f'the resource class "{declared.name}" is malformed: {declared.problem}'
@@ -45,14 +49,14 @@ def demand_of(
     )
 
 
-def _classes(size: InstanceType, request: LaunchRequest) -> tuple[str, ...]:
-    if len(request.gpu_classes) > _MOST_CLASSES:
+def _classes(size: InstanceType, size_name: str, asked: tuple[str, ...]) -> tuple[str, ...]:
+    if len(asked) > _MOST_CLASSES:
         raise BadInput("gpuClasses", f"name at most {_MOST_CLASSES}")
-    for name in request.gpu_classes:
+    for name in asked:
         if DNS_NAME.check("gpuClasses", name) not in (size.gpu_classes or (name,)):
             raise BadInput(
                 "gpuClasses",
-                f'the instance type "{request.instance_type}" does not allow {name}; '
+                f'the instance type "{size_name}" does not allow {name}; '
                 f"choose from {', '.join(size.gpu_classes)}",
             )
-    return tuple(dict.fromkeys(request.gpu_classes)) or size.gpu_classes
+    return tuple(dict.fromkeys(asked)) or size.gpu_classes

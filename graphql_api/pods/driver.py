@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Protocol
 
 from graphql_api.backends.kube import KUBERNETES, Kube
 from graphql_api.backends.mirror import Key
@@ -20,9 +21,20 @@ from graphql_api.pods.supplier import Supplier
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.model import PodPhase, Workload
+from graphql_api.workloads.spec import WorkloadKind
 
 _LOG_BYTES = 256 * 1024
 _LOG_SECONDS = 3
+
+
+class Outfitter(Protocol):
+    """Adds what one kind of work needs beyond a plain pod."""
+
+    async def provide(self, workload: Workload) -> None:
+        """Create what must exist before its pods. Safe to repeat."""
+
+    async def adapt(self, workload: Workload, pod: Document) -> Document:
+        """The pod's manifest, with those additions."""
 
 
 class PodDriver:
@@ -40,6 +52,7 @@ class PodDriver:
         self._supplier = supplier
         self._inventory = inventory
         self._board = board
+        self.outfitters: dict[WorkloadKind, Outfitter] = {}
         # How pods ended, by workload and name, where a later look would not tell.
         self._ends: dict[str, dict[str, Sighting]] = {}
         census.pods.listen(self._remember_end)
@@ -68,10 +81,14 @@ class PodDriver:
         attempt = workload.attempt
         assert attempt
         supplies = await self._supplier.supply(workload, attempt)
+        if outfitter := self.outfitters.get(workload.spec.kind):
+            await outfitter.provide(workload)
         for pod in attempt.pods:
             if pod.uid is not None:
                 continue
             manifest = pod_manifest(workload, attempt, pod, supplies, self._inventory.fleet)
+            if outfitter:
+                manifest = await outfitter.adapt(workload, manifest)
             if device_class := supplies.device_classes.get(pod.placement.spot.device_class):
                 claim = device_claim(workload, attempt, pod, device_class, self._inventory.fleet)
                 await self._create_with_claim(manifest, claim)

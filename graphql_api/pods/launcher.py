@@ -70,14 +70,16 @@ class Launcher:
 
     async def resolve(self, caller: Caller, request: LaunchRequest) -> list[WorkloadSpec]:
         catalog, is_notebook = self._catalog, request.kind is WorkloadKind.NOTEBOOK
-        group = _launch_group(caller, request.group)
+        group = launch_group(caller, request.group)
         namespace = self._namespaces.check("group.namespace", self._namespaces.of(group))
         await require_all(mirror.freshness for mirror in catalog.mirrors)
         size, size_use = _granted(
             caller, group, "instanceType", catalog.instance_types, request.instance_type
         )
         image, image_use = _granted(caller, group, "image", catalog.images, request.image)
-        demand = demand_of(size, request, self._classes, self._gpu_options)
+        demand = demand_of(
+            size, request.instance_type, request.gpu_classes, self._classes, self._gpu_options
+        )
         attached = await self._attacher.attach(caller, Setting(group, namespace, is_notebook))
         claims = sorted({each.claim for each in attached.attachments if each.claim})
         demand = replace(demand, claims=tuple(claims))
@@ -183,7 +185,7 @@ def _default_variables(
     }
 
 
-def _launch_group(caller: Caller, name: str) -> Group:
+def launch_group(caller: Caller, name: str) -> Group:
     """Administrators too must be members, since the work is charged to the group."""
     group = caller.directory.find_group(name)
     if group is None and caller.is_admin:

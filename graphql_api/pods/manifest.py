@@ -53,7 +53,7 @@ def pod_manifest(
     pull_secret = supplies.secrets.get(template.pull_secret or "")
     variables = _variables(workload, pod_set, pod, template, attachments)
     gpus, spot = pod_set.demand.gpus, pod.placement.spot
-    has_claim = spot.via is Via.DRA
+    has_claim, has_shell = spot.via is Via.DRA, template.has_shell or template.command
     resources = {
         "requests": format_resources(with_devices(pod_set.demand.requests, gpus, spot)),
         "limits": format_resources(with_devices(pod_set.limits, gpus, spot)),
@@ -71,7 +71,7 @@ def pod_manifest(
     }
     spec = {
         # An image that is run without a command may have no shell to make links with.
-        "initContainers": _linker(template, pod_set, files) if template.command else None,
+        "initContainers": _linker(template, pod_set, files) if has_shell else None,
         "containers": [_without_blanks(container)],
         "volumes": files.volumes,
         "restartPolicy": "Never",

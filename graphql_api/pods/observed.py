@@ -153,6 +153,7 @@ def sighting_of(pod: Document) -> Sighting:
         unschedulable_since=None
         if awaits_claim
         else parse_time(unscheduled.get("lastTransitionTime")),
+        address=status.get("podIP") if dig(conditions, "Ready", "status") == "True" else None,
     )
 
 

@@ -18,8 +18,6 @@ from graphql_api.backends.resources import (
     SECRETS,
     SERVICES,
     VOLUMES,
-    Resource,
-    is_managed,
     owned_by,
 )
 from graphql_api.base.batches import shared
@@ -34,6 +32,7 @@ from graphql_api.devices.sources.dra import DEVICE_CLASSES
 from graphql_api.identity.namespaces import namespace_manifest
 from graphql_api.pods import labels
 from graphql_api.pods.device_claims import open_device_class
+from graphql_api.pods.ensure import ensure, own
 from graphql_api.pods.manifest import Supplies
 from graphql_api.pods.notebooks import Notebooks
 from graphql_api.pods.template import Template
@@ -112,8 +111,8 @@ class Supplier:
         if last and await self._kube.get(NETWORK_POLICIES, *Key.of(policy)):
             whole, supplies = last.whole, replace(last.supplies, secrets=await self._secrets(needs))
         else:
-            await self._ensure(NAMESPACES, namespace_manifest(namespace))
-            await self._ensure(NETWORK_POLICIES, policy)
+            await ensure(self._kube, NAMESPACES, namespace_manifest(namespace))
+            await ensure(self._kube, NETWORK_POLICIES, policy)
             whole, supplies = began, await self._provide(needs)
         self._looks[needs] = _Look(began, whole, supplies)
         return supplies
@@ -136,13 +135,13 @@ class Supplier:
 
     async def _device_class(self, name: str) -> str:
         found = await self._kube.get(DEVICE_CLASSES, None, name)
-        found = found or await self._ensure(DEVICE_CLASSES, open_device_class())
+        found = found or await ensure(self._kube, DEVICE_CLASSES, open_device_class())
         return str(found["metadata"]["name"])
 
     async def _expose(self, workload: Workload, token: str) -> None:
-        service = _own(await self._ensure(SERVICES, self._notebooks.service(workload)))
+        service = own(await ensure(self._kube, SERVICES, self._notebooks.service(workload)))
         for resource, manifest in self._notebooks.dependants(workload, token, service):
-            _own(await self._ensure(resource, manifest))
+            own(await ensure(self._kube, resource, manifest))
 
     async def _secret_in(self, namespace: str, name: str) -> str | None:
         original = await self._kube.get(SECRETS, self._catalog.namespace, name)
@@ -154,7 +153,7 @@ class Supplier:
             self._catalog.secrets.absorb(noted)
         content: Document = {key: original[key] for key in ("type", "data") if key in original}
         wanted = {**SECRETS.header, "metadata": _metadata(copy_name(name), namespace), **content}
-        await sync_copy(self._kube, original, _own(await self._ensure(SECRETS, wanted)))
+        await sync_copy(self._kube, original, own(await ensure(self._kube, SECRETS, wanted)))
         return copy_name(name)
 
     async def _volume_behind(self, claim_name: str) -> Document:
@@ -171,14 +170,14 @@ class Supplier:
         """A claim on a second PersistentVolume that points at the same storage."""
         volume = await self._volume_behind(claim_name)
         name = f"moorage-{digest(namespace, volume['metadata']['uid'])}"
-        mirror = await self._ensure(VOLUMES, _mirror_volume(volume, name, namespace))
+        mirror = await ensure(self._kube, VOLUMES, _mirror_volume(volume, name, namespace))
         if dig(mirror, "status", "phase") == "Released":
             # Its claim was deleted, and a released volume never binds again.
-            await self._kube.delete(VOLUMES, None, name, _own(mirror)["metadata"]["uid"])
-            await self._ensure(VOLUMES, _mirror_volume(volume, name, namespace))
+            await self._kube.delete(VOLUMES, None, name, own(mirror)["metadata"]["uid"])
+            await ensure(self._kube, VOLUMES, _mirror_volume(volume, name, namespace))
         if dig(mirror, "status", "phase") != "Bound":
             await self._until_available(name)
-        _own(await self._ensure(CLAIMS, _mirror_claim(volume, name, namespace)))
+        own(await ensure(self._kube, CLAIMS, _mirror_claim(volume, name, namespace)))
         return name
 
     async def _until_available(self, volume_name: str) -> None:
@@ -190,24 +189,6 @@ class Supplier:
             ):
                 return
             await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
-
-    async def _ensure(self, resource: Resource, manifest: Document) -> Document:
-        place = (resource, manifest["metadata"].get("namespace"), manifest["metadata"]["name"])
-        if found := await self._kube.get(*place):
-            return found
-        try:
-            return await self._kube.create(resource, manifest)
-        except Rejected as refusal:
-            if refusal.status == 409 and (found := await self._kube.get(*place)):
-                return found
-            raise
-
-
-def _own(found: Document) -> Document:
-    if not is_managed(found):
-        what = f"{found['kind']} {found['metadata']['name']}"
-        raise Rejected(KUBERNETES, 409, f"the {what} is in the way, and Moorage did not make it")
-    return found
 
 
 def _metadata(name: str, namespace: str | None, volume: Document | None = None) -> Document:

@@ -54,6 +54,8 @@ class Template:
     # A Secret of the catalogue's namespace.
     pull_secret: str | None = None
     command: str | None = None
+    # Whether the image is known to have a shell, though it runs no command.
+    has_shell: bool = False
     runtime_class: str | None = None
     # They yield to the attachments' variables, and those to the launch's own.
     default_variables: Mapping[str, str] = field(default_factory=dict)

@@ -19,7 +19,7 @@ from graphql_api.workloads.holding import Holding, Tariff
 from graphql_api.workloads.ledger import Charges
 from graphql_api.workloads.model import Status, Workload
 from graphql_api.workloads.roster import Running
-from graphql_api.workloads.spec import WorkloadSpec, membership_role
+from graphql_api.workloads.spec import NOBODY, WorkloadSpec, membership_role
 
 # Work that has not been submitted.
 NEWCOMER = "this workload"
@@ -164,6 +164,8 @@ def applicant_for(
 ) -> Applicant:
     """`blank` with its rights and limits filled in."""
     spec = blank.spec
+    if spec.owner == NOBODY:
+        return blank
     if spec.owner.is_namespace:
         return _by_namespace(blank, tree)
     user, group = directory.users.get(spec.owner.id), directory.groups.get(spec.group.id)
@@ -172,7 +174,7 @@ def applicant_for(
     if group is None or not directory.is_member(user.id, group.id):
         why = f'{user.username} is not a member of the group "{spec.group.name}"'
         return replace(blank, lost_right=why)
-    leaf = leaf_of(tree, group, spec.namespace, moves)
+    leaf = leaf_of(tree, group, spec.charged_namespace, moves)
     roles = _roles_held(spec, group, directory)
     missing = (
         f'the group "{group.name}" is not granted the {use.noun} "{use.name}"'
@@ -185,14 +187,16 @@ def applicant_for(
         accounts=(*people_accounts(user.id, user.username, group), *_in_tree(tree, leaf, spec)),
         roles=roles,
         lost_right=next(missing, None),
-        unaccountable=_unaccountable(group, spec.namespace, lacks_leaf=bool(tree and not leaf)),
+        unaccountable=_unaccountable(
+            group, spec.charged_namespace, lacks_leaf=bool(tree and not leaf)
+        ),
     )
 
 
 def rights_key(spec: WorkloadSpec) -> Hashable:
     """All of a spec that `applicant_for` goes by."""
     who = (spec.owner.id, spec.owner.name, spec.group.id, spec.group.name, spec.namespace)
-    return (who, spec.uses, spec.evictable, spec.interactive)
+    return (who, spec.group_namespace, spec.uses, spec.evictable, spec.interactive)
 
 
 def are_current(

@@ -16,6 +16,7 @@ from graphql_api.workloads.applicant import leaf_of
 from graphql_api.workloads.census import Census, Footprint
 from graphql_api.workloads.holding import Hold, Holding
 from graphql_api.workloads.model import PodRecord, Workload
+from graphql_api.workloads.spec import NOBODY
 
 
 class Appraiser:
@@ -120,9 +121,11 @@ class Appraiser:
     ) -> str | None:
         """A tree that arrives or is reshaped must not lose sight of running work."""
         spec, admitted_in = workload.spec, workload.status.queue
-        if tree is None or tree.is_leaf(admitted_in):
-            return admitted_in if tree else None
-        found = self.leaf(spec.group.id, spec.namespace, tree, moves)
+        if tree is None or spec.owner == NOBODY:
+            return None
+        if tree.is_leaf(admitted_in):
+            return admitted_in
+        found = self.leaf(spec.group.id, spec.charged_namespace, tree, moves)
         return found or (admitted_in and tree.nearest(admitted_in))
 
     def leaf(

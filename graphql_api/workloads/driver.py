@@ -25,6 +25,8 @@ class Sighting:
     disrupted: bool = False
     is_deleted: bool = False
     unschedulable_since: datetime | None = None
+    # Its IP address, while it is ready.
+    address: str | None = None
 
 
 class Driver(Protocol):

@@ -97,6 +97,8 @@ class Status:
     queue: str | None = None
     decision: Decision | None = None
     cancelled: bool = False
+    # Why, if there is more to say than that.
+    cancellation: Ending | None = None
     failures: int = 0
     preemptions: int = 0
     # How many of those gave back a guarantee, and the last that did.
@@ -109,6 +111,8 @@ class Status:
     deadline_seconds: int | None = None
     failed_nodes: tuple[str, ...] = ()
     not_before: datetime | None = None
+    # Of the attempt that first ran; until one has, of the latest.
+    admitted_at: datetime | None = None
     started_at: datetime | None = None
     finished_at: datetime | None = None
 
@@ -131,6 +135,13 @@ class Workload:
     @property
     def is_final(self) -> bool:
         return self.status.phase in FINAL_PHASES
+
+    @property
+    def is_ending(self) -> bool:
+        """Whether it has ended, or is only waiting for its pods to stop."""
+        ending = self.attempt.ending if self.attempt else None
+        is_last = ending is not None and ending.outcome is not Phase.QUEUED
+        return self.is_final or self.status.cancelled or is_last
 
     @property
     def deadline_seconds(self) -> int | None:

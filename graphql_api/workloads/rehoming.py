@@ -58,7 +58,7 @@ class Rehoming:
         if spec.owner.is_namespace:
             return tree.leaves_by_namespace.get(spec.namespace)
         group = self._directory.groups.get(spec.group.id)
-        return leaf_of(tree, group, spec.namespace) if group else None
+        return leaf_of(tree, group, spec.charged_namespace) if group else None
 
     def _make_due(self) -> None:
         self._is_due = True

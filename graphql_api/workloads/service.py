@@ -15,7 +15,7 @@ from graphql_api.workloads.board import Board
 from graphql_api.workloads.deadlines import extended
 from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.follower import SAVED_LOG_LINES
-from graphql_api.workloads.model import FINAL_PHASES, Phase, Workload
+from graphql_api.workloads.model import FINAL_PHASES, Ending, Phase, Workload
 from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.store import Filter, Heading, WorkloadStore
 from graphql_api.workloads.submission import change_of
@@ -83,11 +83,15 @@ class Workloads:
         [cancelled] = await self._cancel(caller, [workload])
         return cancelled
 
-    async def cancel_all(self, caller: Caller, wanted: Filter) -> list[Workload]:
+    async def cancel_all(
+        self, caller: Caller, wanted: Filter, why: Ending | None = None
+    ) -> list[Workload]:
         """Those of the matching, unfinished ones that the caller may cancel."""
         phases = set(Phase if wanted.phases is None else wanted.phases) - set(FINAL_PHASES)
         found = await self.all(caller, replace(wanted, phases=phases))
-        return await self._cancel(caller, [each for each in found if _may_cancel(caller, each)])
+        return await self._cancel(
+            caller, [each for each in found if _may_cancel(caller, each)], why
+        )
 
     async def extend(self, caller: Caller, workload_id: str, seconds: int) -> Workload:
         workload = await self.get(caller, workload_id)
@@ -133,12 +137,14 @@ class Workloads:
         if any(each.status.phase is Phase.QUEUED for each in found):
             await self._board.sync()  # Their explanations are worked out from it.
 
-    async def _cancel(self, caller: Caller, batch: list[Workload]) -> list[Workload]:
+    async def _cancel(
+        self, caller: Caller, batch: list[Workload], why: Ending | None = None
+    ) -> list[Workload]:
         """In one transaction, or the end of one would let the next start."""
         ids, now = [workload.id for workload in batch], utc_now()
         async with self._database.transaction() as connection:
             before = await store.read_for_update(connection, ids)
-            after = [after_cancel(workload, now) for workload in before]
+            after = [after_cancel(workload, now, why) for workload in before]
             if changes := [
                 (old, new) for old, new in zip(before, after, strict=True) if new != old
             ]:

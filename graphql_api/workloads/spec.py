@@ -37,6 +37,10 @@ class Party:
         return self.id.startswith(_NAMESPACE)
 
 
+# The owner and the group of the site's own work, which needs no grant and is charged to no quota.
+NOBODY = Party("moorage-nobody", "nobody")
+
+
 @dataclass(frozen=True)
 class Use:
     """A definition that the work was made from, and the role that grants it.
@@ -79,6 +83,8 @@ class WorkloadSpec:
     owner: Party
     group: Party
     namespace: str
+    # If its pods run elsewhere: the group's own, which decides its leaf.
+    group_namespace: str | None = None
     pod_sets: tuple[PodSet, ...]
     uses: tuple[Use, ...] = ()
     deadline_seconds: int | None = None
@@ -89,6 +95,8 @@ class WorkloadSpec:
     interactive: bool = False
     # Once it has been stopped, nothing is left to start again.
     runs_once: bool = False
+    # It is meant to stay up, so only attempts that never ran spend its retries.
+    stays_up: bool = False
     priority: int = 0
     display_name: str | None = None
     command: str | None = None
@@ -96,6 +104,10 @@ class WorkloadSpec:
     warnings: tuple[str, ...] = ()
     # What the feature was asked for, so that it can be asked again.
     request: Document = field(default_factory=dict)
+
+    @property
+    def charged_namespace(self) -> str:
+        return self.group_namespace or self.namespace
 
     @property
     def subjects(self) -> set[str]:

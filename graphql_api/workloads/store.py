@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -195,6 +195,15 @@ async def most_waiting(connection: Transaction, owner_ids: Collection[str]) -> i
     """How many workloads wait for the one of these owners who has most."""
     counts = await connection.execute(_WAITING_BY_OWNER, {"ids": list(owner_ids)})
     return max(counts.scalars(), default=0)
+
+
+async def unfinished_with(
+    connection: Transaction, label: str, kind: WorkloadKind
+) -> list[Workload]:
+    """Oldest first."""
+    wanted = Filter(label=label, kind=kind, phases=set(Phase) - set(FINAL_PHASES))
+    found = await connection.execute(WITH_LATEST_ATTEMPT.where(*_conditions(wanted)))
+    return sorted(map(tables.decode, found.mappings()), key=attrgetter("serial"))
 
 
 async def read_for_update(connection: Transaction, ids: Collection[str]) -> list[Workload]:

@@ -7,10 +7,10 @@ from typing import NamedTuple, Protocol
 
 import sqlalchemy as sa
 
-from graphql_api.backends.sql import Database
+from graphql_api.backends.sql import Database, Transaction
 from graphql_api.base.batches import Batches
 from graphql_api.base.clock import utc_now
-from graphql_api.base.errors import Forbidden, LimitExceeded, NeverFits, Unavailable
+from graphql_api.base.errors import Conflict, Forbidden, LimitExceeded, NeverFits, Unavailable
 from graphql_api.base.names import new_id
 from graphql_api.changes.journal import audit
 from graphql_api.changes.model import Change
@@ -43,11 +43,19 @@ class Order(Protocol):
         """Create what the work needs, now that it is accepted. True if `resolve` would differ."""
 
 
+class LabelTaken(Conflict):
+    def __init__(self, label: str, holder: Workload) -> None:
+        super().__init__(f'{holder.id} already has the label "{label}".')
+        self.label = label
+        self.holder = holder
+
+
 class _Launch(NamedTuple):
     batch: list[Workload]
     # It goes with the first.
     key: IdempotencyKey | None
     change: Change
+    sole_labels: Sequence[str]
 
 
 class Submission:
@@ -70,9 +78,17 @@ class Submission:
         self._inserts = Batches(self._insert)
 
     async def submit(
-        self, caller: Caller, order: Order, key: IdempotencyKey | None
+        self,
+        caller: Caller,
+        order: Order,
+        key: IdempotencyKey | None,
+        sole_labels: Sequence[str] = (),
     ) -> list[Workload]:
-        """A repeat is not resolved again, so it holds even if the definitions have changed."""
+        """A repeat is not resolved again, so it holds even if the definitions have changed.
+
+        Raises `LabelTaken` while earlier work of its kind, which is not ending, has one of
+        `sole_labels`.
+        """
         if earlier := await self._repeated(caller, key):
             return earlier
         await self._admission.require_fresh()
@@ -83,7 +99,7 @@ class Submission:
         batch = _batch(specs, leaf, is_sweep=order.is_sweep)
         try:
             written = await self._inserts.join(
-                _Launch(batch, key, change_of(caller, "launch", batch))
+                _Launch(batch, key, change_of(caller, "launch", batch), sole_labels)
             )
         except sa.exc.IntegrityError:
             if earlier := await self._repeated(caller, key):
@@ -110,6 +126,8 @@ class Submission:
         async with self._database.transaction() as connection:
             written = await store.insert(connection, workloads, keys)
             # After the insert, whose lock makes launches on all replicas take turns.
+            for each in launches:
+                await _check_sole_labels(connection, each)
             owner_ids = {workload.spec.owner.id for workload in workloads}
             if await store.most_waiting(connection, owner_ids) > self._most_waiting:
                 advice = "wait until some have started, or cancel some"
@@ -156,6 +174,14 @@ class Submission:
         if workload.status.phase is Phase.STARTING and workload.attempt:
             return all(pod.uid for pod in workload.attempt.pods)
         return workload.status.decision is not None
+
+
+async def _check_sole_labels(connection: Transaction, launch: _Launch) -> None:
+    own = {workload.id for workload in launch.batch}
+    for label in launch.sole_labels:
+        for other in await store.unfinished_with(connection, label, launch.batch[0].spec.kind):
+            if not (other.id in own or other.is_ending):
+                raise LabelTaken(label, other)
 
 
 def change_of(caller: Caller, action: str, batch: Sequence[Workload]) -> Change:

@@ -83,17 +83,23 @@ def after_decision(
         promise=promise,
     )
     status = replace(
-        status, phase=Phase.STARTING, reason=None, message=None, not_before=None, is_due=False
+        status,
+        phase=Phase.STARTING,
+        reason=None,
+        message=None,
+        not_before=None,
+        is_due=False,
+        admitted_at=status.admitted_at if status.started_at else now,
     )
     return replace(workload, status=status, attempt=attempt)
 
 
-def after_cancel(workload: Workload, now: datetime) -> Workload:
-    if workload.is_final:
+def after_cancel(workload: Workload, now: datetime, why: Ending | None = None) -> Workload:
+    if workload.is_final or workload.status.cancelled:
         return workload
-    status = replace(workload.status, cancelled=True)
+    status = replace(workload.status, cancelled=True, cancellation=why)
     if workload.open_attempt is None:
-        return replace(workload, status=_finished(status, _CANCELLED, now))
+        return replace(workload, status=_finished(status, why or _CANCELLED, now))
     return replace(workload, status=replace(status, phase=Phase.STOPPING))
 
 
@@ -148,7 +154,8 @@ def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
         status = replace(status, phase=Phase.STOPPING, reason=ending.reason, message=ending.message)
     else:
         attempt = replace(attempt, ended_at=news.now)
-        status = _after_ending(status, ending, news.now, patience)
+        is_replaced = workload.spec.stays_up and attempt.started_at is not None
+        status = _after_ending(status, ending, news.now, patience, is_replaced=is_replaced)
         is_spent = workload.spec.runs_once and any(pod.uid for pod in pods)
         if is_spent and status.phase is Phase.QUEUED:
             status = _finished(status, replace(ending, outcome=Phase.FAILED), news.now)
@@ -233,7 +240,7 @@ def _orders(workload: Workload, attempt: Attempt, now: datetime) -> Iterator[End
     """The endings that Moorage itself brings about."""
     status, seconds = workload.status, workload.deadline_seconds
     if status.cancelled:
-        yield _CANCELLED
+        yield status.cancellation or _CANCELLED
     if status.eviction and status.eviction.attempt == attempt.number:
         yield _reclaimed(workload, status.eviction)
     # The pods of work that can be extended have the longest deadline, and not its own.
@@ -283,22 +290,26 @@ def _under_way(status: Status, attempt: Attempt, news: News) -> Status:
     return _with(status, phase=phase, reason=reason, message=message)
 
 
-def _after_ending(status: Status, ending: Ending, now: datetime, patience: Patience) -> Status:
+def _after_ending(
+    status: Status, ending: Ending, now: datetime, patience: Patience, *, is_replaced: bool
+) -> Status:
     if ending.outcome is not Phase.QUEUED:
         return _finished(status, ending, now)
     if status.cancelled:
-        return _finished(status, _CANCELLED, now)
+        return _finished(status, status.cancellation or _CANCELLED, now)
     if ending.reason == RECLAIMED:
         # It has done nothing wrong, so it spends no retry and waits for no back-off.
         status = replace(status, preemptions=status.preemptions + 1, reclaims=status.reclaims + 1)
         return _queued_again(status, ending, None)
+    if is_replaced:
+        status = replace(status, failures=0, failed_nodes=())
     status = replace(
         status,
         failures=status.failures + 1,
         preemptions=status.preemptions + (ending.reason == PREEMPTED),
         failed_nodes=tuple(dict.fromkeys(filter(None, (*status.failed_nodes, ending.node)))),
     )
-    if status.failures > patience.retries:
+    if status.failures > patience.retries and not is_replaced:
         return _finished(status, replace(ending, outcome=Phase.FAILED), now)
     backoff = min(
         patience.first_backoff * 2 ** min(status.failures - 1, 20), patience.longest_backoff

@@ -17,6 +17,7 @@ from graphql_api.base.quantities import CPU, GIB, MEMORY
 from graphql_api.devices.model import GPU, Card
 from graphql_api.identity.caller import Caller
 from graphql_api.workloads.model import Attempt, Workload
+from graphql_api.workloads.spec import NOBODY
 from graphql_api.workloads.tables import usage
 
 _AMOUNTS = ("cores", "gibibytes", "gpus")
@@ -66,7 +67,7 @@ async def record(connection: Transaction, changes: Iterable[tuple[Workload, Work
     fresh: list[dict[str, Any]] = []
     outdated = []
     for old, new in changes:
-        if new.attempt is None:
+        if new.attempt is None or new.spec.owner == NOBODY:
             continue
         is_same_attempt = old.attempt is not None and old.attempt.number == new.attempt.number
         before, after = _rows(old) if is_same_attempt else [], _rows(new)

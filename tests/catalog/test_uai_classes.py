@@ -10,7 +10,7 @@ from graphql_api.catalog.uai_classes import UAI_CLASSES, Timeout, UaiClass, defa
 from graphql_api.catalog.uai_volumes import UAI_VOLUMES
 from tests.builders import cases, stored
 
-BROKER = {"creationClass": "users", "publicIp": True, "computeNetwork": False}
+BROKER = {"creationClass": "users", "publicIp": True, "computeNetwork": False, "namespace": "uas"}
 DEFAULT = {"default": True, "publicIp": True}
 
 
@@ -104,7 +104,7 @@ def test_a_malformed_class(spec, problem):
         "a usual timeout": ({"timeout": {"soft": 1, "hard": 2}}, []),
         "soft at hard": ({"timeout": {"soft": 2, "hard": 2}}, ["timeout.soft"]),
         "replicas for a user": ({"replicas": 2}, ["replicas"]),
-        "a bare broker": ({"creationClass": "users"}, ["publicIp", "computeNetwork"]),
+        "a bare broker": ({"creationClass": "users"}, ["publicIp", "computeNetwork", "uas"]),
     },
 )
 def test_warnings(spec, words):

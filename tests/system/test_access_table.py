@@ -99,6 +99,8 @@ QUERIES = [
     Row("datasetsConnection(where: {id: $dataset})", PAGE, ADMIN_READERS),
     Row("uaiClass(where: {id: $uai_class})", ID, USERS - OUTSIDER, OUTSIDER),
     Row("uaiClasses", ID, USERS - OUTSIDER, OUTSIDER),
+    Row("uai(id: $uai)", ID, MEMBER | ADMIN_READERS, LEAD | OUTSIDER),
+    Row("uais(where: {owner: $member_name})", ID, MEMBER | ADMIN_READERS, LEAD | OUTSIDER),
     Row("uaiVolume(where: {id: $uai_volume})", ID, ADMIN_READERS),
     Row("uaiVolumes", ID, ADMIN_READERS),
     Row("secret(where: {id: $secret})", ID, USERS | HUB),
@@ -167,7 +169,9 @@ MUTATIONS = [
     Row(f"updateDataset(where: {{id: $dataset}}, {RENAME})", ID, ADMINS),
     Row("deleteDataset(where: {id: $new_dataset})", ID, ADMINS),
     Row("regenerateUploadServerSecret(where: {id: $dataset})", ID, ADMINS, answer="not offered"),
-    Row("createUaiClass(data: {image: $image})", ID, ADMINS),
+    Row("createUaiClass(data: {image: $login_image})", ID, ADMINS),
+    Row("createUai(data: {group: $group, publicKey: $new_public_key})", ID, MEMBERS),
+    Row("deleteUai(id: $new_uai)", ID, MEMBER | ADMINS, LEAD | OUTSIDER),
     Row('updateUaiClass(where: {id: $uai_class}, data: {comment: "New"})', ID, ADMINS),
     Row("deleteUaiClass(where: {id: $new_uai_class})", ID, ADMINS),
     Row(f"createUaiVolume(data: {{volumeName: $new_name, {SCRATCH}}})", ID, ADMINS),
@@ -237,6 +241,8 @@ class Site:
             "group": team.id,
             "group_name": team.name,
             "member": team.member.id,
+            "member_name": team.member.name,
+            "login_image": self.other.image,
             "size": team.size,
             "image": team.image,
             "command": "true",
@@ -244,7 +250,10 @@ class Site:
             "secret": await self.new_secret(),
         }
         volume = self.objects["uai_volume"] = await self.new_uai_volume()
-        self.objects["uai_class"] = await self.new_uai_class(volumes=[volume], groups=connect(team))
+        self.objects["uai_class"] = await self.new_uai_class(
+            volumes=[volume], groups=connect(team), default=True, publicIp=True
+        )
+        self.objects["uai"] = await self.new_uai()
         await asyncio.gather(self.new_bot(), self.new_group_secret(), self.new_ssh_key())
 
     async def filled(self, text):
@@ -321,7 +330,10 @@ class Site:
         )
 
     async def new_uai_class(self, **data):
-        return await self._new("UaiClass", image=self.team.image, **data)
+        return await self._new("UaiClass", image=self.other.image, **data)
+
+    async def new_uai(self):
+        return (await self.team.api.create("Uai", publicKey=await self.new_public_key()))["id"]
 
     async def new_uai_volume(self):
         source = {"hostPath": {"path": f"/{hidden('volume-source')}"}}
@@ -598,6 +610,7 @@ async def test_what_only_an_administrator_may_set(world, site):
             "a grant to everyone": {"groups": {"connect": [{"id": everyone["id"]}]}},
             "a pull secret": {"useImagePullSecret": secret},
             "another groupName": {"groupName": other.name},
+            "loginDefault": {"loginDefault": True},
             "no groupName": {"groupName": None},
         }.items():
             yield f"{what}, in a new image", create_image(**data)

@@ -29,6 +29,7 @@ _ABOUT = {
     "urlForGpu": "What a pod with GPUs pulls. It differs from `url` only for the type both.",
     "pullSecret": "The Secret, in the catalogue's namespace, that it is pulled with.",
     "otherTags": "Whether a launch may name another tag or digest of its repository.",
+    "loginDefault": "Whether it is the one image that UAIs run where there is no default class.",
     "groupName": "The group whose admins manage it, if any. The name alone grants nothing.",
 }
 
@@ -41,6 +42,7 @@ class Image(DefinitionType):
     use_image_pull_secret: str | None = about(_ABOUT["pullSecret"], default=None)
     group_name: str | None = about(_ABOUT["groupName"], default=None)
     allow_other_tags: bool | None = about(_ABOUT["otherTags"], default=None)
+    login_default: bool | None = about(_ABOUT["loginDefault"], default=None)
     image_spec: absent.ImageSpec | None = absent.neutral(absent.BUILDER)
     job_status: absent.JobStatus | None = absent.neutral(absent.BUILDER)
     log_endpoint: str | None = absent.neutral(absent.BUILDER)
@@ -59,6 +61,7 @@ class Image(DefinitionType):
             use_image_pull_secret=dig(definition.manifest, "spec", "pullSecret"),
             group_name=value.group_name or None,
             allow_other_tags=value.allows_other_tags,
+            login_default=value.is_login_default,
             is_ready=True,
         )
 
@@ -71,6 +74,7 @@ class _ImageInput(DefinitionInput):
     use_image_pull_secret: str | None = optional(_ABOUT["pullSecret"])
     group_name: str | None = optional(_ABOUT["groupName"])
     allow_other_tags: bool | None = optional(_ABOUT["otherTags"])
+    login_default: bool | None = optional(_ABOUT["loginDefault"])
 
 
 @strawberry.input(description="A new image. It needs a url.")

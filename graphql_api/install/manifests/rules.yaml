@@ -59,6 +59,9 @@ cluster:
   - apiGroups: [resource.k8s.io]
     resources: [deviceclasses]
     verbs: [get, create]
+  - apiGroups: [k8s.cni.cncf.io]
+    resources: [network-attachment-definitions]
+    verbs: [list]
 
   # To show the queues to kubectl. ACK's definitions of these have a status subresource.
   - apiGroups: [scheduling.x-k8s.io]

@@ -1,0 +1,40 @@
+"""Finds UAIs: the unfinished ones in memory, and the others in SQL."""
+
+from graphql_api.base.names import DNS_LABEL
+from graphql_api.uai.model import Uai, uai_id
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.model import Workload
+from graphql_api.workloads.spec import WorkloadKind
+from graphql_api.workloads.store import Filter, WorkloadStore
+from graphql_api.workloads.submission import LARGEST_SWEEP
+
+
+class Register:
+    def __init__(self, board: Board, stored: WorkloadStore) -> None:
+        # By id, each with those of its replicas that are unfinished. It may lag behind SQL.
+        self.unfinished: dict[str, Uai] = {}
+        self._board = board
+        self._stored = stored
+        board.listen(self._workload_changed)
+
+    async def current(self) -> list[Uai]:
+        """The unfinished ones, oldest first."""
+        await self._board.sync()
+        return sorted(self.unfinished.values(), key=lambda uai: uai.workload.serial)
+
+    async def get(self, id_: str) -> Uai | None:
+        await self._board.sync()
+        if id_ in self.unfinished or not DNS_LABEL.allows(id_):
+            return self.unfinished.get(id_)
+        # Each is a sweep, if only of one.
+        wanted = Filter(kind=WorkloadKind.UAI, sweep=id_)
+        replicas = await self._stored.page(wanted, before=None, limit=LARGEST_SWEEP)
+        return next(iter(Uai.of(replicas)), None)
+
+    def _workload_changed(self, workload: Workload) -> None:
+        if workload.spec.kind is not WorkloadKind.UAI:
+            return
+        old = self.unfinished.pop(uai_id(workload), None)
+        others = [each for each in old.replicas if each.id != workload.id] if old else []
+        for uai in Uai.of(others if workload.is_final else [*others, workload]):
+            self.unfinished[uai.id] = uai
