@@ -29,6 +29,7 @@ class Access(Enum):
     MANAGE = _Rule("any user", (Scope.ADMIN,))
     ADMIN_READ = _Rule("administrators", (Scope.READ,), admins_only=True)
     ADMIN = _Rule("administrators", (Scope.ADMIN,), admins_only=True)
+    BROKER = _Rule("brokers", (Scope.BROKER,))
     HUB = _Rule("PrimeHub's shared secret alone", (), admins_only=True)
 
     @property
@@ -39,6 +40,8 @@ class Access(Enum):
     def check(self, caller: Caller, field: str) -> None:
         if self is Access.HUB:
             raise Forbidden(f"{field} is for PrimeHub's shared secret alone.")
+        if self is Access.BROKER and not (caller.credential.token_id and caller.is_admin):
+            raise Forbidden(f"{field} needs a BROKER token whose owner is an administrator.")
         if self.value.admins_only:
             caller.require_admin(f"call {field}")
         if not any(map(caller.has_scope, self.value.scopes)):

@@ -11,7 +11,7 @@ from graphql_api.app.logs import note
 from graphql_api.app.services import Services
 from graphql_api.app.settings import Settings
 from graphql_api.base.errors import MoorageError, Unavailable
-from graphql_api.identity.caller import Caller
+from graphql_api.identity.caller import Caller, Scope
 
 
 class Callers:
@@ -58,7 +58,9 @@ class Callers:
 
 def _payer(request: HTTPConnection, identity: object) -> str:
     if isinstance(identity, Caller):
-        return f"user {identity.user.id}"
+        # A broker's requests are its users', and must not shut out whoever made its token.
+        is_broker = identity.credential.scopes == {Scope.BROKER}
+        return f"broker {identity.credential.token_id}" if is_broker else f"user {identity.user.id}"
     return f"address {request.client.host if request.client else ''}"
 
 

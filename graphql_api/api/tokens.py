@@ -16,7 +16,7 @@ strawberry.enum(
     name="TokenScope",
     description="READ allows queries. LAUNCH allows launching, and reading and cancelling the "
     "owner's own workloads. ADMIN allows both, and all else that the owner may do. "
-    "BROKER allows nothing in this schema.",
+    "BROKER allows what an SSH broker calls, and nothing else.",
 )
 
 

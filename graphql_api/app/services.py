@@ -27,6 +27,7 @@ from graphql_api.pods.log_streams import LogStreams
 from graphql_api.pods.notebooks import Notebooks
 from graphql_api.quota.editor import TreeEditor
 from graphql_api.quota.trees import Trees
+from graphql_api.uai.brokerage import Brokerage
 from graphql_api.uai.service import Uais
 from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.mounts import Mounts
@@ -65,6 +66,7 @@ class Services:
     notebooks: Notebooks
     workloads: Workloads
     uais: Uais
+    brokerage: Brokerage
     mounts: Mounts
     logs: LogStreams
     overview: Overview

@@ -32,6 +32,7 @@ from graphql_api.identity.offline_tokens import OfflineTokens
 from graphql_api.identity.system import System
 from graphql_api.identity.users import Users
 from graphql_api.pods.log_streams import LogStreams
+from graphql_api.uai.brokerage import Brokerage
 from graphql_api.workloads.updates import Updates
 from graphql_api.workloads.usage import Usage
 
@@ -164,6 +165,15 @@ def _services(
         notebooks=launching.notebooks,
         workloads=launching.workloads,
         uais=uais.service,
+        brokerage=Brokerage(
+            database=database,
+            directory=directory,
+            classes=catalog.uai_classes,
+            uais=uais.service,
+            keys=management.ssh_keys,
+            logins=management.logins,
+            authority=management.authority,
+        ),
         mounts=launching.mounts,
         logs=LogStreams(kube, launching.workloads, launching.census, catalog.namespace),
         overview=launching.overview,

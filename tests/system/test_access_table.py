@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from graphql import build_schema, get_named_type, is_leaf_type
 
+from graphql_api.base.names import new_id
 from graphql_api.identity.ssh.server_keys import new_key_pair
 from tests.support.api import connect, disconnect, refused
 from tests.support.streams import by_events
@@ -31,7 +32,8 @@ ADMINS = INSIDE_ADMIN | OUTSIDE_ADMIN
 MEMBERS = MEMBER | LEAD | INSIDE_ADMIN
 MANAGERS = LEAD | ADMINS
 PEOPLE = MEMBERS | ADMINS | OUTSIDER
-CALLERS = PEOPLE | READER | HUB | ANONYMOUS
+BROKER = {"an administrator's BROKER token"}
+CALLERS = PEOPLE | READER | BROKER | HUB | ANONYMOUS
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,7 @@ QUERIES = [
     Row("extendedResources", PAGE, USERS),
     Row("apiTokens", ID, USERS),
     Row("sshKeys(user: $member)", ID, MEMBER | ADMIN_READERS),
+    Row("brokerKnowsKey(login: $member_name, publicKey: $public_key)", "", BROKER),
     Row("user(where: {id: $member})", ID, USERS - OUTSIDER | HUB),
     Row("users(where: {id: $member})", ID, ADMIN_READERS),
     Row("usersConnection(where: {id: $member})", PAGE, ADMIN_READERS),
@@ -124,6 +127,7 @@ SIZE = "cpuLimit: 1, memoryLimit: 1"
 GROUP_IMAGE = 'name: $new_name, url: "example.com/lab:1", groupName: $group_name'
 SCRATCH = 'mountPath: "/scratch", source: {emptyDir: {}}'
 VALUES = 'values: [{key: "k", value: "v"}]'
+LOGIN = "login: $member_name, publicKey: $public_key, uaiClass: $private_class"
 TREE, NODE = "{ tree { nodes { id } } }", 'id: "root-team", dryRun: true'
 # It takes away what other rows need, so those whom it serves call it last.
 DELETE_TREE = Row("deleteQuotaTree", "{ nodes { id } }", ADMINS)
@@ -151,6 +155,10 @@ MUTATIONS = [
     Row("deleteApiToken(id: $new_token)", ID, MEMBER | ADMINS, LEAD | OUTSIDER),
     Row("addSshKey(publicKey: $new_public_key)", ID, PEOPLE),
     Row("deleteSshKey(id: $new_ssh_key)", ID, MEMBER | ADMINS, LEAD | OUTSIDER),
+    Row(f"openLogin(data: {{id: $new_login_id, {LOGIN}}})", ID, BROKER),
+    Row("renewLogins(ids: [$login])", "{ uai }", BROKER),
+    Row("signLoginKey(id: $login, publicKey: $new_public_key)", "", BROKER),
+    Row("closeLogins(ids: [$new_login_id])", "", BROKER),
     Row("revokeApiToken", ID, PEOPLE),
     Row("createServiceAccount(group: $group, name: $new_name)", ID, MANAGERS),
     Row("deleteServiceAccount(id: $new_bot)", ID, MANAGERS, OUTSIDER),
@@ -233,6 +241,7 @@ class Site:
             "member of another group": self.other.api,
             "group admin": self.lead.api,
             "read-only token": await self.inside_admin.api.new_token("READ"),
+            "an administrator's BROKER token": await self.inside_admin.api.new_token("BROKER"),
             "shared secret": admin.with_token(SHARED_SECRET),
             "administrator": self.inside_admin.api,
             "administrator outside the group": admin,
@@ -254,7 +263,15 @@ class Site:
             volumes=[volume], groups=connect(team), default=True, publicIp=True
         )
         self.objects["uai"] = await self.new_uai()
-        await asyncio.gather(self.new_bot(), self.new_group_secret(), self.new_ssh_key())
+        await asyncio.gather(self.new_bot(), self.new_group_secret())
+        self.objects["public_key"] = await self.new_public_key()
+        await team.api.add_ssh_key(self.objects["public_key"])
+
+    async def log_in(self):
+        self.objects["private_class"] = await self.new_uai_class(groups=connect(self.team))
+        self.objects["login"] = await self.new_login_id()
+        opening = await self.filled(f"mutation {{ openLogin(data: {{id: $login, {LOGIN}}}) {ID} }}")
+        await self.callers[min(BROKER)].field(opening)
 
     async def filled(self, text):
         for word in set(re.findall(r"\$(\w+)", text)):
@@ -302,6 +319,9 @@ class Site:
 
     async def new_ssh_key(self):
         return (await self.team.api.add_ssh_key(await self.new_public_key()))["id"]
+
+    async def new_login_id(self):
+        return new_id(20)
 
     async def new_bot(self):
         query = """mutation($group: String!, $name: String!) {
@@ -427,6 +447,7 @@ def test_the_table_has_every_root_field():
 async def test_every_root_field_as_every_caller(world, site, mail_server):
     await world.leaf(site.team)
     site.objects["job"] = await site.new_job()
+    await site.log_in()
     for caller in PEOPLE:
         await site.callers[caller].new_token("READ")
     rows, wrong = [*QUERIES, *SUBSCRIPTIONS, *MUTATIONS], []
