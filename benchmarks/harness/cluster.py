@@ -1,6 +1,7 @@
 """Nodes, a tree, and ways to wait for the cluster."""
 
 import asyncio
+import gc
 import json
 import math
 import time
@@ -71,6 +72,8 @@ async def timed(
     left, version = await kube.list(resource, namespace)
     assert not left, f"{len(left)} {resource.plural} are left from the last trial"
     seen: dict[str, Document] = {}
+    gc.collect()
+    gc.freeze()  # A full collection in this process would add a tenth of a second to either side.
     began = time.perf_counter()
     async with asyncio.timeout(PATIENCE_SECONDS), asyncio.TaskGroup() as tasks:
         tasks.create_task(asyncio.wait_for(work, None))
