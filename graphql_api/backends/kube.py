@@ -224,6 +224,7 @@ def _session(configuration: Any) -> aiohttp.ClientSession:
         # If set, aiohttp looks for a proxy and a .netrc before each request, in two threads.
         trust_env=_is_proxied(configuration.host or ""),
         read_bufsize=_BUFFER_BYTES,
+        cookie_jar=aiohttp.DummyCookieJar(),
     )
 
 

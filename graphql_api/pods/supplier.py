@@ -71,12 +71,12 @@ class Supplier:
         self._looks: dict[_Needs, _Look] = {}
 
     async def supply(self, workload: Workload, attempt: Attempt) -> Supplies:
-        """Attempts that need the same share one look, if it began after they were admitted."""
+        """Attempts that need the same share one look, if it began after they were launched."""
         templates = [Template.decode(pod_set.template) for pod_set in workload.spec.pod_sets]
         needs = self._needs(workload.spec, attempt, templates)
         if (supplier := self._suppliers.get(needs)) is None:
             supplier = self._suppliers[needs] = shared(partial(self._look, needs))
-        supplies = self._recent(needs, attempt) or await supplier()
+        supplies = self._recent(needs, workload) or await supplier()
         for token in filter(None, (template.notebook_token for template in templates)):
             await self._expose(workload, token)
         return supplies
@@ -98,9 +98,9 @@ class Supplier:
         claim = self._catalog.claims.get(self._catalog.namespace, claim_name)
         return claim.volume if claim else None
 
-    def _recent(self, needs: _Needs, attempt: Attempt) -> Supplies | None:
+    def _recent(self, needs: _Needs, workload: Workload) -> Supplies | None:
         look = self._looks.get(needs)
-        is_recent = look and look.began > max(attempt.admitted_at, utc_now() - _TRUST)
+        is_recent = look and look.began > max(workload.created_at, utc_now() - _TRUST)
         return look.supplies if look and is_recent else None
 
     async def _look(self, needs: _Needs) -> Supplies:

@@ -32,8 +32,9 @@ _PAUSE_SECONDS = 0.005
 _FULL_ROUND_SECONDS = 0.5
 _FULL_ROUND_LOAD = 0.05
 # A longer round goes in parts, so that requests and the lease get their turns. The first is short,
-# and a long pause follows it, so that Kubernetes has pods to create during the others.
-_FIRST_PART_SECONDS, _FIRST_PAUSE_SECONDS, _PART_SECONDS = 0.02, 0.03, 0.05
+# and a longer pause follows it, so that Kubernetes has pods to create during the others. Each takes
+# twice as long as the last.
+_FIRST_PART_SECONDS, _FIRST_PAUSE_SECONDS, _LONGEST_PART_SECONDS = 0.008, 0.02, 0.05
 
 _Pair = tuple[Workload, Workload]
 
@@ -61,6 +62,7 @@ class Admission:
         self._catch_up = catch_up
         self._sources = sources
         self.is_part_way = False
+        self._part_seconds = _FIRST_PART_SECONDS
         self._next_full_round = 0.0
         # How long the full round that is under way has taken.
         self._full_round_seconds: float | None = None
@@ -94,7 +96,7 @@ class Admission:
         if (epoch := self._leadership.epoch) is None:
             return _IDLE_SECONDS
         await self._board.sync()
-        if not self._room.queues().applicants:
+        if self._room.is_empty():
             self.is_part_way, self._full_round_seconds = False, None
             return _IDLE_SECONDS
         # A change revokes before it grants, and work must not be judged in between.
@@ -123,8 +125,9 @@ class Admission:
             self._full_round_seconds = 0
         if is_full or not self.is_part_way:
             queues.wake(everyone=is_full)
-        seconds = _PART_SECONDS if self.is_part_way else _FIRST_PART_SECONDS
-        ledger, deadline = self._bookkeeper.ledger(), time.monotonic() + seconds
+        longer = min(2 * self._part_seconds, _LONGEST_PART_SECONDS)
+        self._part_seconds = longer if self.is_part_way else _FIRST_PART_SECONDS
+        ledger, deadline = self._bookkeeper.ledger(), time.monotonic() + self._part_seconds
         with ledger.trial():
             round_ = Round(ledger, queues, self._sites.current(), now, locked)
             result = round_.run(must_stop=lambda: time.monotonic() >= deadline)
@@ -152,6 +155,7 @@ class Admission:
                 ]
                 if evictions:
                     written.append(await store.save(connection, evictions))
+                self._board.expect()
             for listener, workload in product(self._listeners, decided.workloads):
                 if workload.open_attempt:
                     listener(workload)

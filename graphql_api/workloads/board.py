@@ -1,5 +1,6 @@
 """The unfinished workloads, in memory: a mirror of their rows in SQL."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,9 +9,12 @@ from graphql_api.backends.freshness import Freshness
 from graphql_api.backends.sql import DATABASE, Version
 from graphql_api.base.batches import shared
 from graphql_api.base.errors import Unavailable
-from graphql_api.base.signals import Signal
+from graphql_api.base.signals import Signal, wait_for
 from graphql_api.workloads.model import Phase, Workload
 from graphql_api.workloads.store import WorkloadStore, Written
+
+# Long enough for a commit. One that fails is never taken.
+_OWN_COMMIT_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +31,7 @@ class Board:
         self._version_read: int | None = None
         self._revision: int | None = None
         self._is_reading = False
+        self._expected: asyncio.Event | None = None
         self._refresh_with_others = shared(self._refresh)
         self._listeners: list[Callable[[Workload], None]] = []
 
@@ -44,18 +49,31 @@ class Board:
         if not self._is_current(self._version()):
             await self._refresh_with_others()
 
+    def expect(self) -> None:
+        """Call just before a large commit, so that no `sync` reads back what `take` will bring."""
+        self._expected = self._expected or asyncio.Event()
+
     async def take(self, *committed: Written) -> None:
         """Take in the caller's own commits. They are read back only if another came in between."""
         for written in committed:
             if written.since == self._revision and not self._is_reading:
                 self._take_in(written.workloads, written.revision)
+        self._expect_nothing()
         if committed[-1].revision != self._revision:
             await self.sync()
 
     def _is_current(self, version: int | None) -> bool:
         return version is not None and version == self._version_read and self.freshness.fresh
 
+    def _expect_nothing(self) -> None:
+        if self._expected:
+            self._expected.set()
+            self._expected = None
+
     async def _refresh(self) -> None:
+        if self._expected:
+            await wait_for(self._expected, _OWN_COMMIT_SECONDS)
+            self._expect_nothing()
         if self._is_current(version := self._version()):
             return
         self._is_reading = True

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ SAVED_LOG_LINES = 1000
 # those that just run, and a full one does not.
 _ROUND_SECONDS = 1
 _FULL_ROUND_SECONDS = 60
+# A round yields to a burst of starts for this long.
+_YIELD_SECONDS = 4
 _RETRY_SECONDS = 0.5
 # After each commit, so that a burst of news makes a few large ones.
 _PAUSE_SECONDS = 0.02
@@ -38,6 +41,9 @@ _SYNC_SECONDS = 0.1
 _PARALLEL_STEPS = 64
 
 log = logging.getLogger(__name__)
+
+
+_Step = Callable[[], Awaitable[None]]
 
 
 class _Record(NamedTuple):
@@ -68,7 +74,7 @@ class Follower:
         self._wake = Signal()
         self._due: set[str] = set()
         self._busy: set[str] = set()
-        self._starts = Starts(self.look_at)
+        self._starts = Starts(self.look_at, _ROUND_SECONDS)
         self._slots = asyncio.Semaphore(_PARALLEL_STEPS)
         self._open: dict[str, Workload] = {}
         self._records = Batches(self._record)
@@ -90,15 +96,19 @@ class Follower:
                 elif now >= next_full_round:
                     next_round, next_full_round = now + _ROUND_SECONDS, now + _FULL_ROUND_SECONDS
                     self._due.update(self._open)
-                elif now >= next_round:
+                elif now >= self._postponed(next_round):
                     next_round = now + _ROUND_SECONDS
                     self._due.update(self._unsteady())
                 # One task at a time for each workload, so that a stop never overtakes a start.
                 ready, self._due = self._due - self._busy, self._due & self._busy
-                for workload_id in sorted(filter(self._needs_a_step, ready), key=self._serial):
-                    self._busy.add(workload_id)
-                    steps.create_task(self._guarded_step(workload_id))
-                await wait_for(woken, next_round - clock.time())
+                for workload_id in sorted(ready & self._open.keys(), key=self._serial):
+                    if step := self._step_for(self._open[workload_id]):
+                        self._busy.add(workload_id)
+                        steps.create_task(self._guarded(workload_id, step))
+                await wait_for(woken, self._postponed(next_round) - clock.time())
+
+    def _postponed(self, moment: float) -> float:
+        return moment + _YIELD_SECONDS if self._starts.is_burst else moment
 
     def _workload_changed(self, workload: Workload) -> None:
         self._starts.note(workload)
@@ -124,22 +134,23 @@ class Follower:
     def _serial(self, workload_id: str) -> int:
         return self._open[workload_id].serial
 
-    def _needs_a_step(self, workload_id: str) -> bool:
-        workload = self._open.get(workload_id)
-        if not (workload and (attempt := workload.attempt)):
-            return False
-        if not self._drivers.of(workload).can_see(workload):
-            return False
-        return bool(attempt.ending) or workload.lacks_pods or self._next(workload) != workload
+    def _step_for(self, workload: Workload) -> _Step | None:
+        epoch, attempt = self._leadership.epoch, workload.attempt
+        if not (epoch and attempt and self._drivers.of(workload).can_see(workload)):
+            return None
+        if not (attempt.ending or workload.lacks_pods):
+            if (new := self._next(workload)) == workload:
+                return None
+            if _merely_goes_on(workload, new):
+                return partial(self._records.join, _Record(epoch, workload, new, {}))
+        return partial(self._act_and_record, workload.id)
 
     def _may_act(self) -> bool:
         return self._leadership.epoch is not None and all(each.fresh for each in self._sources)
 
-    async def _guarded_step(self, workload_id: str) -> None:
+    async def _guarded(self, workload_id: str, step: _Step) -> None:
         try:
-            record = await self._step(workload_id)
-            if record:
-                await self._records.join(record)
+            await step()
         except Unavailable as error:
             log.info("workload %s has to wait: %s", workload_id, error)
             await asyncio.sleep(_RETRY_SECONDS)
@@ -152,10 +163,10 @@ class Follower:
             self._busy.discard(workload_id)
             self._wake.fire()
 
-    async def _step(self, workload_id: str) -> _Record | None:
+    async def _act_and_record(self, workload_id: str) -> None:
         epoch, old = self._leadership.epoch, self._board.workloads.get(workload_id)
         if epoch is None or old is None or old.open_attempt is None:
-            return None
+            return
         async with self._slots:
             refusal = await self._start_if_due(epoch, old)
             new = self._next(old, refusal)
@@ -167,18 +178,17 @@ class Follower:
                 if old.open_attempt.ending:
                     # Only an ending on record is acted on, so a crash cannot change its reason.
                     await self._drivers.of(old).stop(old)
-                return None
+                return
             logs = await self._last_words(old, new)
         if old.sweep and new.status.phase is Phase.STARTING and old.lacks_pods:
             new = await self._after_the_others_starts(new)
-        return _Record(epoch, old, new, logs)
+        await self._records.join(_Record(epoch, old, new, logs))
 
     async def _after_the_others_starts(self, started: Workload) -> Workload:
         """Its launch waits for the whole sweep anyway, and by then there is more to record."""
-        await self._starts.done(_ROUND_SECONDS)
+        await self._starts.done()
         later = self._next(started)
-        goes_on = later.status.phase in (Phase.STARTING, Phase.RUNNING)
-        return later if goes_on and not _newly_released(started, later) else started
+        return later if _merely_goes_on(started, later) else started
 
     async def _start_if_due(self, epoch: int, workload: Workload) -> str | None:
         """Returns Kubernetes' words if it refuses."""
@@ -220,6 +230,7 @@ class Follower:
                 written = await store.save(connection, [(each.old, each.new) for each in some])
                 for workload in written.workloads:
                     await store.save_logs(connection, workload.id, logs[workload.id])
+                self._board.expect()
             await self._board.take(written)
         await asyncio.sleep(_PAUSE_SECONDS)
 
@@ -234,6 +245,11 @@ class Follower:
             *(self._drivers.of(old).log(old, n, SAVED_LOG_LINES) for n in names)
         )
         return {name: text for name, text in zip(names, texts, strict=True) if text is not None}
+
+
+def _merely_goes_on(old: Workload, new: Workload) -> bool:
+    """Nothing has ended, so there is no log to save and no absence to make sure of."""
+    return new.status.phase in (Phase.STARTING, Phase.RUNNING) and not _newly_released(old, new)
 
 
 def _newly_released(old: Workload, new: Workload) -> list[PodRecord]:

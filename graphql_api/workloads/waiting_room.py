@@ -59,6 +59,11 @@ class WaitingRoom:
         self._queues.begin(Shares(ledger, site), ledger.take_changed_scopes())
         return self._queues
 
+    def is_empty(self) -> bool:
+        """While nothing waits, news of pods need not be taken into the ledger one by one."""
+        has_been_empty = self._queues and not self._queues.applicants and not self._outdated
+        return bool(has_been_empty) or not self.queues().applicants
+
     def start_over(self) -> None:
         self._queues = None
 

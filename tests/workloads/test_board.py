@@ -1,5 +1,6 @@
 """The board is the same whether it takes a replica's own commits or reads them back."""
 
+import asyncio
 from dataclasses import replace
 
 import pytest
@@ -44,3 +45,25 @@ async def test_own_commits_and_those_of_others_in_between(database):
     await own.take(await commit(store.save, [(a, admitted(a, Spot("n1"))), outdated]))
     await check(["a", "c"])
     assert own.workloads["a"].open_attempt
+
+
+async def test_an_expected_commit_is_not_read_back_and_a_failed_one_holds_nobody_up(database):
+    board = Board(store.WorkloadStore(database), database.version)
+    await board.sync()
+    a, b = (replace(queued(job(demand(1, K80))), id=name) for name in "ab")
+
+    async with database.transaction() as connection:
+        written = await store.insert(connection, [a])
+        board.expect()
+    syncing = asyncio.create_task(board.sync())
+    for _ in range(10):
+        await asyncio.sleep(0)
+    await board.take(written)
+    await syncing
+    assert board.workloads["a"] is written.workloads[0]
+
+    board.expect()
+    async with database.transaction() as connection:
+        await store.insert(connection, [b])
+    await board.sync()
+    assert sorted(board.workloads) == ["a", "b"]
