@@ -13,6 +13,7 @@ from graphql_api.uai.options import UaiOptions
 from graphql_api.uai.outfitter import UaiOutfitter
 from graphql_api.uai.register import Register
 from graphql_api.uai.resolver import Resolver
+from graphql_api.uai.revocation import Revocation
 from graphql_api.uai.service import Uais
 from graphql_api.uai.timeouts import Timeouts
 from graphql_api.workloads.spec import WorkloadKind
@@ -38,6 +39,13 @@ class UaiParts:
             leadership=launching.leadership,
             grace=timedelta(seconds=options.grace_seconds),
         )
+        self._revocation = Revocation(
+            register=register,
+            directory=management.directory,
+            leadership=launching.leadership,
+            catch_up=management.catch_up,
+        )
+        management.uai_relations.dependants = register.made_from
         self.mirrors = (self._outfitter.services,)
         self.service = Uais(
             catalog=catalog,
@@ -68,6 +76,7 @@ class UaiParts:
             **watches(self.mirrors),
             "the Services of UAIs": every(0.5, self._outfitter.reconcile),
             "the timeouts of UAIs": every(0.5, self._timeouts.enforce),
+            "the rights to public UAIs": every(1, self._revocation.enforce),
         }
 
 

@@ -4,7 +4,7 @@ Changes to classes and volumes share one lock, and a class also locks what it co
 nothing can be deleted between the check that it exists and the write that names it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, TypeVar
 
 from graphql_api.base.documents import Document
@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 class UaiRelations:
     def __init__(self, catalog: Catalog, namespaces: Namespaces) -> None:
+        # Names the UAIs that need a class. Only a server knows any.
+        self.dependants: Callable[[str], Awaitable[list[str]]] | None = None
         self._classes = catalog.uai_classes
         self._volumes = catalog.uai_volumes
         self._images = catalog.images
@@ -60,6 +62,8 @@ class UaiRelations:
     async def check_removal(self, store: Store[Any], name: str) -> None:
         if any(store.kind is kind for kind in uai_rules.USED_KINDS.values()):
             uai_rules.check_unused(store.kind, name, await self._classes.read_all_now())
+        if store is self._classes and self.dependants:
+            uai_rules.check_no_uais(name, await self.dependants(name))
 
     def problem_of(self, definition: Definition[UaiClass]) -> str | None:
         """What is wrong with a stored class, by itself or with what it uses."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Conflict
-from graphql_api.base.names import DNS_NAME
+from graphql_api.base.names import DNS_NAME, shortened
 from graphql_api.catalog.images import IMAGES, LOGIN_DEFAULT, Image
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.catalog.uai_classes import UAI_CLASSES, UaiClass
@@ -47,6 +47,12 @@ def check_unused(kind: Kind[Any], name: str, classes: Classes) -> None:
             f'The {kind.noun} "{name}" is used by {_named(users)}; change or delete '
             f"{'those' if users[1:] else 'that'} first."
         )
+
+
+def check_no_uais(class_name: str, uais: list[str]) -> None:
+    if uais:
+        names = shortened(", ".join(uais), 200)
+        raise Conflict(f'The UAI class "{class_name}" is used by {names}; delete such UAIs first.')
 
 
 def check_uses(new: Definition[UaiClass], find: Find) -> None:

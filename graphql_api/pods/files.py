@@ -10,6 +10,8 @@ from graphql_api.base.documents import Document
 from graphql_api.base.names import digest
 from graphql_api.pods.template import HOME, Attachment
 
+SCRATCH_HOME = "scratch"
+
 _SCRATCH: Document = {"emptyDir": {}}
 # The default of 64 MiB is too small for PyTorch's data loaders.
 _SHARED_MEMORY: Document = {"emptyDir": {"medium": "Memory"}}
@@ -30,7 +32,7 @@ def lay_out(
 ) -> Files:
     """`claims` gives the local name of each claim that has to be mirrored."""
     # By path: the volume's name, its source, and whether it is read-only.
-    places = {"/dev/shm": ("shm", _SHARED_MEMORY, False), HOME: ("scratch", _SCRATCH, False)}
+    places = {"/dev/shm": ("shm", _SHARED_MEMORY, False), HOME: (SCRATCH_HOME, _SCRATCH, False)}
     links = {link: target for each in attachments for link, target in each.links.items()}
     for each in attachments:
         if source := _source(each, claims):

@@ -1,11 +1,13 @@
 """Keeps a UAI's Service, Secret and NetworkPolicy for as long as it lasts, and no longer."""
 
+import asyncio
 import logging
+from weakref import WeakValueDictionary
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.kube import KUBERNETES, Kube
 from graphql_api.backends.mirror import Mirror
-from graphql_api.backends.resources import NETWORK_POLICIES, SECRETS, SERVICES
+from graphql_api.backends.resources import NETWORK_POLICIES, PODS, SECRETS, SERVICES
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.identity.broker_tokens import BrokerTokens
@@ -19,7 +21,7 @@ from graphql_api.uai.options import UaiOptions
 from graphql_api.uai.pod import uai_pod
 from graphql_api.uai.register import Register
 from graphql_api.uai.snapshot import shared_key_name
-from graphql_api.workloads.model import Phase, Workload
+from graphql_api.workloads.model import ENDED_POD_PHASES, Phase, Workload
 
 log = logging.getLogger(__name__)
 
@@ -49,14 +51,13 @@ class UaiOutfitter:
         self._options = options
         # By UAI: the uid of the Service whose dependants were last seen to be there.
         self._provided: dict[str, str] = {}
+        self._turns = WeakValueDictionary[str, asyncio.Lock]()
 
     async def provide(self, workload: Workload) -> None:
         uai = Uai((workload,))
         service = await self._service(uai)
         policy = objects.network_policy(uai, service, self._options)
-        secret = await self._kube.get(SECRETS, uai.namespace, uai.id) or await ensure(
-            self._kube, SECRETS, objects.secret(uai, service, await self._secret_values(uai))
-        )
+        secret = await self._secret(uai, service)
         for found in (secret, await ensure(self._kube, NETWORK_POLICIES, policy)):
             if (
                 own(found)["metadata"].get("ownerReferences")
@@ -81,14 +82,21 @@ class UaiOutfitter:
             # One that SQL does not know is left alone, as its pods are.
             uai = await self._register.get(seen.uai_id)
             if uai and uai.is_final and key == (uai.namespace, objects.service_name(uai)):
-                if uai.snapshot.is_broker:
-                    await self._broker_tokens.revoke(uai.id)
-                await self._kube.delete(SERVICES, *key, seen.uid)
+                await self._remove(uai, seen.uid)
         for uai in [each for each in unfinished.values() if self._has_lost_objects(each)]:
             try:
                 await self.provide(uai.workload)
             except (Rejected, Unavailable) as error:
                 log.info("the Service of %s cannot be made again yet: %s", uai.id, error)
+
+    async def _remove(self, uai: Uai, service_uid: str) -> None:
+        """The Service goes last, since it is what tells that something is left."""
+        if uai.snapshot.is_broker:
+            await self._broker_tokens.revoke(uai.id)
+        for pod in (pod for each in uai.replicas if each.attempt for pod in each.attempt.pods):
+            if pod.uid and pod.phase in ENDED_POD_PHASES:
+                await self._kube.delete(PODS, uai.namespace, pod.name, pod.uid)
+        await self._kube.delete(SERVICES, uai.namespace, objects.service_name(uai), service_uid)
 
     def _has_lost_objects(self, uai: Uai) -> bool:
         """A Service that somebody deletes takes the policy with it, and leaves the pod open."""
@@ -105,6 +113,14 @@ class UaiOutfitter:
         if seen.is_deleted or await self._register.get(seen.uai_id):
             raise Unavailable(KUBERNETES, f"the old Service {name} has not gone yet")
         raise Rejected(KUBERNETES, 409, f"the Service {name} of an unknown UAI is in the way")
+
+    async def _secret(self, uai: Uai, service: Document) -> Document:
+        """Replicas start side by side, and would each have a token issued."""
+        async with self._turns.setdefault(uai.id, asyncio.Lock()):
+            if found := await self._kube.get(SECRETS, uai.namespace, uai.id):
+                return found
+            values = await self._secret_values(uai)
+            return await ensure(self._kube, SECRETS, objects.secret(uai, service, values))
 
     async def _secret_values(self, uai: Uai) -> dict[str, str]:
         snapshot = uai.snapshot

@@ -11,6 +11,8 @@ from graphql_api.catalog.uai_volumes import UaiVolume
 from graphql_api.devices.constraints import REQUIRED_TERMS
 from graphql_api.identity.group_fields import LONGEST_DEADLINE
 from graphql_api.pods import labels
+from graphql_api.pods.files import SCRATCH_HOME
+from graphql_api.pods.template import HOME
 from graphql_api.uai.marks import BROKER, labels_of
 from graphql_api.uai.model import Uai
 from graphql_api.uai.objects import HOST_KEY, TOKEN
@@ -34,7 +36,10 @@ def uai_pod(
 ) -> Document:
     """`uai` has only the replica that the pod is for."""
     snapshot, [main] = uai.snapshot, plain["spec"]["containers"]
-    volumes, mounts = _files(uai, plain["spec"]["volumes"], main["volumeMounts"])
+    # Unless it is used, it must not make a folder in a class's volume at /home.
+    needs_home = "initContainers" in plain["spec"] or f":{HOME}:" in (snapshot.passwd or "")
+    plain_mounts = [m for m in main["volumeMounts"] if needs_home or m["name"] != SCRATCH_HOME]
+    volumes, mounts = _files(uai, plain["spec"]["volumes"], plain_mounts)
     ports = [{"name": f"port{n}", "containerPort": n} for n in (SSH_PORT, *snapshot.ports)]
     container = {**main, **_PROBES, "ports": ports, "volumeMounts": mounts}
     variables = _variables(uai, authorized_keys, options)

@@ -22,6 +22,14 @@ class Register:
         await self._board.sync()
         return sorted(self.unfinished.values(), key=lambda uai: uai.workload.serial)
 
+    async def made_from(self, uai_class: str) -> list[str]:
+        """The names of the lasting UAIs of that class, and of the brokers that create from it."""
+        return [
+            uai.name
+            for uai in await self.current()
+            if uai_class in (uai.snapshot.uai_class, uai.snapshot.creation_class) and not uai.end
+        ]
+
     async def get(self, id_: str) -> Uai | None:
         await self._board.sync()
         if id_ in self.unfinished or not DNS_LABEL.allows(id_):

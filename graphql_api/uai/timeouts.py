@@ -27,7 +27,7 @@ def due_end(
     if presence is None or presence.open or not _is_past_soft(uai, now):
         return None
     # Brokers could renew no lease while the server was away.
-    if presence.last_logout and now < awake_since + _LEASE:
+    if presence.has_lapsed and now < awake_since + _LEASE:
         return None
     # A pod that has only just started gives its user the time to log in, or to come back.
     starts = (each.attempt.started_at for each in uai.replicas if each.attempt)

@@ -14,6 +14,7 @@ from graphql_api.install.cluster import (
     access_rules,
     custom_resource_definitions,
     guard_manifests,
+    uai_manifests,
     viewers_role,
 )
 from tests.support.commands import CHART, ROOT, by_kind, helm, package
@@ -92,7 +93,11 @@ async def test_the_package_has_the_definitions_and_rules_of_the_local_cluster(tm
         "kube-system": rules["quota"],
         None: rules["cluster"],
     }
-    for kept in (*definitions, *objects["Namespace"]):
+    for local in uai_manifests():
+        name = local["metadata"]["name"]
+        [rendered] = (each for each in objects[local["kind"]] if each["metadata"]["name"] == name)
+        assert rendered == local | {"metadata": rendered["metadata"]}
+    for kept in (*definitions, *objects["Namespace"], *objects["PriorityClass"]):
         assert kept["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep"
     assert [secret["type"] for secret in objects["Secret"]] == ["kubernetes.io/tls"]
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]

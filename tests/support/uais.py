@@ -49,7 +49,7 @@ async def object_of(world, uai, kind=PODS):
 
 
 async def until_swept(world, uai):
-    for kind in (SERVICES, SECRETS, NETWORK_POLICIES):
+    for kind in (SERVICES, SECRETS, NETWORK_POLICIES, PODS):
         await until(lambda kind=kind: objects_of(world, uai, kind), [])
 
 

@@ -11,7 +11,7 @@ from graphql_api.backends.resources import NETWORK_POLICIES, NODES, PODS, SECRET
 from graphql_api.devices.constraints import selects
 from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION, Fault
 from graphql_api.identity.ssh.server_keys import new_key_pair
-from tests.support.api import connect, refused
+from tests.support.api import connect, disconnect, refused
 from tests.support.uais import (
     create_uai,
     delete_uai,
@@ -61,6 +61,7 @@ def moment(text):
     return datetime.fromisoformat(text)
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
 async def test_a_private_uai_from_its_class_to_its_deletion(world, team):
     admin, owner = world.admin, team.member.name
     lustre = await new_volume(world, "lustre", "/lus", {"hostPath": {"path": "/lus"}})
@@ -123,11 +124,15 @@ async def test_a_private_uai_from_its_class_to_its_deletion(world, team):
     assert list((await object_of(world, uai, SECRETS))["data"].values()) == [stored]
 
     await admin.update("UaiClass", uai_class, timeout=None)
+    with refused("CONFLICT", "is used by desk"):
+        await admin.delete("UaiClass", uai_class)
     with refused("CONFLICT", "desk"):
         await create_uai(admin, uaiClass=uai_class, owner=owner, name="desk")
     deleted = await delete_uai(admin, "desk", "maintenance")
     assert (deleted["reason"], deleted["message"]) == ("Deleted", "admin deleted it: maintenance")
-    heir = await create_uai(admin, uaiClass=uai_class, owner=owner, name="desk")
+    rivals = (create_uai(admin, uaiClass=uai_class, owner=owner, name="desk") for _ in range(3))
+    answers = await asyncio.gather(*rivals, return_exceptions=True)
+    [heir] = (each for each in answers if getattr(each, "code", None) != "CONFLICT")
     await uai_until(team.api, uai, status="TERMINATED", reason="Deleted", host=None)
     await until_swept(world, uai)
     await uai_until(team.api, heir, status="READY", podAddress=None)
@@ -239,6 +244,11 @@ async def test_brokers_cost_nobody_and_lost_or_crashed_pods_come_back(world):
     await world.kube.patch(NODES, None, doomed, {"spec": {"unschedulable": True}})
     spare = await world.node("k80", labels={"pool": "login"})
 
+    # Nothing but its end can shut out a public UAI's user.
+    public = await new_class(world, team, publicIp=True)
+    direct = await create_uai(admin, uaiClass=public, owner=team.member.name, publicKey=KEY)
+    await admin.update("UaiClass", public, groups=disconnect(team))
+
     brokers = await new_class(
         world, team, creationClass=users, namespace="uas", publicIp=True, replicas=3, groups=None
     )
@@ -270,4 +280,5 @@ async def test_brokers_cost_nobody_and_lost_or_crashed_pods_come_back(world):
     await admin.until(uai, phase="RUNNING", attempts=2)
     moved = await uai_until(admin, uai, status="READY", hardDeadline=uai["hardDeadline"])
     assert moved["workloads"][0]["pods"][0]["node"] == spare
+    await uai_until(admin, direct, status="TERMINATED", reason="Forbidden")
     assert await gpus_used(team) == "1"

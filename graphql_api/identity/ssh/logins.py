@@ -34,6 +34,8 @@ class Presence:
     open: int = 0
     # A lease that lapses counts as a logout at its end.
     last_logout: datetime | None = None
+    # Such a lease lives again if its broker renews it.
+    has_lapsed: bool = False
 
 
 _LOGINS = sa.select(*(logins.c[each.name] for each in fields(Login)))
@@ -75,6 +77,7 @@ class Logins:
                 logins.c.workload_id,
                 sa.func.count().filter(self._is_open).label("open"),
                 sa.func.max(logins.c.expires).filter(~self._is_open).label("left"),
+                sa.func.count().filter(~logins.c.is_closed).label("unclosed"),
             )
             .where(logins.c.workload_id.in_(workload_ids))
             .group_by(logins.c.workload_id)
@@ -85,7 +88,9 @@ class Logins:
             rows = await self._database.rows(query)
         return dict.fromkeys(workload_ids, Presence()) | {
             row["workload_id"]: Presence(
-                row["open"], row["left"] and datetime.fromtimestamp(row["left"], UTC)
+                row["open"],
+                row["left"] and datetime.fromtimestamp(row["left"], UTC),
+                row["unclosed"] > row["open"],
             )
             for row in rows
         }
