@@ -25,7 +25,7 @@ _DO_NOT_EVICT = {
     "karpenter.sh/do-not-disrupt": "true",
 }
 # The group "users" of Jupyter's images, so that they can write to a new home without root.
-_USERS_GID = 100
+USERS_GID = 100
 _BLANKS: tuple[object, ...] = (None, [], {})
 
 
@@ -87,7 +87,7 @@ def pod_manifest(
         "enableServiceLinks": False,
         "securityContext": {
             "seccompProfile": {"type": "RuntimeDefault"},
-            "fsGroup": _USERS_GID,
+            "fsGroup": USERS_GID,
             "fsGroupChangePolicy": "OnRootMismatch",
         },
     }

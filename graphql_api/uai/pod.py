@@ -12,6 +12,7 @@ from graphql_api.devices.constraints import REQUIRED_TERMS
 from graphql_api.identity.group_fields import LONGEST_DEADLINE
 from graphql_api.pods import labels
 from graphql_api.pods.files import SCRATCH_HOME
+from graphql_api.pods.manifest import USERS_GID
 from graphql_api.pods.template import HOME
 from graphql_api.uai.marks import BROKER, labels_of
 from graphql_api.uai.model import Uai
@@ -54,6 +55,7 @@ def uai_pod(
     else:
         container["securityContext"] = {"capabilities": {"add": ["AUDIT_WRITE", "SYS_CHROOT"]}}
     linkers = [{**each, "volumeMounts": mounts} for each in plain["spec"].get("initContainers", ())]
+    groups = [USERS_GID] if uai.workload.spec.pod_sets[0].demand.claims else None
     patch = {
         "metadata": {
             # With its group's label, that group's NetworkPolicy would let the other members in.
@@ -75,8 +77,12 @@ def uai_pod(
             "priorityClassName": snapshot.priority_class,
             "serviceAccountName": snapshot.service_account,
             "automountServiceAccountToken": snapshot.service_account is not None,
-            # It would widen the modes of secrets' files, which sshd and SSSD then refuse.
-            "securityContext": {"fsGroup": None, "fsGroupChangePolicy": None},
+            # An fsGroup would widen the modes of secrets' files, which sshd and SSSD then refuse.
+            "securityContext": {
+                "fsGroup": None,
+                "fsGroupChangePolicy": None,
+                "supplementalGroups": groups,
+            },
         },
     }
     pod: Document = merged(plain, patch)

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from graphql_api.backends.resources import NETWORK_POLICIES, NODES, PODS, SECRETS, SERVICES
 from graphql_api.devices.constraints import selects
 from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION, Fault
+from graphql_api.devstack.simulator.login_image import LOGIN_IMAGE
 from graphql_api.identity.ssh.server_keys import new_key_pair
 from tests.support.api import connect, disconnect, refused
 from tests.support.uais import (
@@ -28,10 +29,21 @@ from tests.support.waiting import until
 from tests.support.world import GPU, tree_text, unique
 
 pytestmark = pytest.mark.settings(
-    uai_service_port=22, uai_grace_seconds=1, lost_node_seconds=0, retries=0
+    uai_instance_type="login-size",
+    uai_service_port=22,
+    uai_grace_seconds=1,
+    lost_node_seconds=0,
+    retries=0,
 )
 
 KEY = new_key_pair().public
+
+
+@pytest.fixture(autouse=True)
+async def default_size(world):
+    await world.admin.create("InstanceType", name="login-size", cpuLimit=0.25, memoryLimit=1)
+    yield
+    await world.admin.delete("InstanceType", "login-size")
 
 
 @pytest.fixture
@@ -97,6 +109,7 @@ async def test_a_private_uai_from_its_class_to_its_deletion(world, team):
     mounted = {each["mountPath"] for each in spec["containers"][0]["volumeMounts"]}
     assert {"/lus", "/home/jovyan", "/etc/moorage/ssh"} <= mounted
     assert any("persistentVolumeClaim" in each for each in spec["volumes"])
+    assert spec["securityContext"]["supplementalGroups"] == [100]
     assert variables["UAS_PASSWD"] == f"{owner}::1000:100::/home/jovyan:/bin/bash"
     assert variables["UAS_PUBKEY"].startswith(f'cert-authority,principals="{uai["id"]}" ssh-')
     assert (variables["UAI_SOFT_TIMEOUT"], variables["WORD"]) == ("1800", "$$a")
@@ -170,6 +183,7 @@ async def test_legacy_mode_with_and_without_a_default_class(world, team):
     pod = await object_of(world, await uai_until(api, plain, status="READY", connectString=None))
     assert "first" in {each["name"] for each in pod["spec"]["volumes"]}
     assert variables_of(pod)["UAS_PUBKEY"] == KEY
+    assert pod["spec"]["containers"][0]["resources"]["limits"] == {"cpu": "250m", "memory": "1Gi"}
     open_ports = [{"port": port, "protocol": "TCP"} for port in (30123, 8888)]
     assert await admitted_by(world, pod) == [{"ports": open_ports}]
     address = {"status": {"loadBalancer": {"ingress": [{"hostname": "lb.example.com"}]}}}
@@ -215,20 +229,27 @@ async def test_timeouts_fire_across_a_crash_of_the_server_and_quota_returns(worl
     assert (waiting["status"], waiting["hardDeadline"]) == ("PENDING", None)
     assert "It is waiting" in waiting["message"]
     await delete_uai(admin, waiting["id"])
+    image = await admin.create("Image", name=unique("login"), url=LOGIN_IMAGE)
+    public = await new_class(world, team, image=image["id"], publicIp=True, timeout={"soft": 2})
+    exiting = await create_uai(admin, uaiClass=public, owner=owner, publicKey=KEY)
     unattended = await create_uai(admin, uaiClass=brief, owner=owner)
     await world.server.kill()
 
     await until(lambda: object_of(world, unattended), lambda p: p["status"]["phase"] == "Failed")
+    await until(lambda: object_of(world, exiting), lambda p: p["status"]["phase"] == "Succeeded")
     await world.server.start()
     back_at = datetime.now(UTC)
     await uai_until(admin, unattended, status="TERMINATED", reason="HardTimeout")
+    await uai_until(admin, exiting, status="TERMINATED", reason="SoftTimeout")
     for why, uai in uais.items():
         ended = await uai_until(admin, uai, status="TERMINATED", reason=why)
         deadline = moment(uai["softDeadline"] or uai["hardDeadline"])
         finished_at = moment(ended["workloads"][0]["finishedAt"])
         assert deadline <= finished_at < max(deadline, back_at) + timedelta(seconds=5)
     await until(lambda: gpus_used(team), "0")
-    await asyncio.gather(*(until_swept(world, uai) for uai in (unattended, *uais.values())))
+    await asyncio.gather(
+        *(until_swept(world, uai) for uai in (unattended, exiting, *uais.values()))
+    )
 
 
 async def test_brokers_cost_nobody_and_lost_or_crashed_pods_come_back(world):
@@ -241,7 +262,9 @@ async def test_brokers_cost_nobody_and_lost_or_crashed_pods_come_back(world):
     uai = await create_uai(admin, uaiClass=users, owner=team.member.name)
     await uai_until(admin, uai, status="READY")
     await world.fault(doomed, Fault.SILENT)
-    await world.kube.patch(NODES, None, doomed, {"spec": {"unschedulable": True}})
+    # As the control plane would, after a wait that this test can spare.
+    unheard = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+    await world.kube.patch(NODES, None, doomed, unheard, subresource="status")
     spare = await world.node("k80", labels={"pool": "login"})
 
     # Nothing but its end can shut out a public UAI's user.
