@@ -27,6 +27,9 @@ def dev(
     no_serve: Annotated[
         bool, typer.Option("--no-serve", help="Leave it to you to run `moorage serve`.")
     ] = False,
+    ssh: Annotated[
+        bool, typer.Option("--ssh", help="Run a broker, and logins as shells on this machine.")
+    ] = False,
 ) -> None:
     """Run Moorage on a local cluster: real Kubernetes and Keycloak, simulated nodes."""
     import asyncio
@@ -34,7 +37,7 @@ def dev(
     from graphql_api.api.playground.assets import ensure_assets
     from graphql_api.devstack.session import DevOptions, run_until_signalled
 
-    options = DevOptions(state, port, database.value, empty=empty, serve=not no_serve)
+    options = DevOptions(state, port, database.value, empty=empty, serve=not no_serve, ssh=ssh)
     with plain_errors():
         ensure_assets()
         asyncio.run(run_until_signalled(options))

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib.resources import files
@@ -42,27 +42,31 @@ class Demo:
     hints: list[str]
 
 
-async def prepare(env: Mapping[str, str], state: Path, *, empty: bool) -> Demo:
-    password = env["MOORAGE_ADMIN_PASSWORD"]
+@contextlib.asynccontextmanager
+async def administrator(env: Mapping[str, str]) -> AsyncIterator[Client]:
+    issuer = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
+    async with http_client() as http:
+        token = await sign_in(http, issuer, CLI_CLIENT, ADMIN_USER, env["MOORAGE_ADMIN_PASSWORD"])
+        yield Client(http, env["MOORAGE_URL"], token)
+
+
+async def prepare(admin: Client, env: Mapping[str, str], state: Path, *, empty: bool) -> Demo:
     # It is loaded once, so that what the user changes or deletes stays so.
     loaded, declined = state / "demo-loaded", state / "demo-declined"
-    async with http_client() as http:
-        issuer = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
-        access_token = await sign_in(http, issuer, CLI_CLIENT, ADMIN_USER, password)
-        admin = Client(http, env["MOORAGE_URL"], access_token)
-        if empty and not loaded.exists():
-            declined.touch()
-        if not (loaded.exists() or declined.exists()):
-            await _load(admin, Path(env["KUBECONFIG"]), password)
-            loaded.touch()
-        return Demo(await _new_token(admin), _HINTS if loaded.exists() else [])
+    if empty and not loaded.exists():
+        declined.touch()
+    if not (loaded.exists() or declined.exists()):
+        await _load(admin, Path(env["KUBECONFIG"]), env["MOORAGE_ADMIN_PASSWORD"])
+        loaded.touch()
+    token = await new_token(admin, "moorage dev", ["READ", "LAUNCH", "ADMIN"])
+    return Demo(token, _HINTS if loaded.exists() else [])
 
 
-async def _new_token(admin: Client) -> str:
+async def new_token(admin: Client, name: str, scopes: list[str]) -> str:
     expiry = (utc_now() + _TOKEN_LIFETIME).isoformat()
     created = await admin.field(
         "mutation($data: ApiTokenInput!) { createApiToken(data: $data) { token } }",
-        data={"name": "moorage dev", "scopes": ["READ", "LAUNCH", "ADMIN"], "expiresAt": expiry},
+        data={"name": name, "scopes": scopes, "expiresAt": expiry},
     )
     return str(created["token"])
 
@@ -100,13 +104,23 @@ async def _add_team(admin: Client, team: str, me: Document, password: str) -> Do
     return await _ensure(admin, "Group", "name", group)
 
 
-async def _ensure(admin: Client, kind: str, key: str, data: Document) -> Document:
+async def create(admin: Client, kind: str, data: Document) -> Document:
+    mutation = f"mutation($data: {kind}CreateInput!) {{ create{kind}(data: $data) {{ id }} }}"
+    return dict(await admin.field(mutation, data=data))
+
+
+@contextlib.contextmanager
+def unless_present() -> Iterator[None]:
     try:
-        create = f"mutation($data: {kind}CreateInput!) {{ create{kind}(data: $data) {{ id }} }}"
-        return dict(await admin.field(create, data=data))
+        yield
     except ApiError as error:
         if "CONFLICT" not in str(error.code):
             raise
+
+
+async def _ensure(admin: Client, kind: str, key: str, data: Document) -> Document:
+    with unless_present():
+        return await create(admin, kind, data)
     listed = await admin.field(f"{{ {kind.lower()}s(first: 1000) {{ id {key} }} }}")
     return next({"id": each["id"]} for each in listed if each[key] == data[key])
 

@@ -3,6 +3,7 @@
 Addresses outlive a restart: a token names its issuer's port, and a kubeconfig its server's.
 """
 
+import asyncio
 import json
 import random
 import socket
@@ -16,6 +17,15 @@ LOOPBACK = "127.0.0.1"
 # Below the range that Linux gives to outgoing connections, one of which could otherwise take a
 # port between our choosing it and a program's listening on it.
 _CANDIDATES = range(20000, 32768)
+
+
+async def is_listening(address: str, port: int) -> bool:
+    try:
+        _, writer = await asyncio.open_connection(address, port)
+    except OSError:
+        return False
+    writer.close()
+    return True
 
 
 class Ports:

@@ -9,6 +9,7 @@ from pathlib import Path
 from graphql_api.devstack import demo
 from graphql_api.devstack.guard import LocalGuard
 from graphql_api.devstack.local_realm import ADMIN_USER
+from graphql_api.devstack.logins import LocalLogins
 from graphql_api.devstack.processes import answers, python_module
 from graphql_api.devstack.stack import Database, Stack
 
@@ -22,6 +23,7 @@ class DevOptions:
     database: Database
     empty: bool
     serve: bool
+    ssh: bool
 
 
 async def run_until_signalled(options: DevOptions) -> None:
@@ -42,7 +44,9 @@ async def run_until_signalled(options: DevOptions) -> None:
 
 async def _run(options: DevOptions) -> None:
     _say(f"Starting Kubernetes and Keycloak, with their data in {options.state}")
-    async with Stack(options.state, database=options.database, port=options.port) as stack:
+    async with Stack(
+        options.state, database=options.database, port=options.port, ssh=options.ssh
+    ) as stack:
         state, supervisor = stack.site.state, stack.site.supervisor
         _say("Starting Moorage")
         guard = LocalGuard(stack.site, Path(stack.env["KUBECONFIG"]))
@@ -50,15 +54,24 @@ async def _run(options: DevOptions) -> None:
         env = stack.env | guard.env
         server = python_module(_SERVER, "graphql_api", "serve", env=env)
         await supervisor.start(server, answers(f"{stack.env['MOORAGE_URL']}/readyz"))
-        prepared = await supervisor.guard(demo.prepare(stack.env, state.path, empty=options.empty))
+        logins = LocalLogins(stack.site) if options.ssh else None
+        prepared = await supervisor.guard(_prepare(stack, logins, empty=options.empty))
         if not options.serve:
             await supervisor.stop(_SERVER)
-        state.write_env({**env, "MOORAGE_TOKEN": prepared.token})
-        _say(_welcome(stack, prepared.hints, serving=options.serve))
+        state.write_env({**env, **(logins.env if logins else {}), "MOORAGE_TOKEN": prepared.token})
+        _say(_welcome(stack, prepared.hints, logins, serving=options.serve))
         await supervisor.guard(asyncio.Event().wait())
 
 
-def _welcome(stack: Stack, hints: list[str], *, serving: bool) -> str:
+async def _prepare(stack: Stack, logins: LocalLogins | None, *, empty: bool) -> demo.Demo:
+    async with demo.administrator(stack.env) as admin:
+        prepared = await demo.prepare(admin, stack.env, stack.site.state.path, empty=empty)
+        if logins:
+            await logins.start(admin)
+    return prepared
+
+
+def _welcome(stack: Stack, hints: list[str], logins: LocalLogins | None, *, serving: bool) -> str:
     source_env = f"source {shlex.quote(str(stack.site.state.env_file))}"
     headline = (
         "Moorage is ready."
@@ -69,10 +82,12 @@ def _welcome(stack: Stack, hints: list[str], *, serving: bool) -> str:
         "",
         headline,
         "The nodes are simulated: pods are really scheduled, but no container runs.",
+        *(["Only logins are real, and each is a shell on this machine."] if logins else []),
         "",
         f"  Playground  {stack.env['MOORAGE_URL']}/api/graphql",
         f"  Sign in as  {ADMIN_USER}, password {stack.env['MOORAGE_ADMIN_PASSWORD']}",
         f"  In a shell  {source_env}",
+        *([f"  Log in      {logins.command}"] if logins else []),
         f"  Logs        {stack.site.state.logs}",
         "",
         *([*hints, ""] if hints else []),

@@ -20,6 +20,8 @@ PROMISED_KEYS = {
     "MOORAGE_TOKEN",
     "MOORAGE_ADMIN_PASSWORD",
     "MOORAGE_PORT",
+    "MOORAGE_SSH_PORT",
+    "MOORAGE_SSH_CLASS",
     "MOORAGE_KUBECONFIG",
     "MOORAGE_DATABASE_URL",
     "MOORAGE_KEYCLOAK_URL",
@@ -37,7 +39,7 @@ PROMISED_KEYS = {
 @pytest.fixture(scope="module")
 def dev(tmp_path_factory):
     state = tmp_path_factory.mktemp("dev") / "state with a space"
-    with started(state, "--empty", "--database", "postgres") as running:
+    with started(state, "--empty", "--ssh", "--database", "postgres") as running:
         running.wait_until_ready()
         yield running
 
@@ -83,7 +85,8 @@ def test_the_guard_is_installed_and_served(dev):
 
 def test_everything_listens_on_loopback(dev):
     addresses = [each for child in dev.process.children() for each in listening_addresses(child)]
-    assert int(dev.env()["MOORAGE_PORT"]) in {address.port for address in addresses}
+    promised = {int(dev.env()[key]) for key in ("MOORAGE_PORT", "MOORAGE_SSH_PORT")}
+    assert promised <= {address.port for address in addresses}
     assert [address for address in addresses if not ip_address(address.ip).is_loopback] == []
 
 
@@ -98,6 +101,7 @@ def test_a_second_run_on_the_same_state_is_refused(dev):
 def test_sigterm_leaves_no_process_and_a_restart_finds_the_data(dev):
     before = dev.env()
     admin = whoami(before["MOORAGE_URL"], before["MOORAGE_TOKEN"])
+    known_hosts = (dev.state / "ssh/known_hosts").read_text()
     kubectl(before, "create", "configmap", "kept")
 
     dev.stop(signal.SIGTERM)
@@ -106,6 +110,7 @@ def test_sigterm_leaves_no_process_and_a_restart_finds_the_data(dev):
 
     after = dev.env()
     assert after["KEYCLOAK_URL"] == before["KEYCLOAK_URL"]
+    assert (dev.state / "ssh/known_hosts").read_text() == known_hosts
     assert kubectl(after, "get", "configmap", "kept", "-o", "name") == "configmap/kept\n"
     # The old token is in SQL, and its owner is in Keycloak.
     assert whoami(after["MOORAGE_URL"], before["MOORAGE_TOKEN"]) == admin

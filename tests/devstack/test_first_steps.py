@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -19,10 +20,10 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture(scope="module")
 def dev(tmp_path_factory):
-    """With --no-serve, and a server that is started as the welcome says."""
+    """With --ssh and --no-serve, and a server that is started as the welcome says."""
     folder = tmp_path_factory.mktemp("newcomer")
     (folder / "examples").symlink_to(ROOT / "examples")
-    with started(folder / ".moorage", "--no-serve") as running:
+    with started(folder / ".moorage", "--no-serve", "--ssh") as running:
         running.wait_until_ready()
         assert not is_ready(running.env())
         serve = [sys.executable, "-m", "graphql_api", "serve"]
@@ -61,6 +62,23 @@ def test_the_readme_leads_to_a_pod_and_then_to_the_answer_that_it_quotes(dev):
     assert "It fits on p100-1" in answers[0]
     assert re.search(r"job-\w+-1-main-0 .* p100-1", answers[4])
     assert quoted in answers[4]
+
+
+def test_the_welcome_leads_to_a_login_and_the_env_file_names_its_class(dev):
+    env = dev.env()
+    command = re.search(r"Log in +(.*)", dev.output())[1]
+    done = subprocess.run(
+        f"{command} 'whoami; exit 3'", shell=True, env=env, capture_output=True, timeout=60
+    )
+    assert (done.stdout, done.returncode) == (b"admin\n", 3), done.stderr
+    with api(env, env["MOORAGE_TOKEN"]) as client:
+        query = "{ uais { uaiClass } uaiClasses { id global } }"
+        assert client.post("/api/graphql", json={"query": query}).json()["data"] == {
+            "uais": [{"uaiClass": env["MOORAGE_SSH_CLASS"]}],
+            "uaiClasses": [{"id": env["MOORAGE_SSH_CLASS"], "global": True}],
+        }
+    with socket.create_connection(("127.0.0.1", int(env["MOORAGE_SSH_PORT"])), 10) as broker:
+        assert broker.recv(4) == b"SSH-"
 
 
 def test_the_playgrounds_examples_run(dev):

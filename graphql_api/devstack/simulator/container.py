@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from subprocess import PIPE, STDOUT
 
+from graphql_api.devstack.ports import is_listening
 from graphql_api.devstack.simulator import shim
 from graphql_api.devstack.simulator.records import Exit
 
@@ -105,8 +106,5 @@ class Container:
     async def _probe(self, address: str, port: int) -> None:
         while not self.is_ready:
             await asyncio.sleep(_PROBE_SECONDS)
-            with contextlib.suppress(OSError):
-                _, writer = await asyncio.open_connection(address, port)
-                writer.close()
-                self.is_ready = True
+            self.is_ready = await is_listening(address, port)
         self._changed()
