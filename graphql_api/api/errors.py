@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from http import HTTPStatus
 
 from graphql import FieldNode, GraphQLError, ValueNode
@@ -61,6 +61,7 @@ _STATUSES = {
     "NOT_FOUND": 404,
     "LIMIT_EXCEEDED": 429,
 }
+_PROBLEM_STATUSES = _STATUSES | {"CONFLICT": 409, "NEVER_FITS": 422}
 _LONGEST_MESSAGE = 2000
 
 log = logging.getLogger(__name__)
@@ -70,7 +71,7 @@ def format_error(error: GraphQLError, primehub_fields: Collection[str]) -> Docum
     cause = error.original_error
     extensions: Document = {}
     if isinstance(cause, errors.MoorageError):
-        code, message = _code(cause), " ".join([str(cause), *getattr(cause, "__notes__", ())])
+        code, message = _code(cause), _with_notes(cause)
         if _root_field(error) in primehub_fields:
             code, message = _as_primehub(cause, code, message)
         extensions = _details(cause)
@@ -99,19 +100,24 @@ def http_error(error: errors.MoorageError) -> tuple[Document, int]:
 
 
 def problem_response(error: errors.MoorageError) -> JSONResponse:
+    headers = {"Retry-After": retry_after(error)} if isinstance(error, errors.TooFrequent) else {}
+    return problem(_PROBLEM_STATUSES.get(_code(error), 503), _with_notes(error), headers)
+
+
+def problem(status: int, detail: str, headers: Mapping[str, str] | None) -> JSONResponse:
     """RFC 7807, for Cray's routes."""
-    status = HTTPStatus(409 if _code(error) == "CONFLICT" else _STATUSES.get(_code(error), 503))
-    body = {"type": "about:blank", "title": status.phrase, "status": status}
-    response = JSONResponse(
-        {**body, "detail": _sendable(str(error))}, status, media_type="application/problem+json"
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status}
+    return JSONResponse(
+        {**body, "detail": _sendable(detail)}, status, headers, "application/problem+json"
     )
-    if isinstance(error, errors.TooFrequent):
-        response.headers["Retry-After"] = retry_after(error)
-    return response
 
 
 def retry_after(error: errors.TooFrequent) -> str:
     return str(max(1, math.ceil(error.seconds_early)))
+
+
+def _with_notes(error: errors.MoorageError) -> str:
+    return " ".join([str(error), *getattr(error, "__notes__", ())])
 
 
 def _sendable(message: str) -> str:

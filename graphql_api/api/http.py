@@ -10,6 +10,7 @@ from starlette.types import ASGIApp
 
 from graphql_api.api.callers import Callers
 from graphql_api.api.cray.routes import cray_routes
+from graphql_api.api.cray.routing import unrouted
 from graphql_api.api.endpoint import Endpoint
 from graphql_api.api.health import health_routes
 from graphql_api.api.metrics import Metrics
@@ -48,10 +49,11 @@ def create_app(services: Services, settings: Settings) -> ASGIApp:
             Route("/metrics", metrics.page),
             *log_routes(services.logs, callers),
             *token_routes(services.offline_tokens, callers, settings, GRAPHQL_PATH),
-            *cray_routes(services.manifests.cray, callers),
+            *cray_routes(services.manifests.cray, services.uais, callers),
             Route("/", to_playground),
             Route("/api/", to_playground),
         ],
+        exception_handlers={404: unrouted, 405: unrouted},
         # Any origin: callers prove themselves by a header, never by a cookie.
         middleware=[
             Middleware(

@@ -23,7 +23,7 @@ from graphql_api.manifests.objects import (
 )
 from graphql_api.manifests.shapes import unknown_field
 from graphql_api.manifests.site import Site
-from graphql_api.manifests.target import OWN_VERSION, Batch, Outcome, Target
+from graphql_api.manifests.target import OWN_VERSION, Batch, Outcome, Precondition, Target
 from graphql_api.manifests.text import WrittenMapping, line_of, parse_manifests
 from graphql_api.manifests.users import USER, UserTarget
 
@@ -64,18 +64,18 @@ class Applier:
 
     async def apply(self, caller: Caller, text: str, *, dry_run: bool) -> ApplyResult:
         targets = await asyncio.to_thread(self.read, text)
-        return await self._carry_out(caller, targets, dry_run=dry_run)
+        return await self._carry_out(Batch(caller), targets, dry_run=dry_run)
 
-    async def put(self, caller: Caller, manifest: Translated) -> None:
+    async def put(self, caller: Caller, manifest: Translated, precondition: Precondition) -> None:
         with _located("", manifest):
             target = self._target(Reader(manifest))
-        await self._carry_out(caller, [target], dry_run=False)
+        await self._carry_out(Batch(caller, precondition), [target], dry_run=False)
 
     async def _carry_out(
-        self, caller: Caller, targets: list[Target], *, dry_run: bool
+        self, batch: Batch, targets: list[Target], *, dry_run: bool
     ) -> ApplyResult:
         in_order = [target for kind in self._kinds for target in targets if target.kind == kind]
-        batch, outcomes = Batch(caller), {}
+        outcomes = {}
         for target in in_order:
             with _located(target.title, target.given.value):
                 outcomes[target] = await target.rehearse(batch)
@@ -90,10 +90,11 @@ class Applier:
                 with _located(target.title, target.given.value):
                     outcomes[target] = await target.write(batch)
             except MoorageError as error:
-                error.add_note(
-                    f"It stopped at {target.title}, after writing {written} other objects. "
-                    "Applying the same text again is safe."
-                )
+                if batch.precondition is None:  # Otherwise it is one object, and no text.
+                    error.add_note(
+                        f"It stopped at {target.title}, after writing {written} other objects. "
+                        "Applying the same text again is safe."
+                    )
                 raise
         return ApplyResult(
             [Applied(target.kind, target.name, outcomes[target]) for target in targets],

@@ -81,11 +81,15 @@ class _ObjectTarget(Target):
 
         async def plan() -> Plan | None:
             nonlocal outcome
+            if batch.precondition:
+                await batch.precondition.check()
             draft = await self._draft()  # Again, now that it is locked.
             outcome = draft.outcome
             return None if outcome is Outcome.UNCHANGED else await self._plan(draft, batch)
 
-        change = Change(batch.caller.actor, "apply", await self._subjects())
+        further = batch.precondition.subjects if batch.precondition else ()
+        subjects = dict.fromkeys((*await self._subjects(), *further))
+        change = Change(batch.caller.actor, "apply", tuple(subjects))
         await self._site.changes.run(change, plan)
         return outcome
 

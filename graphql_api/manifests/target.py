@@ -1,7 +1,7 @@
 """What `apply` needs from each object of a text, whatever its kind."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -37,11 +37,20 @@ class Outcome(StrEnum):
         return (cls.UPDATED if differs else cls.UNCHANGED) if exists else cls.CREATED
 
 
+@dataclass(frozen=True)
+class Precondition:
+    """`check` runs before a write, with `subjects` locked as well. It raises to stop it."""
+
+    subjects: tuple[str, ...]
+    check: Callable[[], Awaitable[None]]
+
+
 @dataclass
 class Batch:
     """One call of `apply`, with what its rehearsals have found so far."""
 
     caller: Caller
+    precondition: Precondition | None = None
     # By kind and name, the value that each object will have.
     promised: dict[str, dict[str, Any]] = field(default_factory=dict)
     # The definitions that differ from what is stored, and are not written yet.

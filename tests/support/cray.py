@@ -57,19 +57,23 @@ class Cray:
         self._url = api.url + PREFIX
         self._headers = {"Authorization": f"Bearer {api.token}"} if api.token else {}
 
-    async def send(self, method, path, **query):
+    async def send(self, method, path, files=None, **query):
         return await self._http.request(
-            method, self._url + path, params=query, headers=self._headers
+            method, self._url + path, params=query, files=files, headers=self._headers
         )
 
-    async def config(self, method, path, **query):
-        response = await self.send(method, f"/admin/config/{path}", **query)
+    async def call(self, method, path, **query):
+        response = await self.send(method, path, **query)
         assert response.status_code == (201 if method == "POST" else 200), response.text
         return response.json()
 
+    async def config(self, method, path, **query):
+        return await self.call(method, f"/admin/config/{path}", **query)
+
     async def refusal(self, method, path, **query):
-        """The status and the detail."""
-        response = await self.send(method, f"/admin/config/{path}", **query)
+        """The status and the detail. A path without a leading slash is one of the config's."""
+        path = path if path.startswith("/") else f"/admin/config/{path}"
+        response = await self.send(method, path, **query)
         problem = response.json()
         assert response.headers["content-type"] == "application/problem+json", problem
         assert (problem["status"], problem["title"]) == (

@@ -1,11 +1,13 @@
 """Cray's list of classes goes in through `apply`, and its routes show and change definitions."""
 
+import asyncio
 import json
+import uuid
 
 import pytest
 
 from tests.support.api import connect, refused
-from tests.support.cray import Cray, image, resource, uai_class, volume
+from tests.support.cray import PREFIX, Cray, image, resource, uai_class, volume
 from tests.support.world import unique
 
 IDS = {
@@ -121,6 +123,51 @@ async def test_the_routes_create_update_and_delete(world, cray):
     assert resized == {**size, "request": '{"cpu": "100m"}'}
     assert await cray.config("DELETE", path) == emptied
     assert id_ not in await ids_in(cray, "classes")
+
+
+async def test_unknown_paths_and_methods_are_problems_too(cray):
+    assert await cray.refusal("GET", "/nothing") == (
+        404,
+        f"There is no route GET {PREFIX}/nothing.",
+    )
+    status, detail = await cray.refusal("PUT", "images")
+    assert (status, detail.endswith("; use GET, HEAD, POST.")) == (405, True)
+
+
+async def test_writes_that_race(world, cray):
+    url = f"example.com/{unique('login')}"
+    posts = (cray.send("POST", "/admin/config/images", imagename=url) for _ in range(4))
+    assert sorted(each.status_code for each in await asyncio.gather(*posts)) == [201, 409, 409, 409]
+
+    # Its fields make a whole image, which a late update could bring back.
+    made = [await cray.config("POST", "images", imagename=f"{url}:{n}") for n in range(4)]
+    paths = [f"/admin/config/images/{each['image_id']}" for each in made]
+    answers = await asyncio.gather(
+        *(cray.send("DELETE", path) for path in paths),
+        *(cray.send("PATCH", path, imagename=f"{url}:{n}b") for n, path in enumerate(paths)),
+    )
+    assert {each.status_code for each in answers} <= {200, 404}
+    assert [await world.resource("Image", each["image_id"]) for each in made] == [None] * 4
+
+
+async def test_a_reset_spares_what_did_not_come_from_cray(world, cray, http):
+    team, name = await world.team(), str(uuid.uuid4())
+    users = uai_class(name, image(name), resource(name), [volume("scratch")])
+    brokers = uai_class("z-brokers", image(name), uai_creation_class=name)
+    await world.admin.apply(json.dumps([users, brokers]))
+    assert (await Cray(http, team.api).refusal("DELETE", "/admin/config"))[0] == 403
+    assert await cray.call("DELETE", "/admin/config") == [
+        f"Successfully deleted {what}"
+        for what in (
+            "class z-brokers",
+            f"class {name}",
+            "volume scratch",
+            f"resource specification {name}",
+            f"image {name}",
+        )
+    ]
+    assert team.image in await ids_in(cray, "images")
+    assert team.size in await ids_in(cray, "resources")
 
 
 async def test_the_routes_keep_to_the_callers_rights(world, cray, http):
