@@ -62,6 +62,32 @@ guard:
     secret: ""
     authority: ""
 
+# Relays `ssh USER@cluster` to each user's UAI. See docs/broker.md.
+broker:
+  enabled: false
+  class: "" # Required: the id of the class that UAIs are made from.
+  # Holds a token with the scope BROKER.
+  tokenSecret:
+    name: "" # Required.
+    key: token
+  # By default Helm makes a key, and keeps it across upgrades. `helm template` cannot keep it.
+  hostKeySecret:
+    name: ""
+    key: host-key
+  replicas: 2
+  service:
+    type: LoadBalancer
+    port: 22
+    annotations: {}
+  # Such as `MOORAGE_BROKER_WAIT_SECONDS: 1800`.
+  settings: {}
+  resources:
+    requests:
+      cpu: 100m
+      memory: 256Mi
+    limits:
+      memory: 1Gi
+
 replicas: 2
 port: 8080
 # How long a stopping replica goes on serving, while it is taken out of the Service.

@@ -140,7 +140,7 @@ class Login:
         if state.ended:
             self.end(state.ended)
         elif state.waiting:
-            self._wait_because(state.waiting)
+            self._wait_because(f"Waiting for your UAI. {state.waiting}")
         self._news.fire()
 
     def _wait_because(self, text: str) -> None:

@@ -63,7 +63,7 @@ volumeMounts:
   "MOORAGE_DRAIN_SECONDS" .Values.drainSeconds
   "MOORAGE_OWN_NAMESPACE" .Release.Namespace
   "MOORAGE_CATALOG_NAMESPACE" .Values.catalog.namespace
-  "MOORAGE_UAI_API_URL" (printf "http://%s.%s.svc:%v" (include "moorage.name" .) .Release.Namespace .Values.service.port)
+  "MOORAGE_UAI_API_URL" (include "moorage.innerUrl" .)
   "MOORAGE_KEYCLOAK_URL" .Values.keycloak.url
   "MOORAGE_KEYCLOAK_PUBLIC_URL" .Values.keycloak.publicUrl
   "MOORAGE_KEYCLOAK_REALM" .Values.keycloak.realm

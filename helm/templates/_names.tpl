@@ -20,3 +20,8 @@ namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "moorage.labels" . | nindent 2 }}
 {{- end -}}
+
+{{/* Where pods reach the API. */}}
+{{- define "moorage.innerUrl" -}}
+http://{{ include "moorage.name" . }}.{{ .Release.Namespace }}.svc:{{ .Values.service.port }}
+{{- end -}}

@@ -47,6 +47,9 @@ REFUSED = {
     "guard.certificate.authority=text": "/guard/certificate/authority",
     "guard.certificate.secret=own,guard.certificate.certManager=true": "/certificate/certManager",
     "settings.MOORAGE_GUARD_KEY=/key": "/settings/MOORAGE_GUARD_KEY",
+    "broker.enabled=true,broker.tokenSecret.name=a": "/broker/class",
+    "broker.enabled=true,broker.class=a": "/broker/tokenSecret/name",
+    "broker.settings.MOORAGE_BROKER_TOKEN=text": "'MOORAGE_BROKER_TOKEN' not allowed",
     "settings.RETRIES=1": "'RETRIES' not allowed",
     "settings.MOORAGE_PORT=9000": "/settings/MOORAGE_PORT",
     "secretSettings.MOORAGE_SHARED_SECRET=text": "/secretSettings/MOORAGE_SHARED_SECRET",
@@ -206,6 +209,37 @@ async def test_there_is_no_guard_if_it_is_off_unknown_or_too_new_for_the_cluster
 
     assert not {"MutatingWebhookConfiguration", "ValidatingAdmissionPolicy", "Job"} & set(objects)
     assert "guard" not in str([objects["Deployment"], objects["Service"]]).lower()
+
+
+async def test_the_broker_has_a_token_a_host_key_and_nothing_else_of_the_servers():
+    broker = {"enabled": True, "class": "login", "tokenSecret": {"name": "given"}}
+    broker |= {"hostKeySecret": {"name": "own"}}
+    broker |= {"settings": {"MOORAGE_BROKER_FAILURES_PER_MINUTE": 0, "MOORAGE_BROKER_HOST": "::"}}
+    objects = await render("--namespace=ops", broker=broker, guard={"enabled": False})
+
+    pods, services = (
+        {each["metadata"]["name"]: each["spec"] for each in objects[kind]}
+        for kind in ("Deployment", "Service")
+    )
+    pod = pods["moorage-broker"]["template"]
+    selectors = {name: each["selector"].items() for name, each in services.items()}
+    assert [name for name in selectors if selectors[name] <= pod["metadata"]["labels"].items()] == [
+        "moorage-broker"
+    ]
+    assert services["moorage-broker"]["externalTrafficPolicy"] == "Local"
+    assert pod["metadata"]["labels"]["moorage.dev/broker"] == "true"
+    assert "serviceAccountName" not in pod["spec"]
+    assert pod["spec"]["automountServiceAccountToken"] is False
+    mounted = {each["secret"]["secretName"] for each in pod["spec"]["volumes"] if "secret" in each}
+    assert (mounted, "Secret" in objects) == ({"given", "own"}, False)
+    assert {each["name"]: each["value"] for each in pod["spec"]["containers"][0]["env"]} == {
+        "MOORAGE_BROKER_API_URL": "http://moorage.ops.svc:80",
+        "MOORAGE_BROKER_CLASS": "login",
+        "MOORAGE_BROKER_FAILURES_PER_MINUTE": "0",
+        "MOORAGE_BROKER_HOST": "::",
+        "MOORAGE_BROKER_HOST_KEY_FILE": "/etc/moorage/ssh/host-key",
+        "MOORAGE_BROKER_TOKEN_FILE": "/etc/moorage/token/token",
+    }
 
 
 def test_the_manual_names_every_value():
