@@ -6,7 +6,6 @@ import os
 from dataclasses import dataclass
 
 import psutil
-import pytest
 
 from graphql_api.base.names import new_id
 from graphql_api.devstack.ports import LOOPBACK
@@ -124,8 +123,8 @@ class Site:
         return OpenSsh(self.folder, user=name or user.name, key=key or user.key, **place)
 
 
-@pytest.fixture
-async def site(world, stack, tmp_path):
+async def site_with_brokers(world, stack, tmp_path):
+    """For a module to make a fixture of."""
     site = Site(world, stack.site.ports, tmp_path)
     await site.set_up()
     yield site

@@ -10,7 +10,6 @@ from graphql_api.backends.kube import Kube
 from graphql_api.base.names import new_id
 from graphql_api.client.api import http_client
 from tests.support.api import Api
-from tests.support.brokers import site  # noqa: F401
 from tests.support.foreign import Kubectl
 from tests.support.guard import guard, guard_settings, installed_guard, local_guard  # noqa: F401
 from tests.support.leftovers import Leftovers

@@ -8,6 +8,7 @@ import pytest
 
 from graphql_api.devstack.simulator.login_image import LOGIN_PORT
 from tests.support.api import connect, disconnect, persistently
+from tests.support.brokers import site_with_brokers
 from tests.support.openssh import Key, OpenSsh
 from tests.support.uais import delete_uai, read_uai, uai_until
 from tests.support.waiting import until
@@ -16,6 +17,7 @@ from tests.support.waiting import until
 pytestmark = pytest.mark.settings(
     uai_service_port=22, uai_grace_seconds=1, lost_node_seconds=0, retries=0
 )
+site = pytest.fixture(site_with_brokers, name="site")
 
 WHERE = ("ssh", "uai", "echo $MOORAGE_UAI")
 ON_TIME = timedelta(seconds=3)
@@ -224,4 +226,4 @@ async def test_a_login_that_cannot_start_says_why_and_can_be_left(site, world):
         await is_refused(site.client(brief, user), "Gave up after 0.5 s. Waiting for your UAI.")
         await delete_uai(user.person.api, (await user.uai())["id"])
         await ends(patient, "deleted it")
-    assert await user.uais() == []
+    await until(user.uais, [])

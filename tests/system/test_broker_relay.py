@@ -10,11 +10,14 @@ from pathlib import Path
 
 import asyncssh
 import psutil
+import pytest
 
 from graphql_api.devstack.ports import LOOPBACK
-from tests.support.brokers import is_listening
+from tests.support.brokers import is_listening, site_with_brokers
 from tests.support.openssh import BIN
 from tests.support.waiting import until
+
+site = pytest.fixture(site_with_brokers, name="site")
 
 # More than the windows of both hops.
 BYTES = random.Random(9).randbytes(5 * 2**20)
@@ -149,7 +152,7 @@ async def agent(site, broker, user, ssh):
         await until(path.exists)
         async with asyncssh.connect_agent(str(path)) as held:
             await held.add_keys([user.key.file])
-        listed = await ssh.run("ssh", "-o", f"ForwardAgent={path}", "uai", "ssh-add -L")
+        listed = await ssh.run("ssh", "-Ao", f"IdentityAgent={path}", "uai", "ssh-add -L")
         assert listed.stdout.startswith(user.key.public), listed
         assert (await ssh.run("ssh", "uai", "echo ${SSH_AUTH_SOCK:-none}")).stdout == "none\n"
     finally:

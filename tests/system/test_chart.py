@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 
 import asyncpg
+import asyncssh
 import pytest
 import yaml
 from kubernetes_asyncio.config import incluster_config
@@ -30,6 +31,7 @@ from graphql_api.foreign.kinds import JOB
 from graphql_api.foreign.marks import GUARDED
 from graphql_api.install.cluster import access_rules
 from tests.support.api import Api
+from tests.support.brokers import Broker
 from tests.support.commands import CHART, by_kind, copy_of_chart, helm, moorage, package
 from tests.support.realm import Realm
 from tests.support.server import QUICK, Server
@@ -86,16 +88,17 @@ class Release:
 
     async def mount(self, pod_spec, container, folder):
         """The container's variables that name a Secret's files, with those files in `folder`."""
-        [volume] = (each for each in pod_spec["volumes"] if "secret" in each)
-        [mount] = (each for each in container["volumeMounts"] if each["name"] == volume["name"])
-        secret = await self.kube.get(SECRETS, self.namespace, volume["secret"]["secretName"])
-        for name, content in secret["data"].items():
-            (folder / name).write_bytes(base64.b64decode(content))
-        return {
-            name: value.replace(mount["mountPath"], str(folder))
-            for name, value in (await self.environment(container)).items()
-            if value.startswith(mount["mountPath"])
-        }
+        paths = {each["name"]: each["mountPath"] for each in container["volumeMounts"]}
+        env, mounted = await self.environment(container), {}
+        for volume in (each for each in pod_spec["volumes"] if "secret" in each):
+            secret = await self.kube.get(SECRETS, self.namespace, volume["secret"]["secretName"])
+            for name, content in secret["data"].items():
+                (folder / name).write_bytes(base64.b64decode(content))
+            path = paths[volume["name"]]
+            mounted |= {
+                k: v.replace(path, str(folder)) for k, v in env.items() if v.startswith(path)
+            }
+        return mounted
 
     async def route_to_loopback(self, service):
         """Nothing serves a cluster address here. The certificate is still checked by its name."""
@@ -302,6 +305,32 @@ async def test_definitions_are_added_upgraded_kept_and_taken_over(kube, release,
 
     unfit = definition(BERTHS) | {"metadata": {"name": "images.primehub.io"}}
     assert "cannot be used" in await release.helm("upgrade", chart(unfit), status=1)
+
+
+async def test_the_broker_starts_on_what_the_chart_gives_it_and_keeps_its_key(
+    stack, kube, release, tmp_path
+):
+    metadata = {"name": "given", "namespace": release.namespace}
+    given = {**SECRETS.header, "metadata": metadata, "stringData": {"token": "a-token\n"}}
+    await kube.create(SECRETS, given)
+    broker = {"enabled": True, "class": "login", "tokenSecret": {"name": "given"}}
+    release.values |= {"replicas": 0, "guard": {"enabled": False}, "broker": broker}
+    await release.helm("install", CHART)
+    [first] = (await release.objects())["Secret"]
+    await release.helm("upgrade", CHART)
+    assert (await release.objects())["Secret"] == [first]
+
+    spec = (await until(release.pods, lambda pods: len(pods) == 2))[0]["spec"]
+    [container] = spec["containers"]
+    env = await release.environment(container) | await release.mount(spec, container, tmp_path)
+    env |= {"MOORAGE_BROKER_HOST": "127.0.0.1", "MOORAGE_BROKER_API_URL": "http://127.0.0.1:1"}
+    assert container["args"] == ["broker"]
+    running = await Broker(env, stack.site.ports.choose("chart-broker"), tmp_path).until_ready()
+    try:
+        shown = await asyncssh.get_server_host_key("127.0.0.1", running.port, config=None)
+    finally:
+        await running.stop()
+    assert shown == asyncssh.read_private_key(tmp_path / "host-key").convert_to_public()
 
 
 async def test_a_second_release_leaves_the_guard_to_the_first(kube, release, local_guard):
