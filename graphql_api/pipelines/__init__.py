@@ -1,0 +1,1 @@
+"""Sync sets, their generations, and the data ponds that their stages read and write."""
