@@ -19,6 +19,8 @@ class Role:
     secret_env: tuple[SecretVariable, ...] = ()
     replicas: int = 1
     gpu_classes: tuple[str, ...] = ()
+    # It serves the other roles, and is stopped once they have succeeded.
+    is_auxiliary: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,9 +1,11 @@
 """Resolves a request for a job or a notebook into workloads' specs, and submits them."""
 
 import secrets
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from graphql_api.backends.freshness import require_all
 from graphql_api.base.errors import BadInput, Forbidden, NotFound
@@ -23,6 +25,7 @@ from graphql_api.pods import notebooks
 from graphql_api.pods.attachments import Attacher, Setting
 from graphql_api.pods.demand import GpuOptions, demand_of
 from graphql_api.pods.request import LaunchRequest
+from graphql_api.pods.roles import NO_EXTRAS, Extras, Roles, check_roles, roles_under_key
 from graphql_api.pods.template import HOME, SecretVariable, Template
 from graphql_api.workloads.decision import Decision
 from graphql_api.workloads.model import Workload
@@ -59,20 +62,98 @@ class Launcher:
         self, caller: Caller, request: LaunchRequest, key: str | None = None
     ) -> list[Workload]:
         request.check()
-        order = _Order(self, caller, request, is_sweep=request.variants is not None)
+        resolve = partial(self.resolve, caller, request)
+        order = _Order(resolve, self.homes, caller, is_sweep=request.variants is not None)
         return await self._submission.submit(caller, order, request.under_key(key))
 
     async def preview(
         self, caller: Caller, request: LaunchRequest
     ) -> tuple[Decision, datetime | None]:
         request.check()
-        return await self._submission.preview(_Order(self, caller, request))
+        order = _Order(partial(self.resolve, caller, request), self.homes, caller)
+        return await self._submission.preview(order)
+
+    async def launch_roles(
+        self, caller: Caller, roles: Roles, extras: Extras, key: str | None = None
+    ) -> Workload:
+        """A repeat under `key` must have the same roles. Its extras may differ, and are ignored."""
+        order = self._order_of(caller, roles, extras)
+        [workload] = await self._submission.submit(caller, order, roles_under_key(roles, key))
+        return workload
+
+    async def check_roles(self, caller: Caller, roles: Roles, extras: Extras) -> None:
+        """Raise what `launch_roles` would, such as `NeverFits`. Writes nothing."""
+        await self._submission.check(self._order_of(caller, roles, extras))
 
     async def resolve(self, caller: Caller, request: LaunchRequest) -> list[WorkloadSpec]:
-        catalog, is_notebook = self._catalog, request.kind is WorkloadKind.NOTEBOOK
+        spec, [template] = await self._resolve(caller, {"main": request}, NO_EXTRAS)
+        request = replace(request, group=spec.group.id)
+        return [
+            _finished(spec, [template], [replace(request, env=env, variants=None)])
+            for env in (
+                tuple(dict(request.env + each).items()) for each in request.variants or [()]
+            )
+        ]
+
+    async def resolve_roles(self, caller: Caller, roles: Roles, extras: Extras) -> WorkloadSpec:
+        """A pod set for each role. What holds for the whole workload comes from the first."""
+        check_roles(roles)
+        spec, templates = await self._resolve(caller, roles, extras)
+        requests = [replace(each, group=spec.group.id) for each in roles.values()]
+        return _finished(spec, templates, requests)
+
+    def _order_of(self, caller: Caller, roles: Roles, extras: Extras) -> "_Order":
+        async def resolve() -> list[WorkloadSpec]:
+            return [await self.resolve_roles(caller, roles, extras)]
+
+        return _Order(resolve, self.homes, caller)
+
+    async def _resolve(
+        self, caller: Caller, roles: Roles, extras: Extras
+    ) -> tuple[WorkloadSpec, list[Template]]:
+        """The templates come apart, since a sweep varies them."""
+        request = next(iter(roles.values()))
+        is_job, is_notebook = (request.kind is k for k in (WorkloadKind.JOB, WorkloadKind.NOTEBOOK))
         group = launch_group(caller, request.group)
         namespace = self._namespaces.check("group.namespace", self._namespaces.of(group))
-        await require_all(mirror.freshness for mirror in catalog.mirrors)
+        await require_all(mirror.freshness for mirror in self._catalog.mirrors)
+        resolved = [self._role(caller, group, name, each) for name, each in roles.items()]
+        taken = {each.mount_path: each.name for each in extras.attachments}
+        setting = Setting(group, namespace, is_notebook, taken=taken)
+        attached = await self._attacher.attach(caller, setting)
+        attachments = (*attached.attachments, *extras.attachments)
+        claims = tuple(sorted({each.claim for each in attachments if each.claim}))
+        spec = WorkloadSpec(
+            kind=request.kind,
+            owner=Party(caller.user.id, caller.user.username),
+            group=Party(group.id, group.name),
+            namespace=namespace,
+            pod_sets=tuple(
+                replace(each.pods, demand=replace(each.pods.demand, claims=claims))
+                for each in resolved
+            ),
+            uses=(
+                *dict.fromkeys(use for each in resolved for use in each.uses),
+                *attached.uses,
+                *extras.uses,
+            ),
+            deadline_seconds=self._deadline(request, group),
+            longest_deadline_seconds=group.longest_deadline if is_job else None,
+            interactive=is_notebook,
+            evictable=request.preemptible and not is_notebook,
+            priority=request.priority,
+            display_name=request.display_name,
+            command=request.command,
+            labels=tuple(dict.fromkeys(request.labels)),
+            warnings=tuple(attached.warnings),
+        )
+        return spec, [
+            replace(each.template, attachments=attachments, own_variables=extras.variables)
+            for each in resolved
+        ]
+
+    def _role(self, caller: Caller, group: Group, name: str, request: LaunchRequest) -> "_Role":
+        catalog, is_notebook = self._catalog, request.kind is WorkloadKind.NOTEBOOK
         size, size_use = _granted(
             caller, group, "instanceType", catalog.instance_types, request.instance_type
         )
@@ -80,9 +161,6 @@ class Launcher:
         demand = demand_of(
             size, request.instance_type, request.gpu_classes, self._classes, self._gpu_options
         )
-        attached = await self._attacher.attach(caller, Setting(group, namespace, is_notebook))
-        claims = sorted({each.claim for each in attached.attachments if each.claim})
-        demand = replace(demand, claims=tuple(claims))
         command = request.command or (notebooks.COMMAND if is_notebook else None)
         template = Template(
             image=image.reference(for_gpu=size.gpus > 0, tag=request.image_tag),
@@ -93,33 +171,10 @@ class Launcher:
             secret_variables=tuple(
                 self._secret_variable(group, each) for each in request.secret_env
             ),
-            attachments=tuple(attached.attachments),
+            is_auxiliary=request.is_auxiliary,
         )
-        spec = WorkloadSpec(
-            kind=request.kind,
-            owner=Party(caller.user.id, caller.user.username),
-            group=Party(group.id, group.name),
-            namespace=namespace,
-            pod_sets=(
-                PodSet("main", request.replicas, demand, {**demand.requests, **size.limits}, {}),
-            ),
-            uses=(size_use, image_use, *attached.uses),
-            deadline_seconds=self._deadline(request, group),
-            longest_deadline_seconds=None if is_notebook else group.longest_deadline,
-            interactive=is_notebook,
-            evictable=request.preemptible and not is_notebook,
-            priority=request.priority,
-            display_name=request.display_name,
-            command=request.command,
-            labels=tuple(dict.fromkeys(request.labels)),
-            warnings=tuple(attached.warnings),
-        )
-        return [
-            _variant(spec, template, replace(request, group=group.id, env=env, variants=None))
-            for env in (
-                tuple(dict(request.env + each).items()) for each in request.variants or [()]
-            )
-        ]
+        pods = PodSet(name, request.replicas, demand, {**demand.requests, **size.limits}, {})
+        return _Role(pods, template, (size_use, image_use))
 
     def _secret_variable(self, group: Group, wanted: SecretVariable) -> SecretVariable:
         """The id derives from the group's, so no name can reach another group's secret."""
@@ -133,7 +188,7 @@ class Launcher:
 
     def _deadline(self, request: LaunchRequest, group: Group) -> int | None:
         """As in PrimeHub, 0 stands for none."""
-        is_job = request.kind is WorkloadKind.JOB
+        is_job = request.kind is not WorkloadKind.NOTEBOOK
         defaults = (group.default_deadline, _JOB_SECONDS) if is_job else (self._notebook_seconds,)
         seconds = next(each for each in (request.deadline_seconds, *defaults) if each is not None)
         if not (is_job and (longest := group.longest_deadline)) or 0 < seconds <= longest:
@@ -145,26 +200,32 @@ class Launcher:
         return longest
 
 
+class _Role(NamedTuple):
+    pods: PodSet
+    template: Template
+    uses: tuple[Use, ...]
+
+
 @dataclass(frozen=True)
 class _Order:
-    launcher: Launcher
+    resolve: Callable[[], Awaitable[list[WorkloadSpec]]]
+    homes: Homes | None
     caller: Caller
-    request: LaunchRequest
     is_sweep: bool = False
 
-    async def resolve(self) -> list[WorkloadSpec]:
-        return await self.launcher.resolve(self.caller, self.request)
-
     async def provide(self) -> bool:
-        homes = self.launcher.homes
-        return homes is not None and await homes.ensure(self.caller.user)
+        return self.homes is not None and await self.homes.ensure(self.caller.user)
 
 
-def _variant(spec: WorkloadSpec, template: Template, request: LaunchRequest) -> WorkloadSpec:
+def _finished(
+    spec: WorkloadSpec, templates: Sequence[Template], requests: Sequence[LaunchRequest]
+) -> WorkloadSpec:
     token = secrets.token_hex(24) if spec.kind is WorkloadKind.NOTEBOOK else None
-    template = replace(template, variables=dict(request.env), notebook_token=token)
-    pod_set = replace(spec.pod_sets[0], template=template.encode())
-    return replace(spec, pod_sets=(pod_set,), request=request.encode())
+    pod_sets = []
+    for pods, template, request in zip(spec.pod_sets, templates, requests, strict=True):
+        whole = replace(template, variables=dict(request.env), notebook_token=token)
+        pod_sets.append(replace(pods, template=whole.encode()))
+    return replace(spec, pod_sets=tuple(pod_sets), request=requests[0].encode())
 
 
 def _default_variables(

@@ -144,6 +144,7 @@ def _variables(
     given |= {name: value for each in attachments for name, value in each.variables.items()}
     given |= template.variables
     variables = {name: value for name, value in given.items() if not is_reserved_variable(name)}
+    variables |= template.own_variables
     variables["MOORAGE_WORKLOAD"] = workload.id
     variables["MOORAGE_REPLICA"] = str(pod.placement.index)
     variables["MOORAGE_REPLICAS"] = str(pod_set.count)

@@ -16,7 +16,7 @@ from graphql_api.workloads.submission import LARGEST_SWEEP
 
 Variables = tuple[tuple[str, str], ...]
 
-_MOST_REPLICAS = 1000
+MOST_REPLICAS = 1000
 _MOST_LABELS = 32
 _LONGEST_NAME = 255
 # Linux starts no program with an argument or a variable of 128 KiB.
@@ -43,6 +43,8 @@ class LaunchRequest:
     priority: int = 0
     preemptible: bool = True
     deadline_seconds: int | None = None
+    # Of one role among several: it serves the others, and is stopped once they have succeeded.
+    is_auxiliary: bool = False
     # For a sweep: the variables that each workload has on top of `env`.
     variants: tuple[Variables, ...] | None = None
 
@@ -56,15 +58,10 @@ class LaunchRequest:
         return _ADAPTER.validate_python(document)
 
     def under_key(self, key: str | None) -> IdempotencyKey | None:
-        if key is None:
-            return None
-        if not check_text("idempotencyKey", key, _LONGEST_NAME):
-            raise BadInput("idempotencyKey", "is empty; give a key, or leave it out")
-        text = json.dumps(self.encode(), sort_keys=True)
-        return IdempotencyKey(key, hashlib.sha256(text.encode()).hexdigest())
+        return None if key is None else idempotency_key(key, self.encode())
 
     def check(self) -> None:
-        most = 1 if self.kind is WorkloadKind.NOTEBOOK else _MOST_REPLICAS
+        most = 1 if self.kind is WorkloadKind.NOTEBOOK else MOST_REPLICAS
         if not 1 <= self.replicas <= most:
             raise BadInput("replicas", f"must be between 1 and {most} for a {self.kind.lower()}")
         if (self.deadline_seconds or 0) < 0:
@@ -92,6 +89,13 @@ class LaunchRequest:
 
 
 _ADAPTER = TypeAdapter(LaunchRequest)
+
+
+def idempotency_key(key: str, asked: object) -> IdempotencyKey:
+    if not check_text("idempotencyKey", key, _LONGEST_NAME):
+        raise BadInput("idempotencyKey", "is empty; give a key, or leave it out")
+    text = json.dumps(asked, sort_keys=True)
+    return IdempotencyKey(key, hashlib.sha256(text.encode()).hexdigest())
 
 
 def _check_variables(where: str, variables: Variables) -> None:

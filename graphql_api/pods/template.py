@@ -20,8 +20,10 @@ class Attachment:
     is_writable: bool = False
     # If set, it is writable only while the owner holds this role.
     write_role: str | None = None
-    # A pod's volume, without its name. A claim in it is one of the catalogue's namespace.
+    # A pod's volume, without its name.
     source: Document | None = None
+    # Whether a claim in it is one of the pod's own namespace, and not of the catalogue's.
+    in_own_namespace: bool = False
     mount_path: str = ""
     # Symbolic links, from where each is to what it points at.
     links: Mapping[str, str] = field(default_factory=dict)
@@ -29,8 +31,9 @@ class Attachment:
 
     @property
     def claim(self) -> str | None:
+        """The claim of the catalogue's namespace that it mounts."""
         name: str | None = dig(self.source, "persistentVolumeClaim", "claimName")
-        return name
+        return None if self.in_own_namespace else name
 
     def is_granted(self, roles: Collection[str]) -> bool:
         return not self.roles or any(role in roles for role in self.roles)
@@ -60,10 +63,13 @@ class Template:
     # They yield to the attachments' variables, and those to the launch's own.
     default_variables: Mapping[str, str] = field(default_factory=dict)
     variables: Mapping[str, str] = field(default_factory=dict)
+    # A feature's. They yield to none, and may have reserved names.
+    own_variables: Mapping[str, str] = field(default_factory=dict)
     secret_variables: tuple[SecretVariable, ...] = ()
     attachments: tuple[Attachment, ...] = ()
     # Set for a notebook: what lets its owner in.
     notebook_token: str | None = None
+    is_auxiliary: bool = False
 
     def encode(self) -> Document:
         document: Document = _ADAPTER.dump_python(self, mode="json")

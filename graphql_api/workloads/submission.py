@@ -111,6 +111,12 @@ class Submission:
             return await self._once_under_way(batch)
         return batch
 
+    async def check(self, order: Order) -> None:
+        """Raise unless it could start some day."""
+        await self._admission.require_fresh()
+        spec, *_ = await order.resolve()
+        await self._check(spec)
+
     async def preview(self, order: Order) -> tuple[Decision, datetime | None]:
         """With an estimate of its start, if it would wait."""
         await self._admission.require_fresh()
