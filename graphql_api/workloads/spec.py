@@ -8,6 +8,7 @@ from typing import Self
 from graphql_api.base.documents import Document
 from graphql_api.base.quantities import Resources, scaled, total
 from graphql_api.devices.model import Demand
+from graphql_api.workloads.locality import Locality
 
 _NAMESPACE = "namespace:"
 
@@ -73,6 +74,8 @@ class PodSet:
     demand: Demand
     limits: Resources
     template: Document
+    # Those of a workload's pod sets that have one have the same.
+    locality: Locality | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,6 +124,10 @@ class WorkloadSpec:
     @property
     def limits(self) -> Resources:
         return total(scaled(each.limits, each.count) for each in self.pod_sets)
+
+    @property
+    def locality(self) -> Locality | None:
+        return next((each.locality for each in self.pod_sets if each.locality), None)
 
     def pods(self) -> Iterator[tuple[PodSet, int]]:
         return ((pod_set, index) for pod_set in self.pod_sets for index in range(pod_set.count))
