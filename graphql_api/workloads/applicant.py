@@ -50,11 +50,12 @@ class Applicant:
 
     def for_workload(self, workload: Workload) -> Self:
         """With the same rights and limits."""
+        seniority = workload.spec.seniority
         return replace(
             self,
             id=workload.id,
-            serial=workload.serial,
-            created_at=workload.created_at,
+            serial=seniority.serial if seniority else workload.serial,
+            created_at=seniority.since if seniority else workload.created_at,
             spec=workload.spec,
             status=workload.status,
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
@@ -78,6 +79,24 @@ class PodSet:
     locality: Locality | None = None
 
 
+@dataclass(frozen=True)
+class Parent:
+    """The run of a pipeline that the work is a stage of."""
+
+    sync_set: str
+    generation: str
+    stage: str
+    is_scheduled: bool = False
+
+
+@dataclass(frozen=True)
+class Seniority:
+    """A place in the order of submission that was reserved earlier. No two who wait share one."""
+
+    serial: int
+    since: datetime
+
+
 @dataclass(frozen=True, kw_only=True)
 class WorkloadSpec:
     """Its pods start together or not at all."""
@@ -107,6 +126,8 @@ class WorkloadSpec:
     warnings: tuple[str, ...] = ()
     # What the feature was asked for, so that it can be asked again.
     request: Document = field(default_factory=dict)
+    parent: Parent | None = None
+    seniority: Seniority | None = None
 
     @property
     def charged_namespace(self) -> str:

@@ -191,6 +191,11 @@ async def insert(
     return Written(since, revision, batch)
 
 
+async def reserve_serials(connection: Transaction, count: int) -> int:
+    """The first of that many places in the order of submission, which no workload will get."""
+    return await next_revision(connection, _REVISION, by=count) - count + 1
+
+
 async def most_waiting(connection: Transaction, owner_ids: Collection[str]) -> int:
     """How many workloads wait for the one of these owners who has most."""
     counts = await connection.execute(_WAITING_BY_OWNER, {"ids": list(owner_ids)})

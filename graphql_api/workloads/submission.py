@@ -13,7 +13,7 @@ from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Conflict, Forbidden, LimitExceeded, NeverFits, Unavailable
 from graphql_api.base.names import new_id
 from graphql_api.changes.journal import audit
-from graphql_api.changes.model import Change
+from graphql_api.changes.model import Actor, Change
 from graphql_api.identity.caller import Caller
 from graphql_api.workloads import store
 from graphql_api.workloads.admission import Admission
@@ -91,12 +91,7 @@ class Submission:
         """
         if earlier := await self._repeated(caller, key):
             return earlier
-        await self._admission.require_fresh()
-        specs = await order.resolve()
-        leaf = await self._check(specs[0])
-        if await order.provide():
-            specs = await order.resolve()
-        batch = _batch(specs, leaf, is_sweep=order.is_sweep)
+        batch = await self.prepare(order)
         try:
             written = await self._inserts.join(
                 _Launch(batch, key, change_of(caller, "launch", batch), sole_labels)
@@ -110,6 +105,20 @@ class Submission:
             await self._board.take(written)
             return await self._once_under_way(batch)
         return batch
+
+    async def prepare(self, order: Order) -> list[Workload]:
+        """All of `submit` that comes before the work is stored."""
+        await self._admission.require_fresh()
+        specs = await order.resolve()
+        leaf = await self._check(specs[0])
+        if await order.provide():
+            specs = await order.resolve()
+        return _batch(specs, leaf, is_sweep=order.is_sweep)
+
+    async def enqueue(self, connection: Transaction, actor: Actor, prepared: Workload) -> None:
+        """The rest, for a feature that must record the work in the same transaction."""
+        change = _change(actor, "launch", [prepared])
+        await self._write(connection, [_Launch([prepared], None, change, ())])
 
     async def check(self, order: Order) -> None:
         """Raise unless it could start some day."""
@@ -127,18 +136,21 @@ class Submission:
         return (refused, None) if refused else await self._outlook.preview(applicant)
 
     async def _insert(self, launches: list[_Launch]) -> store.Written:
+        async with self._database.transaction() as connection:
+            return await self._write(connection, launches)
+
+    async def _write(self, connection: Transaction, launches: list[_Launch]) -> store.Written:
         workloads = [workload for each in launches for workload in each.batch]
         keys = {each.batch[0].id: each.key for each in launches if each.key}
-        async with self._database.transaction() as connection:
-            written = await store.insert(connection, workloads, keys)
-            # After the insert, whose lock makes launches on all replicas take turns.
-            for each in launches:
-                await _check_sole_labels(connection, each)
-            owner_ids = {workload.spec.owner.id for workload in workloads}
-            if await store.most_waiting(connection, owner_ids) > self._most_waiting:
-                advice = "wait until some have started, or cancel some"
-                raise LimitExceeded.of("waiting workloads", self._most_waiting, "a user", advice)
-            await audit(connection, *(each.change for each in launches))
+        written = await store.insert(connection, workloads, keys)
+        # After the insert, whose lock makes launches on all replicas take turns.
+        for each in launches:
+            await _check_sole_labels(connection, each)
+        owner_ids = {workload.spec.owner.id for workload in workloads}
+        if await store.most_waiting(connection, owner_ids) > self._most_waiting:
+            advice = "wait until some have started, or cancel some"
+            raise LimitExceeded.of("waiting workloads", self._most_waiting, "a user", advice)
+        await audit(connection, *(each.change for each in launches))
         return written
 
     async def _once_under_way(self, batch: list[Workload]) -> list[Workload]:
@@ -191,8 +203,12 @@ async def _check_sole_labels(connection: Transaction, launch: _Launch) -> None:
 
 
 def change_of(caller: Caller, action: str, batch: Sequence[Workload]) -> Change:
+    return _change(caller.actor, action, batch)
+
+
+def _change(actor: Actor, action: str, batch: Sequence[Workload]) -> Change:
     subjects = tuple(f"Workload/{workload.id}" for workload in batch)
-    return Change(caller.actor, action, subjects, batch[0].spec.display_name)
+    return Change(actor, action, subjects, batch[0].spec.display_name)
 
 
 def _batch(specs: Sequence[WorkloadSpec], leaf: str | None, *, is_sweep: bool) -> list[Workload]:
