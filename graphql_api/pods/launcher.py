@@ -1,7 +1,7 @@
 """Resolves a request for a job or a notebook into workloads' specs, and submits them."""
 
 import secrets
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -208,7 +208,7 @@ class _Role(NamedTuple):
 
 @dataclass(frozen=True)
 class _Order:
-    resolve: Callable[[], Awaitable[list[WorkloadSpec]]]
+    resolve: Callable[[], Coroutine[None, None, list[WorkloadSpec]]]
     homes: Homes | None
     caller: Caller
     is_sweep: bool = False
