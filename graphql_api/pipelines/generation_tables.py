@@ -1,0 +1,48 @@
+"""How generations are laid out in SQL. What is searched by has a column; the rest is JSON."""
+
+import sqlalchemy as sa
+
+from graphql_api.backends.sql import UtcDateTime, new_metadata
+
+metadata = new_metadata()
+
+generations = sa.Table(
+    "generations",
+    metadata,
+    sa.Column("id", sa.String, primary_key=True),
+    sa.Column("serial", sa.BigInteger, nullable=False, unique=True),
+    sa.Column("revision", sa.BigInteger, nullable=False, index=True),
+    sa.Column("sync_set", sa.String, nullable=False),
+    sa.Column("sync_set_uid", sa.String, nullable=False),
+    sa.Column("owner_id", sa.String, nullable=False),
+    sa.Column("group_id", sa.String, nullable=False),
+    sa.Column("phase", sa.String, nullable=False, index=True),
+    sa.Column("ponds", sa.String, nullable=False, index=True),
+    sa.Column("is_forgotten", sa.Boolean, nullable=False, index=True),
+    sa.Column("finished_at", UtcDateTime, index=True),
+    sa.Column("record", sa.JSON, nullable=False),
+    # The sync set as it was when the generation was started, or last resumed.
+    sa.Column("snapshot", sa.JSON, nullable=False),
+    sa.Index(None, "sync_set", "serial"),
+    sa.Index(None, "sync_set_uid", "phase"),
+    sa.Index(None, "group_id", "serial"),
+)
+
+# Not tied to `generations`, which are pruned: a slice stays taken for as long as its sync set.
+taken_slices = sa.Table(
+    "taken_slices",
+    metadata,
+    sa.Column("sync_set_uid", sa.String, primary_key=True),
+    sa.Column("starts_at", UtcDateTime, primary_key=True),
+    sa.Column("ends_at", UtcDateTime, primary_key=True),
+    sa.Column("generation_id", sa.String, nullable=False),
+)
+
+# Every tick of that schedule up to `through` has been dealt with.
+schedule_marks = sa.Table(
+    "schedule_marks",
+    metadata,
+    sa.Column("sync_set_uid", sa.String, primary_key=True),
+    sa.Column("schedule", sa.String, nullable=False),
+    sa.Column("through", UtcDateTime, nullable=False),
+)
