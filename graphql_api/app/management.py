@@ -20,6 +20,7 @@ from graphql_api.changes.object_steps import OBJECT_STEPS
 from graphql_api.changes.runner import Changes
 from graphql_api.definitions.editor import Editor
 from graphql_api.definitions.role_keeper import RoleKeeper
+from graphql_api.definitions.store import Store
 from graphql_api.devices.inventory import Inventory
 from graphql_api.identity.access_tokens import AccessTokens
 from graphql_api.identity.directory import Directory
@@ -33,6 +34,9 @@ from graphql_api.identity.ssh.user_keys import DeleteSshKeys, SshKeys
 from graphql_api.identity.sync import DirectorySync
 from graphql_api.identity.system import UpdateRealm
 from graphql_api.identity.user_steps import USER_STEPS
+from graphql_api.pipelines.kind import SYNC_SETS
+from graphql_api.pipelines.sync_sets import SyncSets
+from graphql_api.pipelines.vouchers import Disown, Vouch, Vouchers
 from graphql_api.quota.editor import TreeEditor
 from graphql_api.quota.last_good import LastGoodTree
 from graphql_api.quota.trees import Trees
@@ -45,6 +49,8 @@ STEPS: tuple[type[Step], ...] = (
     DeleteSshKeys,
     UpdateRealm,
     SyncCopies,
+    Vouch,
+    Disown,
 )
 
 
@@ -76,11 +82,17 @@ class Management:
         self.last_good_tree = LastGoodTree(self.trees, stores.database)
         self.inventory = Inventory(kube, settings.catalog_namespace, settings.device_labels)
         self.git_sync = GitSync(self.catalog, kube, settings.git_sync_image)
+        self.sync_sets = SyncSets(
+            Store(SYNC_SETS, kube, settings.catalog_namespace),
+            Vouchers(stores.database),
+            self.directory,
+        )
         self.mirrors: Sequence[Mirror[Any]] = (
             *self.catalog.mirrors,
             *self.inventory.mirrors,
             self.trees.store.mirror,
             self.git_sync.mirror,
+            self.sync_sets.store.mirror,
         )
         # A write that timed out must have landed or died before another replica judges it.
         self.journal = Journal(stores.database, lease_seconds=settings.request_seconds + 2)
@@ -89,6 +101,7 @@ class Management:
             self.catalog.reread,
             self.trees.store.reread,
             self.inventory.reread,
+            self.sync_sets.store.reread,
         )
         self.catch_up = CatchUp(self.journal, rereaders, stores.database.version)
         self.changes = Changes(

@@ -22,6 +22,7 @@ from graphql_api.identity.offline_tokens import OfflineTokens
 from graphql_api.identity.ssh.user_keys import SshKeys
 from graphql_api.identity.system import System
 from graphql_api.identity.users import Users
+from graphql_api.pipelines.sync_sets import SyncSets
 from graphql_api.pods.launcher import Launcher
 from graphql_api.pods.log_streams import LogStreams
 from graphql_api.pods.notebooks import Notebooks
@@ -65,6 +66,7 @@ class Services:
     launcher: Launcher
     notebooks: Notebooks
     workloads: Workloads
+    sync_sets: SyncSets
     uais: Uais
     brokerage: Brokerage
     mounts: Mounts

@@ -164,6 +164,7 @@ def _services(
         launcher=launching.launcher,
         notebooks=launching.notebooks,
         workloads=launching.workloads,
+        sync_sets=management.sync_sets,
         uais=uais.service,
         brokerage=Brokerage(
             database=database,

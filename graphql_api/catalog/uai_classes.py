@@ -81,7 +81,7 @@ def _decode(manifest: Reader) -> UaiClass:
         default=spec.at("default").flag(),
         image=spec.at("image").required("name an image of the catalogue").name(DNS_NAME),
         instance_type=spec.at("instanceType").name(DNS_NAME),
-        volumes=_decode_volumes(spec.at("volumes")),
+        volumes=spec.at("volumes").distinct_names(DNS_NAME),
         namespace=spec.at("namespace").name(DNS_LABEL) or DEFAULT_NAMESPACE,
         priority_class_name=spec.at("priorityClassName").name(DNS_NAME) or DEFAULT_PRIORITY_CLASS,
         public_ip=spec.at("publicIp").flag(),
@@ -107,15 +107,6 @@ def _decode(manifest: Reader) -> UaiClass:
             "must be true in the default class, whose users connect directly"
         )
     return decoded
-
-
-def _decode_volumes(listed: Reader) -> tuple[str, ...]:
-    names: dict[str, None] = {}
-    for item in listed.items():
-        if (name := item.required("name a volume").name(DNS_NAME)) in names:
-            raise item.error(f'"{name}" is listed twice; keep one')
-        names[name] = None
-    return tuple(names)
 
 
 def _decode_ports(listed: Reader) -> tuple[int, ...]:

@@ -49,15 +49,23 @@ class Reader:
     def error(self, problem: str) -> Malformed:
         return Malformed(self.where, problem, self.path)
 
-    def text(self) -> str:
+    def text(self, longest: int = _LONGEST_TEXT) -> str:
         if not self.is_set:
             return ""
         if not isinstance(self.value, str):
             raise self._wrong_type("text; put it in quotes")
-        return self._passed(check_text, self.value, _LONGEST_TEXT)
+        return self._passed(check_text, self.value, longest)
 
     def name(self, rule: NameRule) -> str:
         return self._passed(rule.check, self.text()) if self.is_set else ""
+
+    def distinct_names(self, rule: NameRule) -> tuple[str, ...]:
+        names: dict[str, None] = {}
+        for item in self.items():
+            if (name := item.required("give a name").name(rule)) in names:
+                raise item.error(f'"{name}" is listed twice; keep one')
+            names[name] = None
+        return tuple(names)
 
     def choice(self, choices: Collection[str], default: str = "") -> str:
         if self.is_set and self.text() not in choices:

@@ -1,7 +1,13 @@
 """A sync set: stages, the ponds that they read and write, and when it runs."""
 
+import hashlib
+import json
 from dataclasses import dataclass
+from functools import cached_property
 
+from pydantic import TypeAdapter
+
+from graphql_api.base.documents import Document
 from graphql_api.pods.request import Variables
 from graphql_api.pods.template import SecretVariable
 
@@ -59,13 +65,47 @@ class Schedule:
     # By default the site's.
     timezone: str | None = None
     is_paused: bool = False
+    # How many missed slices are made up for. With 0, a tick is skipped while a run is unfinished.
+    catch_up: int = 10
+
+
+@dataclass(frozen=True)
+class Recurrence:
+    """When one of PrimeHub's recurring jobs runs, as it was given. The cron text may be wrong."""
+
+    type: str
+    cron: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SyncSet:
+    """A field added later needs a default, or it would change the digest of every saved one."""
+
     group: str
+    display_name: str | None = None
     stages: tuple[Stage, ...]
     ponds: tuple[Pond, ...] = ()
     schedule: Schedule | None = None
     # How many ended generations keep their ponds.
     kept_generations: int = 3
+    # Set in PrimeHub's recurring jobs, whose schedule follows from it.
+    recurrence: Recurrence | None = None
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the value, so that the way in which it is spelt does not count."""
+        return hashlib.sha256(json.dumps(self.encode(), sort_keys=True).encode()).hexdigest()
+
+    def stage(self, name: str) -> Stage:
+        return next(stage for stage in self.stages if stage.name == name)
+
+    def encode(self) -> Document:
+        document: Document = _ADAPTER.dump_python(self, mode="json", exclude_defaults=True)
+        return document
+
+    @staticmethod
+    def decode(document: Document) -> "SyncSet":
+        return _ADAPTER.validate_python(document)
+
+
+_ADAPTER = TypeAdapter(SyncSet)

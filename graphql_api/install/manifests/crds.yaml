@@ -202,6 +202,33 @@ spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: syncsets.moorage.dev
+spec:
+  group: moorage.dev
+  scope: Namespaced
+  names:
+    kind: SyncSet
+    plural: syncsets
+    singular: syncset
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Group, type: string, jsonPath: .spec.group}
+        - {name: Schedule, type: string, jsonPath: .spec.schedule.cron}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
 # The two views. They have no status subresource, so that each change is one write.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

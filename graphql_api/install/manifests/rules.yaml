@@ -6,7 +6,7 @@ catalog:
     resources: [instancetypes, images, datasets]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [moorage.dev]
-    resources: [uaiclasses, uaivolumes]
+    resources: [uaiclasses, uaivolumes, syncsets]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [apps]
     resources: [daemonsets]

@@ -1,0 +1,48 @@
+"""Checks that stages can be put in an order, and that this order keeps their ponds consistent."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from itertools import permutations
+
+from graphql_api.definitions.reader import Reader
+from graphql_api.pipelines.model import Stage, SyncSet
+
+
+def check_order(stages: Sequence[Stage], listed: Reader) -> None:
+    """`listed` is what they were read from, for an error to point at."""
+    written = {stage.name: item for stage, item in zip(stages, listed.items(), strict=True)}
+    earlier = _earlier(stages, written)
+    for other, stage in permutations(stages, 2):
+        if other.name in earlier[stage.name] or stage.name in earlier[other.name]:
+            continue
+        for verb, ponds in (("writes", stage.writes), ("reads", stage.reads)):
+            if pond := next((each for each in ponds if each in other.writes), None):
+                raise (written[stage.name].at(verb)).error(
+                    f'"{stage.name}" {verb} the pond "{pond}" while "{other.name}" may be '
+                    "writing it; put one of them after the other"
+                )
+
+
+def oddities(sync_set: SyncSet) -> Iterator[str]:
+    read = {name for stage in sync_set.stages for name in stage.reads}
+    written = {name for stage in sync_set.stages for name in stage.writes}
+    for pond in sync_set.ponds:
+        if pond.name not in read | written:
+            yield f'no stage reads or writes the pond "{pond.name}"'
+        elif pond.name not in written and not pond.dataset:
+            yield f'the pond "{pond.name}" has no dataset and no stage writes it, so it is empty'
+
+
+def _earlier(stages: Sequence[Stage], written: Mapping[str, Reader]) -> dict[str, set[str]]:
+    """For each stage, all that end before it starts."""
+    after = {stage.name: stage.after for stage in stages}
+    try:
+        in_order = list(TopologicalSorter(after).static_order())
+    except CycleError as error:
+        path = error.args[1][::-1]
+        problem = f"makes a cycle, in which each waits for the next: {' -> '.join(path)}"
+        raise written[path[0]].at("after").error(problem) from None
+    earlier: dict[str, set[str]] = {}
+    for name in in_order:
+        earlier[name] = set(after[name]).union(*(earlier[each] for each in after[name]))
+    return earlier

@@ -1,0 +1,154 @@
+"""The sync sets as they are stored: who may see each, and whether it may run."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from graphql_api.base.clock import utc_now
+from graphql_api.base.documents import dig
+from graphql_api.base.errors import Conflict, Forbidden, NotFound
+from graphql_api.base.names import DNS_NAME
+from graphql_api.definitions.kind import Definition
+from graphql_api.definitions.store import Store
+from graphql_api.identity.caller import Caller, Credential, Scope
+from graphql_api.identity.directory import Directory
+from graphql_api.identity.model import Group
+from graphql_api.pipelines.model import SyncSet
+from graphql_api.pipelines.vouchers import Voucher, Vouchers
+
+SAVE_AGAIN = "A member of its group can save it again, and so become its owner."
+
+
+@dataclass(frozen=True)
+class Vouched:
+    """A sync set that may run. Its value names the group by id."""
+
+    name: str
+    uid: str
+    value: SyncSet
+    owner_id: str
+    group_id: str
+    token_id: str | None
+    saved_at: datetime
+
+
+@dataclass(frozen=True)
+class Entry:
+    definition: Definition[SyncSet]
+    voucher: Voucher | None
+    # None if it is gone, or if the object and the voucher disagree on it.
+    group: Group | None
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    @property
+    def value(self) -> SyncSet | None:
+        return self.definition.value
+
+    @property
+    def doubt(self) -> str | None:
+        """Why what is stored cannot be taken for what a member saved."""
+        if self.value is None:
+            return f"It is malformed: {self.definition.problem}."
+        advice = "A member of its group can read it, and call updateSyncSet with its digest."
+        if self.voucher is None:
+            return f"No member has saved it through Moorage, so it has no owner. {advice}"
+        if self.voucher.digest != self.value.digest:
+            return f"It has been changed since its owner saved it. {advice}"
+        return None
+
+    @property
+    def problem(self) -> str | None:
+        """Why nobody vouches for it."""
+        if not self.doubt and self.voucher and self.voucher.has_lapsed(utc_now()):
+            return f"The token that saved it has expired or been deleted. {SAVE_AGAIN}"
+        return self.doubt
+
+    @property
+    def vouched(self) -> Vouched | None:
+        if self.problem or not (self.value and (by := self.voucher)):
+            return None
+        value = replace(self.value, group=by.group_id)
+        return Vouched(self.name, by.uid, value, by.owner_id, by.group_id, by.token_id, by.saved_at)
+
+    def is_visible_to(self, caller: Caller) -> bool:
+        """As with workloads, a token that may only launch sees just its owner's."""
+        if self.group is None or not caller.is_member(self.group.id):
+            return caller.sees_all
+        is_own = self.voucher is not None and self.voucher.owner_id == caller.user.id
+        return is_own or caller.has_scope(Scope.READ)
+
+
+class SyncSets:
+    def __init__(self, store: Store[SyncSet], vouchers: Vouchers, directory: Directory) -> None:
+        self.store = store
+        self.vouchers = vouchers
+        self._directory = directory
+
+    async def get(self, name: str) -> Entry | None:
+        await self.store.mirror.freshness.require_loaded()
+        found = self.store.get(name)
+        return self.entry(found, await self.vouchers.get(name)) if found else None
+
+    async def read_now(self, name: str) -> Entry | None:
+        if DNS_NAME.allows(name):
+            await self.store.read_now(name)
+        return await self.get(name)
+
+    async def all(self) -> list[Entry]:
+        await self.store.mirror.freshness.require_loaded()
+        stored = self.store.all()
+        vouchers = await self.vouchers.all() if stored else {}
+        return [self.entry(each, vouchers.get(each.name)) for each in stored]
+
+    async def visible(self, caller: Caller, name: str) -> Entry | None:
+        entry = await self.get(name)
+        return entry if entry and entry.is_visible_to(caller) else None
+
+    async def all_visible(self, caller: Caller) -> list[Entry]:
+        return [entry for entry in await self.all() if entry.is_visible_to(caller)]
+
+    async def for_member(self, caller: Caller, name: str) -> Entry:
+        """Administrators too must be members, since its work is charged to the group."""
+        entry = await self.visible(caller, name)
+        if entry is None:
+            raise NotFound(self.store.kind.noun, name)
+        if not (entry.group and caller.is_member(entry.group.id)):
+            raise Forbidden(f'You are not a member of the group of the sync set "{name}".')
+        return entry
+
+    async def vouched(self, name: str) -> Vouched:
+        entry = await self.get(name)
+        if entry is None:
+            raise NotFound(self.store.kind.noun, name)
+        if vouched := entry.vouched:
+            return vouched
+        raise Conflict(f'The sync set "{name}" cannot run. {entry.problem}')
+
+    async def all_vouched(self) -> list[Vouched]:
+        return [vouched for entry in await self.all() if (vouched := entry.vouched)]
+
+    async def uids(self) -> set[str]:
+        """Of all that have not been deleted through Moorage."""
+        return {voucher.uid for voucher in (await self.vouchers.all()).values()}
+
+    def caller_for(self, owner_id: str, group_id: str) -> Caller:
+        """The owner with today's rights, and with no more of them than a stage needs."""
+        user = self._directory.users.get(owner_id)
+        if user is None or not user.enabled:
+            raise Forbidden(f"Its owner is disabled or deleted. {SAVE_AGAIN}")
+        if not self._directory.is_member(owner_id, group_id):
+            raise Forbidden(f"Its owner, {user.username}, has left its group. {SAVE_AGAIN}")
+        scopes = frozenset((Scope.READ, Scope.LAUNCH))
+        return Caller(user, Credential(owner_id, scopes, frozenset([group_id])), self._directory)
+
+    def entry(self, definition: Definition[SyncSet], voucher: Voucher | None) -> Entry:
+        named = dig(definition.manifest, "spec", "group")
+        group = self._directory.find_group(named) if isinstance(named, str) else None
+        if voucher and definition.value and voucher.digest == definition.value.digest:
+            # By id: the group may have been renamed, and another may have taken its name.
+            group = self._directory.groups.get(voucher.group_id)
+        elif voucher and group and group.id != voucher.group_id:
+            group = None
+        return Entry(definition, voucher, group)
