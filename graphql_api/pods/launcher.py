@@ -129,7 +129,11 @@ class Launcher:
             group=Party(group.id, group.name),
             namespace=namespace,
             pod_sets=tuple(
-                replace(each.pods, demand=replace(each.pods.demand, claims=claims))
+                replace(
+                    each.pods,
+                    demand=replace(each.pods.demand, claims=claims),
+                    locality=extras.locality,
+                )
                 for each in resolved
             ),
             uses=(

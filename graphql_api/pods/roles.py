@@ -7,6 +7,7 @@ from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_LABEL
 from graphql_api.pods.request import MOST_REPLICAS, LaunchRequest, idempotency_key
 from graphql_api.pods.template import Attachment
+from graphql_api.workloads.locality import Locality
 from graphql_api.workloads.spec import IdempotencyKey, Use
 
 # By name, in the order of their ranks.
@@ -24,6 +25,7 @@ class Extras:
     variables: Mapping[str, str] = field(default_factory=dict)
     attachments: tuple[Attachment, ...] = ()
     uses: tuple[Use, ...] = ()
+    locality: Locality | None = None
 
 
 NO_EXTRAS = Extras()
