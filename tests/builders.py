@@ -1,6 +1,7 @@
 """Small objects for the tests that need no cluster."""
 
 import itertools
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -136,6 +137,15 @@ def job(need=None, *, replicas=1, limits=(), template=(), user="ada", group="vid
     )
 
 
+def gang(auxiliary=(), **roles):
+    """A spec. Each role is a demand and a count."""
+    pod_sets = (
+        replace(job(need, replicas=count).pod_sets[0], name=name, is_auxiliary=name in auxiliary)
+        for name, (need, count) in roles.items()
+    )
+    return replace(job(), pod_sets=tuple(pod_sets))
+
+
 def realm(spec, *others, **group_fields):
     """A directory in which the spec's owner is a member of its group, and of `others`."""
     directory = Directory("everyone")
@@ -159,6 +169,9 @@ def queued(spec):
 
 def admitted(workload, *spots, now=NOW, **group_fields):
     """The workload with a new attempt, which has a pod on each of `spots`."""
-    placements = tuple(Placement("main", index, spot) for index, spot in enumerate(spots))
+    placements = tuple(
+        Placement(pods.name, index, spot)
+        for (pods, index), spot in zip(workload.spec.pods(), spots, strict=False)
+    )
     decision = Decision(Verdict.ADMIT, "It fits.", placements=placements)
     return after_decision(workload, applicant(workload.spec, **group_fields), decision, now)

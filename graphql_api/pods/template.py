@@ -69,7 +69,6 @@ class Template:
     attachments: tuple[Attachment, ...] = ()
     # Set for a notebook: what lets its owner in.
     notebook_token: str | None = None
-    is_auxiliary: bool = False
 
     def encode(self) -> Document:
         document: Document = _ADAPTER.dump_python(self, mode="json")

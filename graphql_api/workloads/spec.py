@@ -77,6 +77,8 @@ class PodSet:
     template: Document
     # Those of a workload's pod sets that have one have the same.
     locality: Locality | None = None
+    # They serve the others, and are stopped once those have succeeded.
+    is_auxiliary: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """From a decision, a cancellation or news of its pods to a workload's next state. No I/O."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
@@ -140,7 +140,7 @@ def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
     pods = tuple(_seen(pod, news) for pod in attempt.pods)
     attempt = _with(attempt, pods=pods)
     ending = attempt.ending or next(_endings(workload, attempt, news, patience), None)
-    if ending and ending.reason == RECLAIMED and _has_finished_undisturbed(attempt, news):
+    if ending and ending.reason == RECLAIMED and _has_finished_undisturbed(workload, pods, news):
         ending = _SUCCEEDED  # It was done before it could be stopped, and must not run again.
     pods = tuple(_released(pod, news, patience, ending=ending is not None) for pod in pods)
     attempt = _with(attempt, pods=pods, ending=ending)
@@ -170,9 +170,15 @@ def _with(record: _Record, **values: Any) -> _Record:
     return record
 
 
-def _has_finished_undisturbed(attempt: Attempt, news: News) -> bool:
+def _awaited(workload: Workload, pods: Sequence[PodRecord]) -> Sequence[PodRecord]:
+    """Those whose success is the workload's."""
+    auxiliary = [each.name for each in workload.spec.pod_sets if each.is_auxiliary]
+    return [pod for pod in pods if pod.placement.pod_set not in auxiliary] if auxiliary else pods
+
+
+def _has_finished_undisturbed(workload: Workload, pods: Sequence[PodRecord], news: News) -> bool:
     """A program that is told to stop may also exit with 0."""
-    sightings = (_sighting(pod, news) for pod in attempt.pods)
+    sightings = (_sighting(pod, news) for pod in _awaited(workload, pods))
     return all(
         each and each.phase is PodPhase.SUCCEEDED and not (each.disrupted or each.is_deleted)
         for each in sightings
@@ -214,9 +220,11 @@ def _endings(
 ) -> Iterator[Ending]:
     """Every cause for the attempt to end, the one that counts first."""
     live = [(pod, _sighting(pod, news)) for pod in attempt.pods if pod.holds_quota]
-    disrupted = any(sighting and sighting.disrupted for _, sighting in live)
-    if not disrupted and all(pod.phase is PodPhase.SUCCEEDED for pod in attempt.pods):
-        yield _SUCCEEDED
+    awaited = _awaited(workload, attempt.pods)
+    if all(pod.phase is PodPhase.SUCCEEDED for pod in awaited):
+        sightings = (_sighting(pod, news) for pod in awaited if pod.holds_quota)
+        if not any(each and each.disrupted for each in sightings):
+            yield _SUCCEEDED
     yield from _orders(workload, attempt, news.now)
     if news.ending:
         yield news.ending

@@ -1,0 +1,84 @@
+"""Unlike roles start together, and end together."""
+
+from dataclasses import replace
+
+from graphql_api.devices.model import Spot
+from graphql_api.workloads.transitions import after_eviction
+from tests.builders import GPU, K80, admitted, cases, demand, gang, job, node, queued
+from tests.workloads.test_admit import ADMIT, REFUSE, WAIT, capped, decide, figures, verdicts
+from tests.workloads.test_transitions import (
+    CRASHED,
+    DONE,
+    EVICTED,
+    PULLING,
+    RUNNING,
+    seen,
+    state,
+    told,
+)
+
+TRAINING = gang(["ps"], ps=(demand(1), 1), worker=(demand(2), 2))
+STOPPED = seen("FAILED", reason="PodDeleted", exit_code=143, disrupted=True)
+
+
+def test_quota_counts_all_roles_together():
+    nodes = [node("k", K80, 8)]
+    [decision] = decide([TRAINING], capped(max={GPU: 4}), nodes)
+    assert (decision.verdict, figures(decision)[0][3:]) == (REFUSE, (5, 0, 4))
+    assert verdicts([job(demand(1)), TRAINING], capped(max={GPU: 5}), nodes) == [ADMIT, WAIT]
+
+
+def test_no_role_holds_room_while_another_has_none():
+    nodes = [node("a", K80, 3), node("b", K80, 1), node("c", K80, 1)]
+    waits, *others = decide([TRAINING, job(demand(3)), job(demand(1), replicas=2)], None, nodes)
+    assert (waits.verdict, waits.placements) == (WAIT, ())
+    assert [each.verdict for each in others] == [ADMIT, ADMIT]
+
+
+def running():
+    return told(admitted(queued(TRAINING), *[Spot("n1")] * 3), *[RUNNING] * 3)
+
+
+@cases(
+    "story, expected",
+    {
+        "it waits for every worker": ([(RUNNING, DONE, RUNNING)], ("RUNNING", None, 2)),
+        "then the server is stopped": ([(RUNNING, DONE, DONE)], ("STOPPING", None, 1)),
+        "however that ends it": (
+            [(RUNNING, DONE, DONE), (STOPPED, DONE, DONE)],
+            ("SUCCEEDED", None, 0),
+        ),
+        "or if it falls as they leave": ([(CRASHED, DONE, DONE)], ("SUCCEEDED", None, 0)),
+        "or is evicted as they do": ([(EVICTED, DONE, DONE)], ("SUCCEEDED", None, 0)),
+        "a server may end early": ([(DONE, RUNNING, RUNNING)], ("RUNNING", None, 2)),
+        "but not fail": (
+            [(CRASHED, RUNNING, RUNNING), (CRASHED, STOPPED, STOPPED)],
+            ("FAILED", "OOMKilled", 0),
+        ),
+        "a lost server withdraws all": (
+            [(None, RUNNING, RUNNING), (None, STOPPED, STOPPED)],
+            ("QUEUED", "PodDeleted", 0),
+        ),
+        "so does a lost worker": ([(RUNNING, DONE, EVICTED)], ("STOPPING", "Evicted", 1)),
+        "a worker that exits 0 when it is evicted has not succeeded": (
+            [(RUNNING, DONE, replace(DONE, reason="Evicted", disrupted=True))],
+            ("STOPPING", "Evicted", 1),
+        ),
+    },
+)
+def test_how_a_gang_with_an_auxiliary_role_ends(story, expected):
+    workload = running()
+    for sightings in story:
+        workload = told(workload, *sightings)
+    assert state(workload) == expected
+
+
+def test_one_member_that_cannot_start_withdraws_those_that_have():
+    workload = admitted(queued(TRAINING), *[Spot("n1")] * 3)
+    late = told(workload, PULLING, RUNNING, RUNNING, at=100)
+    assert state(late) == ("STOPPING", "ImagePullBackOff", 3)
+
+
+def test_workers_that_finish_before_a_reclaim_reaches_them_do_not_run_again():
+    evicted = told(after_eviction(running(), queued(job())), *[RUNNING] * 3)
+    assert state(told(evicted, STOPPED, DONE, DONE)) == ("SUCCEEDED", None, 0)
