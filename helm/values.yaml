@@ -37,6 +37,11 @@ catalog:
 uai:
   install: true
 
+# For a cluster whose scheduler binds a gang's pods together. See docs/gangs.md.
+podGroups:
+  kind: "" # volcano or coscheduling.
+  scheduler: "" # volcano or default-scheduler, if empty.
+
 # Any other setting, such as `MOORAGE_RETRIES: 5`. A list or a map is passed as JSON.
 settings: {}
 # The same from Secrets, such as `MOORAGE_SHARED_SECRET: {name: primehub, key: shared}`.

@@ -14,8 +14,10 @@ from graphql_api.catalog.volumes import Homes
 from graphql_api.pods.census import PodCensus
 from graphql_api.pods.demand import GpuOptions
 from graphql_api.pods.driver import PodDriver
+from graphql_api.pods.gang_outfitter import GangOutfitter
 from graphql_api.pods.launcher import Launcher
 from graphql_api.pods.notebooks import Notebooks
+from graphql_api.pods.pod_groups import PodGroups
 from graphql_api.pods.supplier import Supplier
 from graphql_api.pods.sweeper import Sweeper
 from graphql_api.quota.namespace_quotas import NamespaceQuotas
@@ -55,7 +57,12 @@ class Launching:
         )
         supplier = Supplier(kube, management.catalog, self.notebooks)
         self.pod_driver = PodDriver(
-            kube=kube, census=census, supplier=supplier, inventory=inventory, board=board
+            kube=kube,
+            census=census,
+            supplier=supplier,
+            inventory=inventory,
+            board=board,
+            gangs=GangOutfitter(kube, _pod_groups(settings)),
         )
         self.drivers = drivers = Drivers(self.pod_driver)
         self.bookkeeper = bookkeeper = Bookkeeper(
@@ -179,6 +186,11 @@ class Launching:
             "the queues of running work": every(0.5, self._rehoming.reconcile),
             "pruning": every(self.retention.seconds_between, self.retention.prune),
         }
+
+
+def _pod_groups(settings: Settings) -> PodGroups | None:
+    kind = settings.pod_groups
+    return PodGroups(kind, settings.pod_group_scheduler) if kind else None
 
 
 def _patience(settings: Settings) -> Patience:

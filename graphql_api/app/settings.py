@@ -13,6 +13,7 @@ from graphql_api.base.names import DNS_LABEL, DNS_NAME
 from graphql_api.catalog.instance_types import decode_toleration
 from graphql_api.definitions.reader import Reader
 from graphql_api.devices.sources.label_table import LabelRule
+from graphql_api.pods.pod_groups import PodGroupKind
 from graphql_api.uai.accounts import LARGEST_ID
 
 _NAMESPACE = f"^{DNS_LABEL.pattern}$"
@@ -84,6 +85,8 @@ class Settings(ProcessSettings):
     uai_api_url: str | None = Field(None, pattern=URL)
 
     placement: PlacementMode = PlacementMode.NODE
+    pod_groups: PodGroupKind | None = None
+    pod_group_scheduler: str | None = Field(None, pattern=f"^{DNS_NAME.pattern}$")
     gpu_tolerations: tuple[Document, ...] = ()
     gpu_runtime_class: str | None = Field(None, pattern=f"^{DNS_NAME.pattern}$")
     device_labels: tuple[LabelRule, ...] = ()

@@ -15,6 +15,7 @@ from graphql_api.devices.inventory import Inventory
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 from graphql_api.pods.census import PodCensus
 from graphql_api.pods.device_claims import device_claim
+from graphql_api.pods.gang import is_gang
 from graphql_api.pods.manifest import pod_manifest
 from graphql_api.pods.observed import ObservedPod, Origin
 from graphql_api.pods.supplier import Supplier
@@ -28,7 +29,7 @@ _LOG_SECONDS = 3
 
 
 class Outfitter(Protocol):
-    """Adds what one kind of work needs beyond a plain pod."""
+    """Adds what a gang, or one kind of work, needs beyond a plain pod."""
 
     async def provide(self, workload: Workload) -> None:
         """Create what must exist before its pods. Safe to repeat."""
@@ -46,12 +47,14 @@ class PodDriver:
         supplier: Supplier,
         inventory: Inventory,
         board: Board,
+        gangs: Outfitter,
     ) -> None:
         self._kube = kube
         self._census = census
         self._supplier = supplier
         self._inventory = inventory
         self._board = board
+        self._gangs = gangs
         self.outfitters: dict[WorkloadKind, Outfitter] = {}
         # How pods ended, by workload and name, where a later look would not tell.
         self._ends: dict[str, dict[str, Sighting]] = {}
@@ -81,7 +84,9 @@ class PodDriver:
         attempt = workload.attempt
         assert attempt
         supplies = await self._supplier.supply(workload, attempt)
-        if outfitter := self.outfitters.get(workload.spec.kind):
+        spec = workload.spec
+        outfitter = self._gangs if is_gang(spec) else self.outfitters.get(spec.kind)
+        if outfitter:
             await outfitter.provide(workload)
         for pod in attempt.pods:
             if pod.uid is not None:

@@ -9,10 +9,11 @@ from graphql_api.base.names import literal
 from graphql_api.base.quantities import CPU, MEMORY, format_resources
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Via
-from graphql_api.pods import labels, notebooks
+from graphql_api.pods import gang, labels, notebooks
 from graphql_api.pods.affinity import node_affinity
 from graphql_api.pods.devices import CLAIM, device_notes, with_devices
 from graphql_api.pods.files import Files, lay_out
+from graphql_api.pods.observed import Origin
 from graphql_api.pods.template import HOME, Attachment, Template
 from graphql_api.workloads.model import Attempt, PodRecord, Workload
 from graphql_api.workloads.spec import PodSet
@@ -52,6 +53,15 @@ def pod_manifest(
     files = lay_out(attachments, attempt.roles, supplies.claims)
     pull_secret = supplies.secrets.get(template.pull_secret or "")
     variables = _variables(workload, pod_set, pod, template, attachments)
+    address = {}
+    if gang.is_gang(workload.spec):
+        origin = Origin(workload.id, attempt.number)
+        address = {"hostname": pod.name, "subdomain": gang.gang_name(origin)}
+        variables = {
+            **gang.rendezvous_variables(workload.spec, origin, pod.placement, variables),
+            **variables,
+            **gang.role_variables(workload.spec, origin, pod.placement),
+        }
     gpus, spot = pod_set.demand.gpus, pod.placement.spot
     has_claim, has_shell = spot.via is Via.DRA, template.has_shell or template.command
     resources = {
@@ -70,6 +80,7 @@ def pod_manifest(
         "volumeMounts": files.mounts,
     }
     spec = {
+        **address,
         # An image that is run without a command may have no shell to make links with.
         "initContainers": _linker(template, pod_set, files) if has_shell else None,
         "containers": [_without_blanks(container)],

@@ -1,19 +1,35 @@
 """Deletes what ended work has left behind, and reports the pods that SQL does not know."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Key, Mirror
-from graphql_api.backends.resources import PODS, SERVICES
+from graphql_api.backends.resources import PODS, SERVICES, Resource, is_managed
 from graphql_api.base.clock import utc_now
+from graphql_api.base.documents import Document
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 from graphql_api.pods import labels
 from graphql_api.pods.census import PodCensus
+from graphql_api.pods.gang import gang_name
 from graphql_api.pods.observed import Origin, origin_of
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.store import WorkloadStore
+
+
+class _Service(NamedTuple):
+    uid: str
+    # If Moorage made it for a gang: for which attempt.
+    gang: Origin | None
+
+
+def _decode_service(service: Document) -> _Service:
+    metadata = service["metadata"]
+    origin = origin_of(metadata["name"], metadata.get("labels") or {})
+    is_gangs = origin and is_managed(service) and metadata["name"] == gang_name(origin)
+    return _Service(metadata["uid"], origin if is_gangs else None)
 
 
 class Sweeper:
@@ -28,7 +44,7 @@ class Sweeper:
         keep_ended: timedelta,
     ) -> None:
         own = {"labelSelector": labels.WORKLOAD}
-        self.services = Mirror(kube, SERVICES, lambda each: each["metadata"]["uid"], selectors=own)
+        self.services = Mirror(kube, SERVICES, _decode_service, selectors=own)
         self._kube = kube
         self._census = census
         self._board = board
@@ -41,13 +57,26 @@ class Sweeper:
     async def sweep(self) -> None:
         await self._sweep_pods()
         await self._sweep_claims()
-        # A notebook's Service has the workload's id for its name.
-        for key, uid in list(self.services.items.items()) if self._leadership.epoch else ():
-            workload = (
-                None if key.name in self._board.workloads else await self._stored.get(key.name)
-            )
+        if self._leadership.epoch:
+            await self._sweep_notebooks_services()
+            await self._sweep_gangs_services()
+
+    async def _sweep_notebooks_services(self) -> None:
+        """Each has the workload's id for its name."""
+        for key, service in list(self.services.items.items()):
+            if service.gang or key.name in self._board.workloads:
+                continue
+            workload = await self._stored.get(key.name)
             if workload and workload.is_final and workload.spec.namespace == key.namespace:
-                await self._kube.delete(SERVICES, key.namespace, key.name, uid)
+                await self._kube.delete(SERVICES, *key, service.uid)
+
+    async def _sweep_gangs_services(self) -> None:
+        spent = {
+            key: (each.gang, each.uid)
+            for key, each in self.services.items.items()
+            if each.gang and not self._is_open(each.gang)
+        }
+        await self._delete_of_closed_attempts(SERVICES, spent)
 
     async def _sweep_pods(self) -> None:
         if not self._census.pods.freshness.fresh:
@@ -75,11 +104,17 @@ class Sweeper:
             if (origin := origin_of(key.name, {})) and not self._is_open(origin)
             if not (claim.is_deleted or self._census.footprint(key))
         }
-        if spent and self._leadership.epoch and self._census.pods.freshness.fresh:
-            ends = await self._stored.attempt_ends({at.workload_id for at, _ in spent.values()})
-            for key, (origin, uid) in spent.items():
-                if ends.get((origin.workload_id, origin.attempt)):
-                    await self._kube.delete(DEVICE_CLAIMS, *key, uid)
+        if self._leadership.epoch and self._census.pods.freshness.fresh:
+            await self._delete_of_closed_attempts(DEVICE_CLAIMS, spent)
+
+    async def _delete_of_closed_attempts(
+        self, resource: Resource, suspects: Mapping[Key, tuple[Origin, str]]
+    ) -> None:
+        """Each comes with its uid. One of an attempt that SQL does not know is left alone."""
+        ends = await self._stored.attempt_ends({at.workload_id for at, _ in suspects.values()})
+        for key, (origin, uid) in suspects.items():
+            if ends.get((origin.workload_id, origin.attempt)):
+                await self._kube.delete(resource, *key, uid)
 
     def findings(self) -> Iterator[str]:
         for key in self._unknown:

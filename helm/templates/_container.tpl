@@ -68,6 +68,8 @@ volumeMounts:
   "MOORAGE_KEYCLOAK_PUBLIC_URL" .Values.keycloak.publicUrl
   "MOORAGE_KEYCLOAK_REALM" .Values.keycloak.realm
   "MOORAGE_KEYCLOAK_CLIENT_ID" .Values.keycloak.clientId
+  "MOORAGE_POD_GROUPS" (.Values.podGroups).kind
+  "MOORAGE_POD_GROUP_SCHEDULER" (.Values.podGroups).scheduler
 -}}
 {{- if include "moorage.guards" . }}
   {{- $_ := set $plain "MOORAGE_GUARD_PORT" .Values.guard.port }}

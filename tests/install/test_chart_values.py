@@ -50,6 +50,7 @@ REFUSED = {
     "broker.enabled=true,broker.tokenSecret.name=a": "/broker/class",
     "broker.enabled=true,broker.class=a": "/broker/tokenSecret/name",
     "broker.settings.MOORAGE_BROKER_TOKEN=text": "'MOORAGE_BROKER_TOKEN' not allowed",
+    "podGroups.kind=kueue": "/podGroups/kind",
     "settings.RETRIES=1": "'RETRIES' not allowed",
     "settings.MOORAGE_PORT=9000": "/settings/MOORAGE_PORT",
     "secretSettings.MOORAGE_SHARED_SECRET=text": "/secretSettings/MOORAGE_SHARED_SECRET",
@@ -114,6 +115,7 @@ async def test_any_setting_reaches_the_server_as_it_was_written():
     objects = await render(
         settings=settings | {"MOORAGE_E": [nested]},
         secretSettings={"MOORAGE_SHARED_SECRET": reference},
+        podGroups={"kind": "coscheduling", "scheduler": "second"},
     )
 
     env = {each["name"]: each for each in pod_of(objects)["spec"]["containers"][0]["env"]}
@@ -121,6 +123,8 @@ async def test_any_setting_reaches_the_server_as_it_was_written():
     assert scalars == ["31536000", "false", "0", 'a: "$$"\n']
     assert json.loads(listed) == [nested]
     assert env["MOORAGE_SHARED_SECRET"]["valueFrom"] == {"secretKeyRef": reference}
+    assert env["MOORAGE_POD_GROUPS"]["value"] == "coscheduling"
+    assert env["MOORAGE_POD_GROUP_SCHEDULER"]["value"] == "second"
 
 
 async def test_the_ingress_leaves_the_metrics_to_a_scraper_inside():

@@ -15,7 +15,9 @@ def observed_after(*states):
     workload = admitted(queued(job()), Spot("n1"))
     census, board = PodCensus(kube=None), Board(store=None)
     board.workloads[workload.id] = workload
-    driver = PodDriver(kube=None, census=census, supplier=None, inventory=None, board=board)
+    driver = PodDriver(
+        kube=None, census=census, supplier=None, inventory=None, board=board, gangs=None
+    )
     key = Key(workload.spec.namespace, workload.attempt.pods[0].name)
     for state in states:
         if state:

@@ -63,6 +63,11 @@ cluster:
     resources: [network-attachment-definitions]
     verbs: [list]
 
+  # For gangs, where MOORAGE_POD_GROUPS is set. Kubernetes removes each with its gang's Service.
+  - apiGroups: [scheduling.volcano.sh, scheduling.x-k8s.io]
+    resources: [podgroups]
+    verbs: [get, create]
+
   # To show the queues to kubectl. ACK's definitions of these have a status subresource.
   - apiGroups: [scheduling.x-k8s.io]
     resources: [queues, queueunits]
