@@ -12,6 +12,7 @@ import psutil
 from benchmarks.harness import cluster
 from benchmarks.harness.programs import child, serve, signed_in
 from graphql_api.backends.kube import Kube
+from graphql_api.base.files import write_private
 from graphql_api.broker.moorage import Moorage, Target
 from graphql_api.client.api import http_client
 from graphql_api.devstack.demo import create, new_token
@@ -19,7 +20,6 @@ from graphql_api.devstack.local_realm import ADMIN_USER
 from graphql_api.devstack.logins import LocalLogins
 from graphql_api.devstack.ports import LOOPBACK
 from graphql_api.devstack.stack import Stack
-from graphql_api.devstack.state import write_private
 from graphql_api.identity.ssh.server_keys import KeyPair, new_key_pair
 
 

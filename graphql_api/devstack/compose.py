@@ -15,9 +15,9 @@ import yaml
 from graphql_api.backends.keycloak import Keycloak, Login
 from graphql_api.backends.kube import Kube
 from graphql_api.base.errors import MoorageError, Unavailable
+from graphql_api.base.files import write_private
 from graphql_api.devstack import cluster_setup
 from graphql_api.devstack.local_realm import local_realm
-from graphql_api.devstack.state import write_private
 
 _PATIENCE_SECONDS = 300
 _TIMEOUT_SECONDS = 60

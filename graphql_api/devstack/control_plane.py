@@ -7,12 +7,12 @@ import ssl
 from pathlib import Path
 
 from graphql_api.backends.kube import Kube
+from graphql_api.base.files import write_private
 from graphql_api.devstack import cluster_setup
 from graphql_api.devstack.pki import ensure_pki
 from graphql_api.devstack.ports import LOOPBACK
 from graphql_api.devstack.processes import Probe, Program, answers, python_module
 from graphql_api.devstack.site import Site
-from graphql_api.devstack.state import write_private
 from graphql_api.devstack.toolchain import Toolchain
 
 _SERVICE_ADDRESSES = "127.96.0.0/16"

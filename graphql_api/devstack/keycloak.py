@@ -5,11 +5,11 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from graphql_api.base.files import write_private
 from graphql_api.devstack.local_realm import local_realm
 from graphql_api.devstack.ports import LOOPBACK
 from graphql_api.devstack.processes import Program, answers, plain_environment, run
 from graphql_api.devstack.site import Site, occupy
-from graphql_api.devstack.state import write_private
 from graphql_api.devstack.toolchain import Toolchain
 from graphql_api.install.realm import REALM
 

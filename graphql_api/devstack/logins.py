@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from graphql_api.base.documents import Document
+from graphql_api.base.files import write_private
 from graphql_api.client.api import Client
 from graphql_api.devstack.demo import create, new_token, unless_present
 from graphql_api.devstack.local_realm import ADMIN_USER
@@ -12,7 +13,6 @@ from graphql_api.devstack.ports import LOOPBACK, is_listening
 from graphql_api.devstack.processes import python_module
 from graphql_api.devstack.simulator.login_image import LOGIN_IMAGE
 from graphql_api.devstack.site import Site
-from graphql_api.devstack.state import write_private
 from graphql_api.identity.ssh.server_keys import new_key_pair
 
 _NAME = "dev-login"

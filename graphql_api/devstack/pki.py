@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from graphql_api.base.clock import utc_now
+from graphql_api.base.files import write_private
 from graphql_api.devstack.ports import LOOPBACK
-from graphql_api.devstack.state import write_private
 
 LIFETIME = timedelta(days=3650)
 

@@ -9,8 +9,8 @@ import random
 import socket
 from pathlib import Path
 
+from graphql_api.base.files import write_private
 from graphql_api.devstack.errors import StackError
-from graphql_api.devstack.state import write_private
 
 LOOPBACK = "127.0.0.1"
 

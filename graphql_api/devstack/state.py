@@ -5,11 +5,11 @@ import json
 import os
 import secrets
 import shlex
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from graphql_api.base.files import write_private
 from graphql_api.devstack.errors import StackError
 
 
@@ -69,10 +69,3 @@ class StateFolder:
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             # It holds passwords, and is often made inside someone's repository.
             (self.path / ".gitignore").write_text("*\n")
-
-
-def write_private(path: Path, text: str) -> None:
-    """Replace a file in one step, with one that only its owner can read."""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as draft:
-        draft.write(text)
-    Path(draft.name).replace(path)
