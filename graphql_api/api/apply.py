@@ -27,8 +27,8 @@ class ApplyResult:
 class Query:
     @root(Access.ADMIN_READ)
     async def export(self, info: Info) -> str:
-        """The namespaces, quota tree, definitions, users and groups, with members and grants, as
-        YAML that `apply` restores. Secrets are left out.
+        """The namespaces, quota tree, definitions, users, groups with members and grants, and
+        sync sets, as YAML that `apply` restores. Secrets are left out.
         """
         return await info.context.services.manifests.exporter.export()
 

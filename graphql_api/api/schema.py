@@ -20,6 +20,7 @@ from graphql_api.api import (
     launch,
     quota_edits,
     ssh_keys,
+    sync_sets,
     tokens,
     uai_classes,
     uai_volumes,
@@ -46,6 +47,7 @@ _PRIMEHUB = (instance_types, images, datasets, secrets, groups, users, system, j
 _OWN = (
     launch,
     workloads,
+    sync_sets,
     capacity,
     quota_edits,
     devices,

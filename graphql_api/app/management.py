@@ -34,6 +34,7 @@ from graphql_api.identity.ssh.user_keys import DeleteSshKeys, SshKeys
 from graphql_api.identity.sync import DirectorySync
 from graphql_api.identity.system import UpdateRealm
 from graphql_api.identity.user_steps import USER_STEPS
+from graphql_api.pipelines.generation_store import ForgetGenerations
 from graphql_api.pipelines.kind import SYNC_SETS
 from graphql_api.pipelines.sync_sets import SyncSets
 from graphql_api.pipelines.vouchers import Disown, Vouch, Vouchers
@@ -51,6 +52,7 @@ STEPS: tuple[type[Step], ...] = (
     SyncCopies,
     Vouch,
     Disown,
+    ForgetGenerations,
 )
 
 
@@ -86,6 +88,7 @@ class Management:
             Store(SYNC_SETS, kube, settings.catalog_namespace),
             Vouchers(stores.database),
             self.directory,
+            self.catalog,
         )
         self.mirrors: Sequence[Mirror[Any]] = (
             *self.catalog.mirrors,

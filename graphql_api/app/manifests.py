@@ -7,10 +7,12 @@ from graphql_api.manifests.apply import Applier
 from graphql_api.manifests.cray.config import CrayConfig
 from graphql_api.manifests.export import Exporter
 from graphql_api.manifests.site import Site
+from graphql_api.pipelines.kind import SYNC_SETS
+from graphql_api.pipelines.manifests import SyncSetManifests
 
 
 class Manifests:
-    def __init__(self, management: Management, groups: Groups) -> None:
+    def __init__(self, management: Management, groups: Groups, sync_sets: SyncSetManifests) -> None:
         directory, changes, stores = management.directory, management.changes, management.stores
         site = Site(
             stores=(
@@ -29,6 +31,6 @@ class Manifests:
             changes=changes,
             kube=stores.kube,
         )
-        self.applier = Applier(site)
-        self.exporter = Exporter(site)
+        self.applier = Applier(site, {SYNC_SETS.resource: sync_sets.target})
+        self.exporter = Exporter(site, sync_sets.exported)
         self.cray = CrayConfig(site, self.applier)

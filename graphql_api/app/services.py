@@ -22,6 +22,8 @@ from graphql_api.identity.offline_tokens import OfflineTokens
 from graphql_api.identity.ssh.user_keys import SshKeys
 from graphql_api.identity.system import System
 from graphql_api.identity.users import Users
+from graphql_api.pipelines.editor import SyncSetEditor
+from graphql_api.pipelines.recurring_jobs import RecurringJobs
 from graphql_api.pipelines.sync_sets import SyncSets
 from graphql_api.pods.launcher import Launcher
 from graphql_api.pods.log_streams import LogStreams
@@ -67,6 +69,8 @@ class Services:
     notebooks: Notebooks
     workloads: Workloads
     sync_sets: SyncSets
+    sync_set_editor: SyncSetEditor
+    recurring_jobs: RecurringJobs
     uais: Uais
     brokerage: Brokerage
     mounts: Mounts

@@ -21,7 +21,6 @@ from graphql_api.backends.migrate import migrate
 from graphql_api.backends.sql import Database
 from graphql_api.base.errors import BadInput, Unavailable
 from graphql_api.catalog.secret_editor import SecretEditor
-from graphql_api.catalog.volumes import GroupBelongings
 from graphql_api.changes.audit import AuditLog
 from graphql_api.identity.api_tokens import ApiTokens
 from graphql_api.identity.authentication import Authentication
@@ -31,6 +30,11 @@ from graphql_api.identity.mail import Mail
 from graphql_api.identity.offline_tokens import OfflineTokens
 from graphql_api.identity.system import System
 from graphql_api.identity.users import Users
+from graphql_api.pipelines.belongings import BelongingsWithSyncSets
+from graphql_api.pipelines.checks import Checks
+from graphql_api.pipelines.editor import SyncSetEditor
+from graphql_api.pipelines.manifests import SyncSetManifests
+from graphql_api.pipelines.recurring_jobs import RecurringJobs
 from graphql_api.pods.log_streams import LogStreams
 from graphql_api.uai.brokerage import Brokerage
 from graphql_api.workloads.updates import Updates
@@ -119,7 +123,10 @@ def _services(
         keycloak=keycloak, directory=directory, changes=changes, clients=settings.clients
     )
     secrets = SecretEditor(catalog, changes, kube, directory)
-    belongings = GroupBelongings(catalog, directory, secrets, kube, launching.mounts.require_none)
+    sync_set_editor = SyncSetEditor(management.sync_sets, Checks(launching.launcher), changes)
+    belongings = BelongingsWithSyncSets(
+        catalog, directory, secrets, kube, launching.mounts.require_none, sync_set_editor
+    )
     groups = Groups(
         directory=directory,
         changes=changes,
@@ -156,7 +163,7 @@ def _services(
         editor=management.editor,
         uai_relations=management.uai_relations,
         secrets=secrets,
-        manifests=Manifests(management, groups),
+        manifests=Manifests(management, groups, SyncSetManifests(sync_set_editor)),
         trees=trees,
         tree_editor=management.tree_editor,
         outlook=launching.outlook,
@@ -165,6 +172,8 @@ def _services(
         notebooks=launching.notebooks,
         workloads=launching.workloads,
         sync_sets=management.sync_sets,
+        sync_set_editor=sync_set_editor,
+        recurring_jobs=RecurringJobs(management.sync_sets, sync_set_editor, launching.launcher),
         uais=uais.service,
         brokerage=Brokerage(
             database=database,

@@ -52,12 +52,12 @@ class Editor:
         kind = store.kind
         blank = blank_manifest(store, DEFINITION_NAME.check("name", name))
         manifest = kind.with_fields(blank, fields)
-        companions = kind.companions(_decode_fields(kind, manifest), fields)
+        companions = kind.companions(decode_fields(kind, manifest), fields)
         await self._directory.freshness.require()
 
         async def plan() -> Plan:
             if await store.read_now(name):
-                raise _name_taken(store, name)
+                raise name_taken(store, name)
             related = await self._plan_related(store, manifest)
             wanted = edit.wanted(store.roles(name), self._directory)
             new_companions = await creations(self._kube, store, name, companions, adopt=False)
@@ -94,7 +94,7 @@ class Editor:
             manifest = kind.with_fields(old.manifest, fields)
             # Access to a malformed object can still be changed.
             if fields:
-                _decode_fields(kind, manifest, old.value)
+                decode_fields(kind, manifest, old.value)
             related = await self._plan_related(store, manifest) if fields else ()
             wanted = edit.wanted(store.roles(name), self._directory)
             holders = await self._holders(store, name) if wanted else {}
@@ -169,7 +169,7 @@ class Editor:
             await self._changes.run(Change(actor, action, (store.subject(name), *related)), planner)
         except Rejected as refusal:
             if action == "create" and refusal.status == 409:
-                raise _name_taken(store, name) from refusal
+                raise name_taken(store, name) from refusal
             raise
 
     async def _holders(self, store: Store[Any], name: str) -> Holders:
@@ -183,7 +183,7 @@ def blank_manifest(store: Store[Any], name: str) -> Document:
     return {**store.kind.resource.header, "metadata": metadata, "spec": {}}
 
 
-def _decode_fields(kind: Kind[T], manifest: Document, old: T | None = None) -> T:
+def decode_fields(kind: Kind[T], manifest: Document, old: T | None = None) -> T:
     try:
         value = kind.decode(Reader(manifest))
         if old is not None:
@@ -222,5 +222,5 @@ def _split(kind: Kind[Any], document: Document) -> tuple[Document, Document]:
     return with_value(document, ("spec",), None), {"spec": document["spec"]}
 
 
-def _name_taken(store: Store[Any], name: str) -> Conflict:
+def name_taken(store: Store[Any], name: str) -> Conflict:
     return Conflict(f'name: the {store.kind.noun} "{name}" already exists', over="definition")

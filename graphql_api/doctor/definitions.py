@@ -12,7 +12,8 @@ from graphql_api.doctor.finding import Finding
 
 async def definitions(site: Management) -> AsyncIterator[Finding]:
     keeper = site.role_keeper
-    for store in (*site.catalog.stores, *site.inventory.stores, site.trees.store):
+    others = (site.trees.store, site.sync_sets.store)
+    for store in (*site.catalog.stores, *site.inventory.stores, *others):
         noun = store.kind.noun
         for each in store.all():
             if each.problem:

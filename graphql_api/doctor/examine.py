@@ -15,6 +15,7 @@ from graphql_api.doctor import realm, records, rights
 from graphql_api.doctor.definitions import definitions
 from graphql_api.doctor.finding import Finding
 from graphql_api.doctor.guard import of_guard
+from graphql_api.doctor.sync_sets import sync_sets
 
 _LOAD_SECONDS = 120
 
@@ -51,7 +52,7 @@ async def _findings(
         if not await _loads(site):
             yield Finding("The stores could not be compared.", "Mend what is listed above first.")
             return
-        checks = (realm.settings_of_realm, realm.groups, definitions)
+        checks = (realm.settings_of_realm, realm.groups, definitions, sync_sets)
         abandoned = partial(records.abandoned_changes, restored=restored)
         for each in (*checks, records.changes, abandoned, records.pods, records.people):
             async for finding in _guarded(each(site), "Mend that, and run this again."):

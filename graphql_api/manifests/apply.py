@@ -2,11 +2,11 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from graphql_api.backends.resources import NAMESPACES
+from graphql_api.backends.resources import NAMESPACES, Resource
 from graphql_api.base.errors import BadInput, MoorageError
 from graphql_api.base.names import shortened
 from graphql_api.definitions.reader import Malformed, Reader
@@ -27,6 +27,8 @@ from graphql_api.manifests.target import OWN_VERSION, Batch, Outcome, Preconditi
 from graphql_api.manifests.text import WrittenMapping, line_of, parse_manifests
 from graphql_api.manifests.users import USER, UserTarget
 
+MakeTarget = Callable[[Site, Reader], Target]
+
 _TOP_KEYS = ("apiVersion", "kind", "metadata", "spec", "status")
 
 
@@ -44,10 +46,11 @@ class ApplyResult:
 
 
 class Applier:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, last: Mapping[Resource, MakeTarget] | None = None) -> None:
+        """`last` are kinds of the packages above this one, which may refer to all others."""
         self._site = site
         # Each kind's version and target, with what is referred to before what refers to it.
-        self._kinds: dict[str, tuple[str, Callable[[Site, Reader], Target]]] = {
+        self._kinds: dict[str, tuple[str, MakeTarget]] = {
             NAMESPACES.kind: (NAMESPACES.api_version, NamespaceTarget)
         }
         special = {
@@ -61,6 +64,7 @@ class Applier:
             target = special.get(store, DefinitionTarget)
             self._kinds[resource.kind] = (resource.api_version, partial(target, store))
         self._kinds |= {USER: (OWN_VERSION, UserTarget), GROUP: (OWN_VERSION, GroupTarget)}
+        self._kinds |= {kind.kind: (kind.api_version, make) for kind, make in (last or {}).items()}
 
     async def apply(self, caller: Caller, text: str, *, dry_run: bool) -> ApplyResult:
         targets = await asyncio.to_thread(self.read, text)
@@ -79,6 +83,8 @@ class Applier:
         for target in in_order:
             with _located(target.title, target.given.value):
                 outcomes[target] = await target.rehearse(batch)
+            if outcomes[target] is not Outcome.UNCHANGED:
+                batch.changing.add(target.kind)
         for target in in_order:
             with _located(target.title, target.given.value):
                 await target.rehearse_together(batch)

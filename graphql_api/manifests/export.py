@@ -1,7 +1,7 @@
 """Writes the site as a text that `apply` takes, with what is referred to first."""
 
 import asyncio
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,8 +54,10 @@ class Exported:
 
 
 class Exporter:
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, last: Callable[[], Awaitable[list[Exported]]]) -> None:
+        """`last` gives the objects of the packages above this one."""
         self._site = site
+        self._last = last
 
     async def export(self) -> str:
         site = self._site
@@ -65,8 +67,9 @@ class Exporter:
         for store in site.stores:
             await store.mirror.freshness.require()
         namespaces, _version = await site.kube.list(NAMESPACES)
+        last = await self._last()
         # With no wait in between, so that the parts agree with each other.
-        objects = [*self._namespaces(namespaces), *self._definitions(), *self._people()]
+        objects = [*self._namespaces(namespaces), *self._definitions(), *self._people(), *last]
         return await asyncio.to_thread(as_yaml, objects)
 
     def _namespaces(self, stored: list[Document]) -> Iterator[Exported]:

@@ -69,6 +69,7 @@ class GroupTarget(Target):
         draft = self._draft(batch)
         await self._plan(draft, batch)
         self._subjects = draft.subjects
+        batch.of_kind(GROUP)[self.name] = draft
         return draft.outcome
 
     async def write(self, batch: Batch) -> Outcome:

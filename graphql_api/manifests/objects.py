@@ -34,11 +34,13 @@ BOOKKEEPING = (
 
 
 @dataclass(frozen=True)
-class _Draft:
+class Draft:
     """An object as it is stored, and as it would be."""
 
     old: Document | None
     new: Document
+    # It is to be written even if it does not differ.
+    is_due: bool = False
 
     @property
     def patch(self) -> Document:
@@ -46,7 +48,7 @@ class _Draft:
 
     @property
     def outcome(self) -> Outcome:
-        return Outcome.of(exists=self.old is not None, differs=bool(self.patch))
+        return Outcome.of(exists=self.old is not None, differs=self.is_due or bool(self.patch))
 
 
 class _ObjectTarget(Target):
@@ -56,10 +58,10 @@ class _ObjectTarget(Target):
         self._resource = resource
 
     @abstractmethod
-    async def _draft(self) -> _Draft: ...
+    async def _draft(self) -> Draft: ...
 
     @abstractmethod
-    async def _plan(self, draft: _Draft, batch: Batch) -> Plan: ...
+    async def _plan(self, draft: Draft, batch: Batch) -> Plan: ...
 
     async def rehearse(self, batch: Batch) -> Outcome:
         draft = await self._draft()
@@ -96,7 +98,7 @@ class _ObjectTarget(Target):
     async def _subjects(self) -> tuple[str, ...]:
         return (f"{self.kind}/{self.name}",)
 
-    async def _review(self, draft: _Draft, batch: Batch) -> None:
+    async def _review(self, draft: Draft, batch: Batch) -> None:
         for label in self.metadata.at("labels").entries(LABEL_KEY).values():
             label.name(LABEL_VALUE)
 
@@ -116,11 +118,11 @@ class NamespaceTarget(_ObjectTarget):
         super().__init__(site, given, NAMESPACES, site.namespaces.check(name.where, name.text()))
         self.spec({"finalizers": Leaf.ANY})
 
-    async def _draft(self) -> _Draft:
+    async def _draft(self) -> Draft:
         old = await self._site.kube.get(NAMESPACES, None, self.name)
-        return _Draft(old, self._with_metadata(old or namespace_manifest(self.name)))
+        return Draft(old, self._with_metadata(old or namespace_manifest(self.name)))
 
-    async def _plan(self, draft: _Draft, batch: Batch) -> Plan:
+    async def _plan(self, draft: Draft, batch: Batch) -> Plan:
         if draft.old is None:
             return Plan(commit=CreateObject(NAMESPACES, draft.new))
         return Plan(commit=PatchObject(NAMESPACES, None, self.name, draft.patch))
@@ -155,7 +157,7 @@ class DefinitionTarget(_ObjectTarget):
         related = self._site.editor.relations.subjects(self._store, self._rehearsed)
         return (*await super()._subjects(), *related)
 
-    async def _draft(self) -> _Draft:
+    async def _draft(self) -> Draft:
         store, kind = self._store, self._store.kind
         old = await store.read_now(self.name)
         if kind.is_singleton and old is None and (others := store.all()):
@@ -169,9 +171,9 @@ class DefinitionTarget(_ObjectTarget):
         value = kind.decode(Reader(new))
         if old and old.value:
             kind.check_update(old.value, value)
-        return _Draft(old.manifest if old else None, new)
+        return Draft(old.manifest if old else None, new)
 
-    async def _review(self, draft: _Draft, batch: Batch) -> None:
+    async def _review(self, draft: Draft, batch: Batch) -> None:
         await super()._review(draft, batch)
         store, kind = self._store, self._store.kind
         value = batch.of_kind(self.kind)[self.name] = kind.decode(Reader(draft.new))
@@ -184,7 +186,7 @@ class DefinitionTarget(_ObjectTarget):
                 what = f'{needed.resource.kind} "{needed.name}"'
                 self.warnings.append(f"the {what} does not exist in namespace {store.namespace}")
 
-    async def _plan(self, draft: _Draft, batch: Batch) -> Plan:
+    async def _plan(self, draft: Draft, batch: Batch) -> Plan:
         old = self._store.kind.read(draft.old) if draft.old else None
         return await self._site.editor.plan_put(
             self._store, old, draft.new, self._fields, batch.coming
@@ -222,18 +224,18 @@ class TreeTarget(DefinitionTarget):
         followers = self._site.tree_editor.followers(self._moves(await self._draft()))
         return (*await super()._subjects(), *followers)
 
-    async def _plan(self, draft: _Draft, batch: Batch) -> Plan:
+    async def _plan(self, draft: Draft, batch: Batch) -> Plan:
         following = self._site.tree_editor.following(self._moves(draft))
         return replace(await super()._plan(draft, batch), finish=tuple(following))
 
-    def _moves(self, draft: _Draft) -> dict[str, str]:
+    def _moves(self, draft: Draft) -> dict[str, str]:
         return moved_leaves(self._site.trees.current, self._store.kind.decode(Reader(draft.new)))
 
 
 class DefaultableTarget(DefinitionTarget):
     """Each default would clear the one before, so a text can have only one of a kind."""
 
-    async def _review(self, draft: _Draft, batch: Batch) -> None:
+    async def _review(self, draft: Draft, batch: Batch) -> None:
         await super()._review(draft, batch)
         kind = self._store.kind
         given = self.given.at("spec", kind.default_key or "")
@@ -250,7 +252,7 @@ class DatasetTarget(DefinitionTarget):
         super().__init__(store, site, given)
         self._shape[VOLUME_SIZE] = Leaf.ANY
 
-    async def _review(self, draft: _Draft, batch: Batch) -> None:
+    async def _review(self, draft: Draft, batch: Batch) -> None:
         await super()._review(draft, batch)
         given = self.spec(self._shape, dig(draft.old, "spec")).at(VOLUME_SIZE)
         # A stored object that has the key anyway can be applied as it is.

@@ -58,6 +58,8 @@ class Batch:
     emails: set[str] = field(default_factory=set)
     # By kind, the object that the text makes the default.
     defaults: dict[str, str] = field(default_factory=dict)
+    # The kinds of the objects that differ from what is stored.
+    changing: set[str] = field(default_factory=set)
 
     def of_kind(self, kind: str) -> dict[str, Any]:
         return self.promised.setdefault(kind, {})

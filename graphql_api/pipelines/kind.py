@@ -4,10 +4,11 @@ import json
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
+from graphql_api.base.documents import Document, merged
 from graphql_api.base.errors import BadInput, LimitExceeded
 from graphql_api.base.names import DNS_LABEL, DNS_NAME, VARIABLE, NameRule, shortened
 from graphql_api.base.quantities import MIB
-from graphql_api.definitions.kind import Kind
+from graphql_api.definitions.kind import Fields, Kind
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import Leaf, Shape, texts
 from graphql_api.devices.classes import moorage_resource
@@ -230,6 +231,18 @@ def _check_recurring_job(sync_set: SyncSet, spec: Reader) -> None:
         raise spec.at("stages").error(f"must be one stage with one role {why}")
 
 
+def _encode(fields: Fields, manifest: Document) -> Fields:
+    """Mappings merge, so that `paused` can be set by itself. Nulls in lists are not stored."""
+    stored = manifest["spec"]
+    return {key: _without_nulls(merged(stored.get(key), value)) for key, value in fields.items()}
+
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
+    return [*map(_without_nulls, value)] if isinstance(value, list) else value
+
+
 SYNC_SETS = Kind(
     resource=moorage_resource("SyncSet", "syncsets"),
     noun="sync set",
@@ -237,5 +250,6 @@ SYNC_SETS = Kind(
     spec=_SPEC,
     paths={key: ("spec", key) for key in _SPEC},
     decode=_decode,
+    encode=_encode,
     warnings=lambda value: list(oddities(value)),
 )

@@ -24,13 +24,10 @@ def check_order(stages: Sequence[Stage], listed: Reader) -> None:
 
 
 def oddities(sync_set: SyncSet) -> Iterator[str]:
-    read = {name for stage in sync_set.stages for name in stage.reads}
-    written = {name for stage in sync_set.stages for name in stage.writes}
+    used = {name for stage in sync_set.stages for name in stage.reads + stage.writes}
     for pond in sync_set.ponds:
-        if pond.name not in read | written:
+        if pond.name not in used:
             yield f'no stage reads or writes the pond "{pond.name}"'
-        elif pond.name not in written and not pond.dataset:
-            yield f'the pond "{pond.name}" has no dataset and no stage writes it, so it is empty'
 
 
 def _earlier(stages: Sequence[Stage], written: Mapping[str, Reader]) -> dict[str, set[str]]:

@@ -1,6 +1,7 @@
 """What a stage asks of the launcher."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from graphql_api.pipelines.model import Role, Stage, SyncSet
 from graphql_api.pods.request import LaunchRequest
@@ -18,6 +19,12 @@ def requests_of(name: str, sync_set: SyncSet, stage: Stage) -> dict[str, LaunchR
 def scheduled_by(labels: Iterable[str]) -> str | None:
     marks = (label for label in labels if label.startswith(SCHEDULED_BY))
     return next((mark.removeprefix(SCHEDULED_BY) for mark in marks), None)
+
+
+def unscheduled(request: LaunchRequest) -> LaunchRequest:
+    """The same job, started by hand."""
+    labels = (label for label in request.labels if not label.startswith(SCHEDULED_BY))
+    return replace(request, labels=tuple(labels))
 
 
 def _request(name: str, sync_set: SyncSet, stage: Stage, role: Role) -> LaunchRequest:

@@ -1,18 +1,22 @@
 """The sync sets as they are stored: who may see each, and whether it may run."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from graphql_api.base.clock import utc_now
 from graphql_api.base.documents import dig
 from graphql_api.base.errors import Conflict, Forbidden, NotFound
-from graphql_api.base.names import DNS_NAME
+from graphql_api.catalog.catalog import Catalog
 from graphql_api.definitions.kind import Definition
 from graphql_api.definitions.store import Store
 from graphql_api.identity.caller import Caller, Credential, Scope
 from graphql_api.identity.directory import Directory
-from graphql_api.identity.model import Group
+from graphql_api.identity.model import Group, User
+from graphql_api.identity.system import site_timezone
+from graphql_api.pipelines import slices
 from graphql_api.pipelines.model import SyncSet
+from graphql_api.pipelines.recurrence import cron_problem
 from graphql_api.pipelines.vouchers import Voucher, Vouchers
 
 SAVE_AGAIN = "A member of its group can save it again, and so become its owner."
@@ -72,35 +76,52 @@ class Entry:
         value = replace(self.value, group=by.group_id)
         return Vouched(self.name, by.uid, value, by.owner_id, by.group_id, by.token_id, by.saved_at)
 
+    @property
+    def created_at(self) -> datetime:
+        return datetime.fromisoformat(self.definition.manifest["metadata"]["creationTimestamp"])
+
+    @property
+    def saved_at(self) -> datetime:
+        return self.voucher.saved_at if self.voucher else self.created_at
+
+    @property
+    def is_recurring_job(self) -> bool:
+        return self.value is not None and self.value.recurrence is not None
+
+    def has_member(self, caller: Caller) -> bool:
+        return self.group is not None and caller.is_member(self.group.id)
+
     def is_visible_to(self, caller: Caller) -> bool:
         """As with workloads, a token that may only launch sees just its owner's."""
-        if self.group is None or not caller.is_member(self.group.id):
+        if not self.has_member(caller):
             return caller.sees_all
         is_own = self.voucher is not None and self.voucher.owner_id == caller.user.id
         return is_own or caller.has_scope(Scope.READ)
 
 
 class SyncSets:
-    def __init__(self, store: Store[SyncSet], vouchers: Vouchers, directory: Directory) -> None:
+    def __init__(
+        self, store: Store[SyncSet], vouchers: Vouchers, directory: Directory, catalog: Catalog
+    ) -> None:
         self.store = store
         self.vouchers = vouchers
         self._directory = directory
+        self._catalog = catalog
 
     async def get(self, name: str) -> Entry | None:
         await self.store.mirror.freshness.require_loaded()
         found = self.store.get(name)
-        return self.entry(found, await self.vouchers.get(name)) if found else None
+        return self._entry(found, await self.vouchers.get(name)) if found else None
 
     async def read_now(self, name: str) -> Entry | None:
-        if DNS_NAME.allows(name):
-            await self.store.read_now(name)
+        await self.store.read_now(name)
         return await self.get(name)
 
     async def all(self) -> list[Entry]:
         await self.store.mirror.freshness.require_loaded()
         stored = self.store.all()
         vouchers = await self.vouchers.all() if stored else {}
-        return [self.entry(each, vouchers.get(each.name)) for each in stored]
+        return [self._entry(each, vouchers.get(each.name)) for each in stored]
 
     async def visible(self, caller: Caller, name: str) -> Entry | None:
         entry = await self.get(name)
@@ -109,12 +130,15 @@ class SyncSets:
     async def all_visible(self, caller: Caller) -> list[Entry]:
         return [entry for entry in await self.all() if entry.is_visible_to(caller)]
 
+    async def of_group(self, group: Group) -> list[Entry]:
+        return [entry for entry in await self.all() if entry.group and entry.group.id == group.id]
+
     async def for_member(self, caller: Caller, name: str) -> Entry:
         """Administrators too must be members, since its work is charged to the group."""
         entry = await self.visible(caller, name)
         if entry is None:
             raise NotFound(self.store.kind.noun, name)
-        if not (entry.group and caller.is_member(entry.group.id)):
+        if not entry.has_member(caller):
             raise Forbidden(f'You are not a member of the group of the sync set "{name}".')
         return entry
 
@@ -143,7 +167,39 @@ class SyncSets:
         scopes = frozenset((Scope.READ, Scope.LAUNCH))
         return Caller(user, Credential(owner_id, scopes, frozenset([group_id])), self._directory)
 
-    def entry(self, definition: Definition[SyncSet], voucher: Voucher | None) -> Entry:
+    def owner_of(self, entry: Entry) -> User | None:
+        return self._directory.users.get(entry.voucher.owner_id) if entry.voucher else None
+
+    def hindrance(self, entry: Entry) -> str | None:
+        """Why it would not run now, as far as memory tells. A launch checks more."""
+        if not (vouched := entry.vouched):
+            return entry.problem
+        if entry.group is None:
+            return "Its group has been deleted."
+        try:
+            self.caller_for(vouched.owner_id, vouched.group_id)
+        except Forbidden as error:
+            return str(error)
+        recurrence = vouched.value.recurrence
+        wrong_cron = cron_problem(recurrence) if recurrence else None
+        return wrong_cron or next(self._lost_grants(entry.group, vouched.value), None)
+
+    def next_run(self, entry: Entry) -> datetime | None:
+        schedule = entry.value.schedule if entry.value else None
+        if schedule is None or schedule.is_paused or self.hindrance(entry):
+            return None
+        return slices.next_tick(schedule, site_timezone(self._directory), utc_now())
+
+    def _lost_grants(self, group: Group, sync_set: SyncSet) -> Iterator[str]:
+        for role in (role for stage in sync_set.stages for role in stage.roles):
+            for store, name in (
+                (self._catalog.instance_types, role.instance_type),
+                (self._catalog.images, role.image),
+            ):
+                if not (store.get(name) and self._directory.holds(group, store.roles(name).read)):
+                    yield f'Its group is not granted the {store.kind.noun} "{name}".'
+
+    def _entry(self, definition: Definition[SyncSet], voucher: Voucher | None) -> Entry:
         named = dig(definition.manifest, "spec", "group")
         group = self._directory.find_group(named) if isinstance(named, str) else None
         if voucher and definition.value and voucher.digest == definition.value.digest:

@@ -72,8 +72,6 @@ class Vouch(Step):
 
 @dataclass(frozen=True)
 class Disown(Step):
-    """Its generations and their ponds are removed once its voucher is gone."""
-
     uid: str
 
     async def apply(self, context: StepContext) -> None:

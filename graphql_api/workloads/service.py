@@ -62,8 +62,8 @@ class Workloads:
     async def all(self, caller: Caller, wanted: Filter) -> list[Workload]:
         return await self._read(_visible(caller, wanted), None, _MOST_AT_ONCE)
 
-    async def headings(self, caller: Caller, wanted: Filter) -> list[Heading]:
-        return await self._stored.headings(_visible(caller, wanted), _MOST_AT_ONCE)
+    async def headings(self, caller: Caller, wanted: Filter, prefix: str) -> list[Heading]:
+        return await self._stored.headings(_visible(caller, wanted), _MOST_AT_ONCE, prefix)
 
     async def page(self, caller: Caller, wanted: Filter, *, first: int, before: int | None) -> Page:
         check_page_size(first)

@@ -70,6 +70,8 @@ class Heading(NamedTuple):
     group_id: str
     phase: str
     created_at: datetime
+    # One of its labels that have the prefix that was asked for.
+    label: str | None
 
 
 class Written(NamedTuple):
@@ -105,11 +107,13 @@ class WorkloadStore:
         rows = await self._database.rows(query.order_by(workloads.c.serial.desc()).limit(limit))
         return list(map(tables.decode, rows))
 
-    async def headings(self, wanted: Filter, limit: int) -> list[Heading]:
+    async def headings(self, wanted: Filter, limit: int, prefix: str = "") -> list[Heading]:
         """Newest first."""
-        query = sa.select(*(workloads.c[name] for name in Heading._fields)).where(
-            *_conditions(wanted)
+        label = sa.select(sa.func.min(labels.c.label)).where(
+            labels.c.workload_id == workloads.c.id, labels.c.label.startswith(prefix)
         )
+        columns = (workloads.c[name] for name in Heading._fields[:-1])
+        query = sa.select(*columns, label.scalar_subquery()).where(*_conditions(wanted))
         rows = await self._database.rows(query.order_by(workloads.c.serial.desc()).limit(limit))
         return [Heading(*row.values()) for row in rows]
 

@@ -88,6 +88,19 @@ class Api(Client):
             seconds=seconds,
         )
 
+    async def sync_set(self, name, fields="problem"):
+        query = f"query($name: String!) {{ syncSet(name: $name) {{ {fields} }} }}"
+        return await self.field(query, name=name)
+
+    async def update_sync_set(self, name, fields="problem", /, digest=None, **data):
+        query = f"""mutation($name: String!, $data: SyncSetUpdateInput!, $digest: String) {{
+          updateSyncSet(name: $name, data: $data, digest: $digest) {{ {fields} }} }}"""
+        return await self.field(query, name=name, data=data, digest=digest)
+
+    async def delete_sync_set(self, name):
+        query = "mutation($name: String!) { deleteSyncSet(name: $name) { name } }"
+        return await self.field(query, name=name)
+
     async def tree(self, fields="min max effectiveMin used pending"):
         tree = await self.field(f"{{ quotaTree {{ nodes {{ id {fields} }} }} }}")
         return {node["id"]: node for node in tree["nodes"]} if tree else {}

@@ -211,7 +211,9 @@ class World:
         )
 
     async def clear(self):
-        """Leave no workload, pod, node, device, class, login template or tree for the next test."""
+        """Leave no sync set, workload, pod, node, device, class, login template or tree behind."""
+        listed = await self.admin.field("{ syncSets { name } }")
+        await asyncio.gather(*(self.admin.delete_sync_set(each["name"]) for each in listed))
         await asyncio.gather(
             *map(self.admin.cancel, await self.admin.workloads(phase_in=UNFINISHED))
         )

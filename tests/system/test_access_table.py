@@ -16,6 +16,7 @@ from graphql_api.base.names import new_id
 from graphql_api.identity.ssh.server_keys import new_key_pair
 from tests.support.api import connect, disconnect, refused
 from tests.support.streams import by_events
+from tests.support.sync_sets import create_set, recurring_job, stage
 from tests.support.waiting import until
 from tests.support.world import unique
 
@@ -116,13 +117,16 @@ QUERIES = [
     Row("phJob(where: {id: $job})", ID, INSIDERS),
     Row("phJobs(where: {groupId_in: [$group]})", ID, INSIDERS, STRANGERS),
     Row("phJobsConnection(where: {groupId_in: [$group]})", PAGE, INSIDERS, STRANGERS),
-    Row("phSchedule(where: {id: $new_name})", ID, unaware=USERS),
-    Row("phSchedules(where: {groupId_in: [$group]})", ID, unaware=USERS),
-    Row("phSchedulesConnection(where: {groupId_in: [$group]})", PAGE, unaware=USERS),
+    Row("phSchedule(where: {id: $schedule})", ID, INSIDERS),
+    Row("phSchedules(where: {groupId_in: [$group]})", ID, INSIDERS, STRANGERS),
+    Row("phSchedulesConnection(where: {groupId_in: [$group]})", PAGE, INSIDERS, STRANGERS),
+    Row("syncSet(name: $sync_set)", NAME, USERS - OUTSIDER, OUTSIDER),
+    Row("syncSets(group: $group)", NAME, USERS - OUTSIDER, OUTSIDER),
 ]
 SUBSCRIPTIONS = [Row("workload(id: $job)", "{ phase }", USERS - OUTSIDER, OUTSIDER)]
 
 RENAME = 'data: {displayName: "Renamed"}'
+STAGES = f'stages: [{{name: "only", roles: [{{{WORK}}}]}}]'
 SIZE = "cpuLimit: 1, memoryLimit: 1"
 GROUP_IMAGE = 'name: $new_name, url: "example.com/lab:1", groupName: $group_name'
 SCRATCH = 'mountPath: "/scratch", source: {emptyDir: {}}'
@@ -146,10 +150,13 @@ MUTATIONS = [
     Row(f"createPhJob({JOB})", ID, MEMBERS),
     Row("rerunPhJob(where: {id: $job})", ID, MEMBERS),
     Row("cancelPhJob(where: {id: $new_job})", ID, MEMBERS),
-    Row(f"createPhSchedule({JOB})", ID, PEOPLE, answer="not offered"),
-    Row(f"updatePhSchedule(where: {{id: $new_name}}, {JOB})", ID, unaware=PEOPLE),
-    Row("runPhSchedule(where: {id: $new_name})", "{ job { id } }", unaware=PEOPLE),
-    Row("deletePhSchedule(where: {id: $new_name})", ID, unaware=PEOPLE),
+    Row(f"createPhSchedule({JOB})", ID, MEMBERS),
+    Row(f"updatePhSchedule(where: {{id: $schedule}}, {JOB})", ID, MEMBERS),
+    Row("runPhSchedule(where: {id: $schedule})", "{ job { id } }", MEMBERS),
+    Row("deletePhSchedule(where: {id: $new_schedule})", ID, MEMBERS),
+    Row(f"createSyncSet(data: {{name: $new_name, group: $group, {STAGES}}})", NAME, MEMBERS),
+    Row(f"updateSyncSet(name: $sync_set, {RENAME})", NAME, MEMBERS, OUTSIDER),
+    Row("deleteSyncSet(name: $new_sync_set)", NAME, MEMBERS | ADMINS, OUTSIDER),
     Row("apply(text: $new_manifest)", "{ objects { name } }", ADMINS),
     Row("createApiToken(data: {name: $new_name, scopes: [READ]})", "{ token }", PEOPLE),
     Row("deleteApiToken(id: $new_token)", ID, MEMBER | ADMINS, LEAD | OUTSIDER),
@@ -204,7 +211,7 @@ MUTATIONS = [
 
 # Each is a value that only some callers may read. `hidden` marks it wherever it is stored.
 OF_THE_GROUP = {"dataset-variable", "tracking-variable", "artifact-variable"}
-OF_ITS_WORK = {"command", "log"}
+OF_ITS_WORK = {"command", "log", "stage-variable", "recurring-command"}
 
 
 def hidden(what):
@@ -263,6 +270,8 @@ class Site:
             volumes=[volume], groups=connect(team), default=True, publicIp=True
         )
         self.objects["uai"] = await self.new_uai()
+        self.objects["sync_set"] = await self.new_sync_set()
+        self.objects["schedule"] = await self.new_schedule()
         await asyncio.gather(self.new_bot(), self.new_group_secret())
         self.objects["public_key"] = await self.new_public_key()
         await team.api.add_ssh_key(self.objects["public_key"])
@@ -304,6 +313,14 @@ class Site:
         label = unique("label")
         await self.new_job(labels=[label])
         return label
+
+    async def new_sync_set(self):
+        env = [{"name": "KEY", "value": hidden("stage-variable")}]
+        return (await create_set(self.team, stage(self.team, "only", env=env)))["name"]
+
+    async def new_schedule(self):
+        job = recurring_job(self.team, command=f"echo {hidden('recurring-command')}")
+        return (await self.team.api.create("PhSchedule", **job))["id"]
 
     async def new_manifest(self):
         header = {"apiVersion": "primehub.io/v1alpha1", "kind": "Image"}

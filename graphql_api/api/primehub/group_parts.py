@@ -80,9 +80,9 @@ class MLflowSetting:
 
 @strawberry.type(description="What deleting a group takes with it.")
 class GroupResourcesToBeDeleted:
-    data: list[str] = about("Its volume and its secrets, in words.")
+    data: list[str] = about("Its volume, its secrets and its sync sets, in words.")
     jobs: int | None = about("Its jobs. Afterwards only administrators see them, as workloads.")
-    schedules: int | None = neutral("recurring jobs", 0)
+    schedules: int | None = about("Its sync sets, which include its recurring jobs.")
     apps: int | None = neutral("apps", 0)
     datasets: int | None = neutral("file store", 0)
     shared_files: int | None = neutral("file store", 0)

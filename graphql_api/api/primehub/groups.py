@@ -299,7 +299,10 @@ class Query:
         wanted = Filter(group_ids=[group.id], kind=WorkloadKind.JOB)
         jobs = await services.workloads.page(caller, wanted, first=0, before=None)
         data = services.belongings.data_deleted_with(group)
-        return GroupResourcesToBeDeleted(data=data, jobs=await jobs.count_all())
+        schedules = len(await services.sync_sets.of_group(group))
+        return GroupResourcesToBeDeleted(
+            data=data, jobs=await jobs.count_all(), schedules=schedules
+        )
 
 
 @strawberry.type

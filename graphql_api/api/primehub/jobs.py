@@ -21,14 +21,13 @@ from graphql_api.base.errors import BadInput
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.definitions.kind import Definition
+from graphql_api.pipelines.requests import SCHEDULED_BY, scheduled_by, unscheduled
 from graphql_api.pods.request import LaunchRequest
 from graphql_api.workloads.model import Phase, Workload
 from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.store import Filter
 
-NO_SCHEDULES = "recurring jobs"
-
-_ABOUT = {
+ABOUT_A_JOB = {
     "displayName": "A name for people.",
     "command": "A script for /bin/sh.",
     "groupId": "The id of the group that it is charged to.",
@@ -41,22 +40,22 @@ _ABOUT = {
 class PhJob:
     source: strawberry.Private[Workload]
     id: strawberry.ID = about("The workload's id.")
-    display_name: str | None = about(_ABOUT["displayName"])
-    command: str | None = about(_ABOUT["command"])
-    group_id: str | None = about(_ABOUT["groupId"])
+    display_name: str | None = about(ABOUT_A_JOB["displayName"])
+    command: str | None = about(ABOUT_A_JOB["command"])
+    group_id: str | None = about(ABOUT_A_JOB["groupId"])
     group_name: str | None = about("That group's name.")
-    image: str | None = about(_ABOUT["image"])
+    image: str | None = about(ABOUT_A_JOB["image"])
     user_id: str | None = about("The id of who launched it.")
     user_name: str | None = about("That user's name.")
     phase: str | None = about("Pending, Preparing, Running, Succeeded, Failed or Cancelled.")
     reason: str | None = about("PrimeHub's word for why, such as OverQuota or PodFailed.")
     message: str | None = about("Why, in Moorage's words, and what it was launched without.")
     cancel: bool | None = about("Whether it has been cancelled.")
-    active_deadline_seconds: int | None = about(_ABOUT["deadline"])
+    active_deadline_seconds: int | None = about(ABOUT_A_JOB["deadline"])
     create_time: str | None = about("When it was launched.")
     start_time: str | None = about("When it first ran.")
     finish_time: str | None = about("When it ended.")
-    schedule: str | None = neutral(NO_SCHEDULES)
+    schedule: str | None = about("The id of the recurring job whose schedule started it.")
     monitoring: JSON | None = neutral("monitoring of jobs")
     artifact: PhJobArtifact | None = about("Always empty.", default_factory=PhJobArtifact)
 
@@ -82,19 +81,16 @@ class PhJob:
             message=message_of(job, start),
             cancel=status.cancelled,
             active_deadline_seconds=job.deadline_seconds or 0,
-            create_time=_time(job.created_at),
-            start_time=_time(status.started_at),
-            finish_time=_time(status.finished_at),
+            create_time=time_text(job.created_at),
+            start_time=time_text(status.started_at),
+            finish_time=time_text(status.finished_at),
+            schedule=scheduled_by(spec.labels),
         )
 
     @computed
     def instance_type(self, info: Info) -> InstanceType | None:
         """As it is now. Once it has been deleted, a stand-in that has only its name."""
-        name = self.source.spec.name_of(INSTANCE_TYPES.noun) or ""
-        if found := info.context.services.catalog.instance_types.get(name):
-            return InstanceType.of(info, found)
-        stand_in = InstanceType.of(info, Definition(name, {}, None, "It has been deleted."))
-        return replace(stand_in, id=strawberry.ID(f"{name}-not-found"))
+        return instance_type_or_stand_in(info, self.source.spec.name_of(INSTANCE_TYPES.noun) or "")
 
     @computed
     def log_endpoint(self, info: Info) -> str | None:
@@ -110,12 +106,12 @@ class PhJobCancelResponse:
 
 @strawberry.input(description="A new job. It needs a group, an instance type and an image.")
 class PhJobCreateInput:
-    display_name: str | None = optional(_ABOUT["displayName"])
-    group_id: str | None = optional(_ABOUT["groupId"])
+    display_name: str | None = optional(ABOUT_A_JOB["displayName"])
+    group_id: str | None = optional(ABOUT_A_JOB["groupId"])
     instance_type: str | None = optional("The name of its instance type.")
-    image: str | None = optional(_ABOUT["image"])
-    command: str | None = optional(_ABOUT["command"])
-    active_deadline_seconds: int | None = optional(_ABOUT["deadline"])
+    image: str | None = optional(ABOUT_A_JOB["image"])
+    command: str | None = optional(ABOUT_A_JOB["command"])
+    active_deadline_seconds: int | None = optional(ABOUT_A_JOB["deadline"])
 
     def as_request(self) -> LaunchRequest:
         def required(field: str, value: str | None) -> str:
@@ -176,10 +172,17 @@ class _Row:
     mine: bool
     phase: str
     create_time: datetime
-    schedule: None = None
+    schedule: str | None
 
 
-def _time(moment: datetime | None) -> str | None:
+def instance_type_or_stand_in(info: Info, name: str) -> InstanceType:
+    if found := info.context.services.catalog.instance_types.get(name):
+        return InstanceType.of(info, found)
+    stand_in = InstanceType.of(info, Definition(name, {}, None, "It has been deleted."))
+    return replace(stand_in, id=strawberry.ID(f"{name}-not-found"))
+
+
+def time_text(moment: datetime | None) -> str | None:
     return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else None
 
 
@@ -198,8 +201,9 @@ async def _all(info: Info) -> list[_Row]:
             mine=each.owner_id == caller.user.id,
             phase=PHASES[Phase(each.phase)],
             create_time=each.created_at,
+            schedule=each.label,
         )
-        for each in await info.context.services.workloads.headings(caller, wanted)
+        for each in await info.context.services.workloads.headings(caller, wanted, SCHEDULED_BY)
     ]
 
 
@@ -249,7 +253,8 @@ class Mutation:
         """Launches the same again as the caller, with the definitions as they are now."""
         caller, services = info.context.caller, info.context.services
         earlier = await services.workloads.as_member(caller, where.id)
-        [job] = await services.launcher.launch(caller, LaunchRequest.decode(earlier.spec.request))
+        request = unscheduled(LaunchRequest.decode(earlier.spec.request))
+        [job] = await services.launcher.launch(caller, request)
         return await PhJob.of(info, job)
 
     @root(Access.LAUNCH)

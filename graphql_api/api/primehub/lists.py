@@ -182,8 +182,8 @@ class _Paged(FieldExtension):
     ) -> Any:
         arguments, own = self._split(kwargs)
         shown, page_info = self._page(await next_(source, info, **own), arguments)
-        assert self._listing.complete
-        return self._shaped(await self._listing.complete(info, shown), page_info)
+        complete = self._listing.complete
+        return self._shaped(await complete(info, shown) if complete else shown, page_info)
 
     def _split(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         own = {name: value for name, value in given.items() if name in self._own}
