@@ -25,6 +25,7 @@ _ZONE_LABELS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
 class TiedVolume:
     """A PersistentVolume that only some nodes can reach, and the claim that it is bound to."""
 
+    namespace: str
     claim: str
     terms: NodeTerms
 
@@ -44,8 +45,8 @@ class _Constraints(BaseModel):
 _TERMS = TypeAdapter(list[dict[str, list[_Requirement]]])
 
 
-def decode_volume(volume: Document, namespace: str) -> TiedVolume | None:
-    """None for all others than those of `namespace`, so that their changes go unnoticed."""
+def decode_volume(volume: Document) -> TiedVolume | None:
+    """None for all others, so that their changes go unnoticed."""
     labels, claim = volume["metadata"].get("labels") or {}, dig(volume, "spec", "claimRef")
     terms = dig(volume, "spec", "nodeAffinity", "required", "nodeSelectorTerms")
     zones = [
@@ -54,10 +55,9 @@ def decode_volume(volume: Document, namespace: str) -> TiedVolume | None:
         if key in labels
     ]
     terms = terms or ([{"matchExpressions": zones}] if zones else None)
-    is_ours = claim and claim.get("namespace") == namespace
-    if not (terms and is_ours) or dig(volume, "status", "phase") in ("Released", "Failed"):
+    if not (terms and claim) or dig(volume, "status", "phase") in ("Released", "Failed"):
         return None
-    return TiedVolume(claim.get("name", ""), tuple(terms))
+    return TiedVolume(claim.get("namespace", ""), claim.get("name", ""), tuple(terms))
 
 
 def check_constraints(pod_spec: Document) -> None:

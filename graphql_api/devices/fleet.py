@@ -48,6 +48,7 @@ class Fleet:
         self.heads = frozenset(self.head_of[self.head_of >= 0].tolist())
         self._tied_claims = tied_claims or {}
         self._suitable: dict[str, Mask] = {}
+        self._meeting: dict[str, Mask] = {}
         self.needs = lru_cache(_REMEMBERED)(self._needs)
         self.total = lru_cache(_REMEMBERED)(self._total)
         self.allocatable = lru_cache(_REMEMBERED)(self._allocatable)
@@ -94,6 +95,20 @@ class Fleet:
             ]
             self._suitable[key] = np.array(suits, dtype=bool)
         return self._suitable[key]
+
+    def named(self, names: Iterable[str]) -> Mask:
+        """Those of the nodes that are present."""
+        mask = np.zeros(len(self.nodes), dtype=bool)
+        mask[[self.node_numbers[name] for name in names if name in self.node_numbers]] = True
+        return mask
+
+    def meeting(self, terms: NodeTerms) -> Mask:
+        """The nodes that meet one of the terms, whether or not they take pods."""
+        if (key := json.dumps(terms)) not in self._meeting:
+            if len(self._meeting) >= _REMEMBERED:
+                self._meeting.clear()
+            self._meeting[key] = np.array([meets_any(n, terms) for n in self.nodes], dtype=bool)
+        return self._meeting[key]
 
     def _needs(self, gpus: Gpus, wanted: ResourceClass | None) -> Integers:
         """For each type: -1 if it will not do; else the bytes of a share, or 0 for a whole card."""

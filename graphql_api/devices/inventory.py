@@ -13,7 +13,7 @@ from graphql_api.backends.resources import NODES, VOLUMES
 from graphql_api.base.signals import Signal
 from graphql_api.definitions.store import Store
 from graphql_api.devices.classes import RESOURCE_CLASSES, Classes
-from graphql_api.devices.constraints import decode_volume
+from graphql_api.devices.constraints import NodeTerms, TiedVolume, decode_volume
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Device, Node
 from graphql_api.devices.nodes import decode_node
@@ -31,14 +31,17 @@ class Inventory:
     def __init__(self, kube: Kube, catalog_namespace: str, rules: Sequence[LabelRule]) -> None:
         """`rules` come before the built-in ones."""
         self.changed = Signal()
+        # By its claim's namespace and name: the nodes that can reach a volume, unless all can.
+        self.reach: dict[tuple[str, str], NodeTerms] = {}
         self.nodes = Mirror(kube, NODES, partial(decode_node, table=(*rules, *BUILT_IN_RULES)))
         self.classes = Store(RESOURCE_CLASSES, kube, None)
         self.descriptions = Store(EXTENDED_RESOURCES, kube, None)
         self._slices = Mirror(kube, SLICES, decode_slice, may_be_unserved=True)
-        self._volumes = Mirror(kube, VOLUMES, partial(decode_volume, namespace=catalog_namespace))
+        self._volumes = Mirror(kube, VOLUMES, decode_volume)
+        self._catalog_namespace = catalog_namespace
         self._fleet: Fleet | None = None
         for mirror in self.mirrors:
-            mirror.listen(self._source_changed)
+            mirror.listen(self._volume_changed if mirror is self._volumes else self._source_changed)
 
     @property
     def stores(self) -> tuple[Store[Any], ...]:
@@ -55,7 +58,7 @@ class Inventory:
             self._fleet = Fleet(
                 (joined(n, sliced.get(n.name, ()), said[n.name]) for n in self.nodes.values()),
                 Classes.of(self.classes.all()),
-                {volume.claim: volume.terms for volume in self._volumes.values() if volume},
+                {c: terms for (n, c), terms in self.reach.items() if n == self._catalog_namespace},
             )
         return self._fleet
 
@@ -99,6 +102,15 @@ class Inventory:
             if each.value:
                 by_node[each.value.node].append(each.value)
         return by_node
+
+    def _volume_changed(self, _key: object, old: TiedVolume | None, new: TiedVolume | None) -> None:
+        """Only the catalogue's are part of the fleet, which is slow to make anew."""
+        if old and self.reach.get((old.namespace, old.claim)) == old.terms:
+            del self.reach[old.namespace, old.claim]
+        if new:
+            self.reach[new.namespace, new.claim] = new.terms
+        if any(each and each.namespace == self._catalog_namespace for each in (old, new)):
+            self._source_changed()
 
     def _source_changed(self, *_change: object) -> None:
         self._fleet = None

@@ -68,12 +68,12 @@ class Attacher:
             candidates += _group_volumes(caller, setting.group)
             candidates += self._datasets(caller, setting.group, result)
         await self._claims_changed.until(
-            lambda: not any(_is_untouched(self._claim(each)) for each in candidates),
+            lambda: not any(_is_untouched(self._claim(each.attachment)) for each in candidates),
             _NEW_CLAIM.total_seconds(),
         )
         for each in candidates:
             clash = _clash(each.attachment.mount_path, result, setting)
-            if problem := clash or self._claim_problem(each, setting):
+            if problem := clash or self.claim_problem(each.attachment, setting):
                 result.warnings.append(f"{each.what} is left out: {problem}.")
             else:
                 result.attachments.append(each.attachment)
@@ -82,7 +82,7 @@ class Attacher:
 
     def _home(self, caller: Caller) -> Iterator[_Candidate]:
         if self._homes:
-            source = _claim_source(self._homes.claim_name(caller.user))
+            source = claim_source(self._homes.claim_name(caller.user))
             home = Attachment(name="home", source=source, mount_path=HOME, is_writable=True)
             yield _Candidate("The home folder, which is now only scratch space,", home)
 
@@ -112,17 +112,17 @@ class Attacher:
             )
             yield _Candidate(what, attachment, tuple(uses))
 
-    def _claim(self, candidate: _Candidate) -> Claim | None:
-        return self._catalog.claims.get(self._catalog.namespace, candidate.attachment.claim or "")
+    def _claim(self, attachment: Attachment) -> Claim | None:
+        return self._catalog.claims.get(self._catalog.namespace, attachment.claim or "")
 
-    def _claim_problem(self, candidate: _Candidate, setting: Setting) -> str | None:
-        name, claim = candidate.attachment.claim, self._claim(candidate)
+    def claim_problem(self, attachment: Attachment, setting: Setting) -> str | None:
+        name, claim = attachment.claim, self._claim(attachment)
         is_elsewhere = setting.namespace != self._catalog.namespace
         if name is None:
             return None
         if claim is None or claim.is_deleted:
             return f"its claim {name} does not exist"
-        is_home = candidate.attachment.mount_path == HOME
+        is_home = attachment.mount_path == HOME
         if not claim.serves_many_nodes and (is_elsewhere or (is_home and not setting.is_notebook)):
             return f"its claim {name} serves one node at a time, so it cannot be shared"
         if claim.volume is None and claim.is_provisioning:
@@ -171,7 +171,7 @@ def _group_volumes(caller: Caller, launch_group: Group) -> Iterator[_Candidate]:
                 name=group.name,
                 roles=(role,),
                 is_writable=True,
-                source=_claim_source(group_claim(group.name)),
+                source=claim_source(group_claim(group.name)),
                 mount_path=path,
                 links={f"{HOME}/{folder}": path} if flag(model.HOME_SYMLINK) else {},
             )
@@ -192,13 +192,13 @@ def _clash(path: str, so_far: Attached, setting: Setting) -> str | None:
     return f'"{name}" is mounted at {path}' if name else None
 
 
-def _claim_source(name: str) -> Document:
+def claim_source(name: str) -> Document:
     return {"persistentVolumeClaim": {"claimName": name}}
 
 
 def _source(dataset: Dataset) -> Document | None:
     if dataset.claim:
-        return _claim_source(dataset.claim)
+        return claim_source(dataset.claim)
     if dataset.host_path:
         return {"hostPath": {"path": dataset.host_path}}
     if dataset.nfs_server:

@@ -31,12 +31,13 @@ def term(key, operator, *values, of="matchExpressions"):
 )
 def test_the_nodes_that_reach_a_volume(labels, spec, names):
     bound = {"claimRef": {"namespace": "hub", "name": "data"}, **spec}
-    volume = decode_volume({"metadata": {"labels": labels}, "spec": bound}, "hub")
+    volume = decode_volume({"metadata": {"labels": labels}, "spec": bound})
     fleet = Fleet(NODES, tied_claims={volume.claim: volume.terms} if volume else {})
     suits = fleet.suitable(demand(claims=("data",)))
     assert [each.name for each, does in zip(NODES, suits, strict=True) if does] == names.split()
     assert fleet.suitable(demand(claims=("other",))).all()
-    assert decode_volume({"metadata": {"labels": labels}, "spec": bound}, "elsewhere") is None
+    assert volume is None or (volume.namespace, volume.claim) == ("hub", "data")
+    assert decode_volume({"metadata": {"labels": labels}, "spec": spec}) is None
 
 
 @cases(

@@ -1,0 +1,110 @@
+"""A DataPond: one pond of one generation, as a custom resource that records where its data is."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from graphql_api.backends.resources import MANAGED, Resource
+from graphql_api.base.clock import parse_time
+from graphql_api.base.documents import Document
+from graphql_api.base.errors import BadInput
+from graphql_api.base.names import DNS_NAME, as_label
+from graphql_api.base.quantities import format_quantity
+from graphql_api.definitions.reader import Reader
+from graphql_api.pipelines.model import Pond
+from graphql_api.pods import labels
+from graphql_api.workloads.spec import Party
+
+DATA_PONDS = Resource("moorage.dev/v1alpha1", "DataPond", "dataponds")
+
+SYNC_SET = "moorage.dev/sync-set"
+GENERATION = "moorage.dev/generation"
+POND = "moorage.dev/pond"
+
+
+@dataclass(frozen=True)
+class PondRun:
+    """The generation that ponds belong to."""
+
+    sync_set: str
+    generation: str
+    # Where its stages run, and so where its claims are.
+    namespace: str
+    group: Party
+
+    @property
+    def selector(self) -> str:
+        return selector_of({GENERATION: self.generation})
+
+    def name_of(self, pond: str) -> str:
+        return f"{self.generation}-{pond}"
+
+    def labels_of(self, pond: str) -> dict[str, str]:
+        return {
+            **MANAGED,
+            SYNC_SET: as_label(self.sync_set),
+            GENERATION: self.generation,
+            POND: pond,
+            labels.GROUP: labels.of_id(self.group.id),
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataPond:
+    """With a `problem`, it has only what its metadata says."""
+
+    name: str
+    pond: str
+    generation: str
+    sync_set: str
+    group_label: str
+    created_at: datetime | None
+    size: int | None = None
+    dataset: str | None = None
+    nodes: tuple[str, ...] = ()
+    # The stage that wrote it last.
+    written_by: str | None = None
+    problem: str | None = None
+
+
+def selector_of(marks: dict[str, str]) -> str:
+    """For the objects that Moorage made and gave those labels."""
+    return ",".join(f"{key}={value}" for key, value in (MANAGED | marks).items())
+
+
+def data_pond_manifest(run: PondRun, pond: Pond, namespace: str) -> Document:
+    metadata = {
+        "name": run.name_of(pond.name),
+        "namespace": namespace,
+        "labels": run.labels_of(pond.name),
+    }
+    spec = {
+        "syncSet": run.sync_set,
+        "size": format_quantity("storage", pond.size),
+        "nodes": list(pond.nodes),
+        **({"dataset": pond.dataset} if pond.dataset else {}),
+    }
+    return {**DATA_PONDS.header, "metadata": metadata, "spec": spec}
+
+
+def decode_data_pond(manifest: Document) -> DataPond:
+    metadata = manifest["metadata"]
+    marks = metadata.get("labels") or {}
+    known = {
+        "name": metadata["name"],
+        "pond": marks.get(POND, ""),
+        "generation": marks.get(GENERATION, ""),
+        "group_label": marks.get(labels.GROUP, ""),
+        "created_at": parse_time(metadata.get("creationTimestamp")),
+    }
+    try:
+        spec = Reader(manifest).at("spec")
+        return DataPond(
+            **known,
+            sync_set=spec.at("syncSet").text(),
+            size=spec.at("size").quantity("storage"),
+            dataset=spec.at("dataset").text() or None,
+            nodes=tuple(each.name(DNS_NAME) for each in spec.at("nodes").items() if each.is_set),
+            written_by=spec.at("writtenBy").text() or None,
+        )
+    except BadInput as error:
+        return DataPond(**known, sync_set=marks.get(SYNC_SET, ""), problem=str(error))
