@@ -25,6 +25,7 @@ from graphql_api.identity.users import Users
 from graphql_api.pipelines.editor import SyncSetEditor
 from graphql_api.pipelines.recurring_jobs import RecurringJobs
 from graphql_api.pipelines.sync_sets import SyncSets
+from graphql_api.pipelines.ponds import Ponds
 from graphql_api.pods.launcher import Launcher
 from graphql_api.pods.log_streams import LogStreams
 from graphql_api.pods.notebooks import Notebooks
@@ -71,6 +72,7 @@ class Services:
     sync_sets: SyncSets
     sync_set_editor: SyncSetEditor
     recurring_jobs: RecurringJobs
+    ponds: Ponds
     uais: Uais
     brokerage: Brokerage
     mounts: Mounts

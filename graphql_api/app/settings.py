@@ -65,6 +65,7 @@ class Settings(ProcessSettings):
     catalog_namespace: str = Field("hub", pattern=_NAMESPACE)
     own_namespace: str = Field("moorage-system", pattern=_NAMESPACE)
     storage_class: str | None = None
+    pond_storage_class: str | None = None
     default_dataset_gib: float = Field(10, gt=0)
     homes: bool = True
     git_sync_image: str = "registry.k8s.io/git-sync/git-sync:v4.4.0"
@@ -108,6 +109,7 @@ class Settings(ProcessSettings):
     max_requests_per_second: float = Field(200, ge=0, allow_inf_nan=False)
     max_subscriptions: int = Field(200, gt=0)
     max_waiting_per_user: int = Field(10_000, gt=0)
+    max_pond_gib_per_group: int = Field(1024, ge=0)
 
     @property
     def secrets(self) -> list[str]:

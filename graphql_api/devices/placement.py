@@ -41,12 +41,14 @@ class Placer:
         self._occupancy.follow(use)
         return self._occupancy
 
-    def spots(self, demand: Demand, use: NodeUse, avoid: Collection[str] = ()) -> Iterator[Spot]:
+    def spots(self, demand: Demand, use: NodeUse, avoid: Collection[str] = (), within: Mask | None = None) -> Iterator[Spot]:
         """Best first. Each further one does without a type that was turned down, as by a quota."""
         occupancy, fleet, gpus = self.occupancy(use), self.fleet, demand.gpus
         if self._packing.digest is not self.history.digest:
             self._packing = Packing(fleet, self.history.digest)
         roomy = fleet.suitable(demand).copy()
+        if within is not None:
+            roomy &= within
         if avoided := [fleet.node_numbers[name] for name in avoid if name in fleet.node_numbers]:
             roomy[avoided] = False
         for resource, amount in node_requests(demand).items():

@@ -1,7 +1,7 @@
 """The claims behind local ponds. Their names follow from the generation and the pond alone."""
 
 import asyncio
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import CLAIMS, NAMESPACES
@@ -10,6 +10,7 @@ from graphql_api.base.errors import BadInput, Conflict, LimitExceeded
 from graphql_api.base.names import is_numeral
 from graphql_api.base.quantities import GIB, format_quantity
 from graphql_api.catalog.claims import Storage, decode_claim
+from graphql_api.devices.constraints import meets_any
 from graphql_api.devices.inventory import Inventory
 from graphql_api.identity.namespaces import namespace_manifest
 from graphql_api.pipelines.data_pond import POND, PondRun, selector_of
@@ -70,6 +71,18 @@ class PondVolumes:
             if new:
                 await self._make(run, new)
             return names
+
+    def within_reach(
+        self, run: PondRun, claims: Iterable[str], nodes: Iterable[str]
+    ) -> tuple[str, ...]:
+        """Without the nodes that are known not to reach the volume of one of the claims."""
+        fleet, reach = self._inventory.fleet, self._inventory.reach
+        ties = [terms for name in claims if (terms := reach.get((run.namespace, name)))]
+        return tuple(
+            name
+            for name in nodes
+            if (node := fleet.node(name)) is None or all(meets_any(node, each) for each in ties)
+        )
 
     async def require_unused(self, run: PondRun) -> None:
         if users := await self._users(run, {_name(each) for each in await self._claims_of(run)}):

@@ -99,10 +99,12 @@ class Ponds:
             for pond in ponds
             if not pond.dataset
         }
-        lying = [
-            siting.Lying(pond, _nodes_of(records[pond.name]), mounts[pond.name].is_host_path)
-            for pond in ponds
-        ]
+        lying = []
+        for pond in ponds:
+            nodes, is_fixed = _nodes_of(records[pond.name]), mounts[pond.name].is_host_path
+            # Data that can be read from afar gives way to volumes that cannot.
+            nodes = nodes if is_fixed else self._volumes.within_reach(run, claims.values(), nodes)
+            lying.append(siting.Lying(pond, nodes, is_fixed))
         if claims and written.isdisjoint(claims):
             lying += siting.declared_home(sync_set, stage)  # Its node will be that of later stages.
         on_one_node = [LocalClaim(siting.described([p]), claim) for p, claim in claims.items()]

@@ -25,6 +25,8 @@ class Level(IntEnum):
     NAMESPACE = auto()
     NAMESPACE_LIMITS = auto()
     NODE = auto()
+    # The pods that use a claim which serves one node at a time, by node.
+    VOLUME = auto()
 
 
 class Scope(NamedTuple):

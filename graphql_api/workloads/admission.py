@@ -116,8 +116,8 @@ class Admission:
         if self.is_part_way:
             return 0
         pause = _IDLE_SECONDS if is_of_full_round else self._next_full_round - time.monotonic()
-        backoffs = ((end - utc_now()).total_seconds() for end in queues.backoff_ends())
-        return min([pause, *backoffs, *[_LOCKED_SECONDS] * bool(locked)])
+        alarms = ((end - utc_now()).total_seconds() for end in queues.alarms())
+        return min([pause, *alarms, *[_LOCKED_SECONDS] * bool(locked)])
 
     def _decide(self, queues: Queues, now: datetime, locked: set[str], *, is_full: bool) -> Result:
         began = time.monotonic()

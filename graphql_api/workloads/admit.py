@@ -89,6 +89,7 @@ class Round:
 
     def steps(self, must_stop: Callable[[], bool] = lambda: False) -> Steps[Result]:
         queues, tariff = self._queues, self._site.tariff
+        queues.end_waits(self._now)
         claimants = sorted(queues.holding, key=lambda line: line.first.serial)
         for each in (line.first for line in claimants):
             self._holds.set(each.id, charges_of(each, each.status.held, tariff))

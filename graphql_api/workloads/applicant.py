@@ -17,6 +17,7 @@ from graphql_api.quota.accounts import Account, Level, Scope, people_accounts, t
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.workloads.holding import Holding, Tariff
 from graphql_api.workloads.ledger import Charges
+from graphql_api.workloads.locality import Locality
 from graphql_api.workloads.model import Status, Workload
 from graphql_api.workloads.roster import Running
 from graphql_api.workloads.spec import NOBODY, WorkloadSpec, membership_role
@@ -43,6 +44,8 @@ class Applicant:
     lost_right: str | None = None
     # Why no limits can be worked out for it.
     unaccountable: str | None = None
+    # Until then it goes to no other nodes than those that it prefers.
+    patient_until: datetime | None = None
 
     @classmethod
     def of(cls, workload: Workload) -> Self:
@@ -58,7 +61,20 @@ class Applicant:
             created_at=seniority.since if seniority else workload.created_at,
             spec=workload.spec,
             status=workload.status,
+            patient_until=_patient_until(workload.spec, workload.status, workload.created_at),
         )
+
+    def submitted_at(self, moment: datetime) -> Self:
+        """For a newcomer."""
+        until = _patient_until(self.spec, self.status, moment)
+        return replace(self, patient_until=until) if until else self
+
+    def after_its_wait(self) -> Self:
+        return replace(self, patient_until=None)
+
+    @cached_property
+    def locality(self) -> Locality | None:
+        return self.spec.locality
 
     @property
     def owner_id(self) -> str:
@@ -93,8 +109,8 @@ class Applicant:
     @cached_property
     def needs(self) -> str:
         """The same for work that asks the same of quotas and nodes, whoever owns it."""
-        sets = [(p.count, p.limits, _ASKED(p.demand)) for p in self.spec.pod_sets]
-        return sys.intern(repr((sets, self.status.failed_nodes)))
+        sets = [(p.count, p.limits, _ASKED(p.demand), p.locality) for p in self.spec.pod_sets]
+        return sys.intern(repr((sets, self.status.failed_nodes, self.patient_until)))
 
     @cached_property
     def shape(self) -> Hashable:
@@ -143,6 +159,16 @@ class Applicant:
             deadline_seconds=self.deadline_seconds,
             evictable=self.spec.evictable,
         )
+
+
+def _patient_until(spec: WorkloadSpec, status: Status, submitted_at: datetime) -> datetime | None:
+    """It does not wait for nodes that have all failed it."""
+    locality = spec.locality
+    if not (locality and locality.preferred and locality.longest_wait_seconds):
+        return None
+    if set(locality.preferred.nodes).issubset(status.failed_nodes):
+        return None
+    return submitted_at + timedelta(seconds=locality.longest_wait_seconds)
 
 
 def leaf_of(

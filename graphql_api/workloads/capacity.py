@@ -1,12 +1,12 @@
 """Why no node has room for a pod, in numbers and in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from graphql_api.base.quantities import GPU_MEMORY, format_quantity
+from graphql_api.base.quantities import GPU_MEMORY, format_quantity, scaled, total
 from graphql_api.devices.classes import ResourceClass
 from graphql_api.devices.fleet import Fleet, Integers, Mask, share_wanted
 from graphql_api.devices.model import Demand, Gpus, Via
@@ -41,7 +41,7 @@ def no_sharing(share: int) -> Obstacle:
     return Obstacle(ObstacleKind.CAPACITY, ANY_NODE, message, GPU_MEMORY, share, 0, 0)
 
 
-def capacity_obstacles(pods: PodSet, occupancy: Occupancy) -> Iterator[Obstacle]:
+def capacity_obstacles(pods: PodSet, occupancy: Occupancy, within: Mask | None = None) -> Iterator[Obstacle]:
     """One for each acceptable class."""
     demand, fleet = pods.demand, occupancy.fleet
     for wanted in fleet.acceptable_classes(demand.gpus):
@@ -49,7 +49,7 @@ def capacity_obstacles(pods: PodSet, occupancy: Occupancy) -> Iterator[Obstacle]
             _Supply(name, amount, fleet.allocatable(name), occupancy.left(name))
             for name, amount in node_requests(demand).items()
         ]
-        suitable = fleet.suitable(demand)
+        suitable = fleet.suitable(demand) if within is None else fleet.suitable(demand) & within
         if demand.gpus:
             supplies.insert(0, _devices(demand.gpus, wanted, occupancy))
             suitable = suitable & (supplies[0].most > 0)
@@ -66,6 +66,21 @@ def capacity_obstacles(pods: PodSet, occupancy: Occupancy) -> Iterator[Obstacle]
         if demand.gpus and scarcest is supplies[0] and has_heads:
             found = replace(found, message=found.message + _SLICE_HEADS)
         yield found
+
+
+def may_hold_all(pod_sets: Sequence[PodSet], occupancy: Occupancy) -> Mask:
+    """The nodes that are worth trying for all those pods together."""
+    fleet = occupancy.fleet
+    roomy: Mask = np.logical_and.reduce([fleet.suitable(each.demand) for each in pod_sets])
+    for name, amount in total(scaled(node_requests(p.demand), p.count) for p in pod_sets).items():
+        roomy &= occupancy.left(name) >= amount
+    for pods in pod_sets:
+        if gpus := pods.demand.gpus:
+            classes = fleet.acceptable_classes(gpus)
+            are_shares = any(share_wanted(gpus, each) for each in classes)
+            left = sum(_devices(gpus, each, occupancy).left for each in classes)
+            roomy &= left >= gpus.count * (1 if are_shares else pods.count)
+    return roomy
 
 
 def _devices(gpus: Gpus, wanted: ResourceClass | None, occupancy: Occupancy) -> _Supply:

@@ -4,13 +4,15 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from graphql_api.base.quantities import may_be_class, total
-from graphql_api.devices.fleet import share_wanted
-from graphql_api.devices.model import Card, Demand, Spot
+from graphql_api.devices.fleet import Mask, share_wanted
+from graphql_api.devices.model import Card, Spot
 from graphql_api.devices.placement import Placer
 from graphql_api.devices.unpinned import ideal_spots, unpinned_spots
 from graphql_api.quota.accounts import Account, Level
 from graphql_api.quota.namespace_quotas import namespace_accounts
 from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.area import area_of
+from graphql_api.workloads.candidates import Candidates, ways_to_place
 from graphql_api.workloads.capacity import capacity_obstacles, no_sharing
 from graphql_api.workloads.decision import Obstacle, Placement
 from graphql_api.workloads.holding import Holding, Tariff
@@ -19,7 +21,6 @@ from graphql_api.workloads.obstacles import quota_obstacles
 from graphql_api.workloads.site import Site
 from graphql_api.workloads.spec import PodSet
 
-_Candidates = Callable[[Demand], Iterable[Spot]]
 # A pod set, and the type of card that all its pods must have.
 _Choice = tuple[str, Card | None]
 
@@ -53,12 +54,13 @@ def fit(
     has_deadline = spec.deadline_seconds is not None
     accounts = (*applicant.accounts, *namespace_accounts(quotas, has_deadline=has_deadline))
     avoid = {*avoid, *barred_nodes(applicant, site)}
-    candidates = _candidates(applicant, site, site.hardware.placer, ledger, avoid)
-    found = _place(ledger, applicant, accounts, site.tariff, candidates)
+    found = _search(ledger, applicant, accounts, site, site.hardware.placer, avoid)
     if found.homeless is None or not explain:
         return found
     occupancy = site.hardware.placer.occupancy(ledger)
-    return replace(found, obstacles=tuple(capacity_obstacles(found.homeless, occupancy)))
+    area = area_of(applicant, site, ledger) if found.homeless.locality else None
+    obstacles = area.obstacles if area else capacity_obstacles
+    return replace(found, obstacles=tuple(obstacles(found.homeless, occupancy)))
 
 
 def never_fits(applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]:
@@ -77,7 +79,7 @@ def _beyond_limits(applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]
     if not any(each.demand.gpus and each.demand.gpus.classes for each in applicant.spec.pod_sets):
         return ()
     return _place(
-        idle, applicant, applicant.accounts, tariff, lambda need: ideal_spots(need, tariff.classes)
+        idle, applicant, applicant.accounts, tariff, lambda pods: ideal_spots(pods.demand, tariff.classes)
     ).obstacles
 
 
@@ -92,8 +94,7 @@ def cannot_share(applicant: Applicant, site: Site) -> tuple[Obstacle, ...]:
 
 def fits_when_idle(applicant: Applicant, site: Site, avoid: Collection[str] = ()) -> bool:
     placer, idle = site.hardware.idle
-    candidates = _candidates(applicant, site, placer, idle, avoid)
-    return _place(idle, applicant, applicant.accounts, site.tariff, candidates).charges is not None
+    return _search(idle, applicant, applicant.accounts, site, placer, avoid).charges is not None
 
 
 def charges_of(applicant: Applicant, placements: Sequence[Placement], tariff: Tariff) -> Charges:
@@ -118,13 +119,26 @@ def barred_nodes(applicant: Applicant, site: Site) -> set[str]:
     return {*avoided, *site.closed_nodes(applicant.spec)}
 
 
-def _candidates(
-    applicant: Applicant, site: Site, placer: Placer, ledger: Ledger, avoid: Collection[str]
-) -> _Candidates:
-    if site.pins_nodes:
-        return lambda demand: placer.spots(demand, ledger, avoid)
-    by_type = any(may_be_class(name) for each in applicant.accounts for name in each.max)
-    return lambda demand: unpinned_spots(demand, placer.fleet, by_type=by_type)
+def _search(
+    ledger: Ledger,
+    applicant: Applicant,
+    accounts: Sequence[Account],
+    site: Site,
+    placer: Placer,
+    avoid: Collection[str],
+) -> Fit:
+    first = None
+    for candidates in ways_to_place(applicant, site, placer, ledger, avoid):
+        found = _place(ledger, applicant, accounts, site.tariff, candidates)
+        if found.charges is not None:
+            return found
+        first = first or found
+    # No node was worth trying for pods that must share one.
+    return first or Fit(homeless=max(applicant.spec.pod_sets, key=_devices_and_pods))
+
+
+def _devices_and_pods(pods: PodSet) -> tuple[int, int]:
+    return pods.count * (pods.demand.gpus.count if pods.demand.gpus else 0), pods.count
 
 
 def _place(
@@ -132,7 +146,7 @@ def _place(
     applicant: Applicant,
     accounts: Sequence[Account],
     tariff: Tariff,
-    candidates: _Candidates,
+    candidates: Candidates,
 ) -> Fit:
     """Pods that must be alike try one type of card after another."""
     given_up: set[_Choice] = set()
@@ -154,7 +168,7 @@ def _place_once(
     applicant: Applicant,
     accounts: Sequence[Account],
     tariff: Tariff,
-    candidates: _Candidates,
+    candidates: Candidates,
     given_up: Collection[_Choice],
 ) -> Fit:
     """A gang's earlier pods take room on nodes, but count as requested in quotas, not as used."""
@@ -166,7 +180,7 @@ def _place_once(
             obstacles: list[Obstacle] = []
             is_bound = index > 0 and _must_be_alike(pod_set, tariff)
             choice = (pod_set.name, placements[-1].spot.card) if is_bound else None
-            for spot in candidates(pod_set.demand):
+            for spot in candidates(pod_set):
                 if choice and spot.card != choice[1]:
                     continue
                 if given_up and (pod_set.name, spot.card) in given_up:

@@ -10,6 +10,7 @@ from graphql_api.devices.shortage import room_for, shortage
 from graphql_api.identity.model import GPU_POOL
 from graphql_api.quota.accounts import Level, Scope
 from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.area import allowed_nodes
 from graphql_api.workloads.decision import Obstacle
 from graphql_api.workloads.fitting import Fit, fit, fits_when_idle, over_quota
 from graphql_api.workloads.ledger import Ledger
@@ -80,6 +81,16 @@ class Timeline:
             release(self.ledger, victim)
         return Start(self.now, plan.fit, plan.evicted)
 
+    def as_it_will_start(self, applicant: Applicant) -> tuple[Applicant, datetime]:
+        """With the time before which it cannot: it may have to wait out its preference."""
+        earliest = applicant.status.not_before or self.now
+        if (until := applicant.patient_until) is None:
+            return applicant, earliest
+        with self.ledger.trial():
+            if self.reclaiming(applicant) or self.advance(applicant, until):
+                return applicant, earliest
+        return applicant.after_its_wait(), max(earliest, until)
+
     def waits_for_other_queues(self, applicant: Applicant) -> bool:
         """Whether it could not start even if all the work of its own leaf had ended."""
         scope = Scope(Level.TREE, applicant.leaf or "")
@@ -94,14 +105,14 @@ class Timeline:
     def _in_the_way(self, found: Fit, applicant: Applicant, until: datetime) -> Iterator[Running]:
         """It stops once the obstacle may have gone. The caller releases each before the next."""
         if found.homeless:
-            yield from self._on_nodes(found.homeless, until)
+            yield from self._on_nodes(applicant, found.homeless, until)
         elif holders := next(
             filter(None, (self._holders(o, until) for o in found.obstacles)), None
         ):
             yield from holders
-        elif self.site.pins_nodes and not over_quota(self.ledger, applicant, self.site.tariff):
+        elif not over_quota(self.ledger, applicant, self.site.tariff):
             # The cards that are free are beyond its class quota, so it needs others to become so.
-            yield from self._on_nodes(applicant.spec.pod_sets[0], until)
+            yield from self._on_nodes(applicant, applicant.spec.pod_sets[0], until)
 
     def _holders(self, obstacle: Obstacle, until: datetime) -> list[Running]:
         """The first to end of those who use that quota, as many as make up what is lacking."""
@@ -118,9 +129,10 @@ class Timeline:
                 lacking -= held
         return found
 
-    def _on_nodes(self, pods: PodSet, until: datetime) -> Iterator[Running]:
+    def _on_nodes(self, applicant: Applicant, pods: PodSet, until: datetime) -> Iterator[Running]:
         fleet, demand = self.site.hardware.fleet, pods.demand
-        suitable = fleet.suitable(demand)
+        if (suitable := allowed_nodes(applicant, pods, self.site, self.ledger)) is None:
+            return
 
         @cache
         def could_hold(name: str) -> bool:
@@ -163,21 +175,29 @@ def estimates(
 ) -> Steps[dict[str, datetime]]:
     """For one queue, if each starts in its turn and the other queues start nothing."""
     timeline, found, latest = Timeline(ledger, site, Shares(ledger, site), now), {}, now
+    # Work that waits for its data's nodes holds up only those who come after it there.
+    latest_on: dict[str | None, datetime] = {}
     with ledger.trial():
         for running in site.roster.stopping.values():
             release(ledger, running)
-        for applicant in in_order:
+        for waiting in in_order:
             yield
+            applicant, earliest = timeline.as_it_will_start(waiting)
             if applicant.unaccountable or not fits_when_idle(applicant, site):
                 continue
             with ledger.trial() as attempt:
                 start = timeline.reclaiming(applicant) or timeline.advance(applicant)
-                if start is None:
+                if start is None or (start.at == SOME_DAY and applicant.locality):
                     continue
                 if start.at == SOME_DAY:
                     break  # Room is kept for it, so nothing is known of those behind it.
                 attempt.keep()
-            latest = max(latest, start.at)
-            found[applicant.id] = max(latest, applicant.status.not_before or now)
+            nodes = {each.spot.node for each in start.fit.placements} - {None}
+            at = max(latest, start.at, *(latest_on.get(node, now) for node in nodes))
+            if applicant.locality:
+                latest_on |= dict.fromkeys(nodes, at)
+            else:
+                latest = max(latest, start.at)
+            found[applicant.id] = max(at, earliest)
             timeline.book(applicant, replace(start, at=found[applicant.id]))
     return found

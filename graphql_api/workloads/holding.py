@@ -13,6 +13,7 @@ from graphql_api.quota.namespace_quotas import claim_charges
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.quota.written import MAX_JOBS
 from graphql_api.workloads.ledger import Charges
+from graphql_api.workloads.locality import LocalClaim
 from graphql_api.workloads.spec import PodSet, WorkloadSpec
 
 # A device's id, with the bytes that are held of it, or None for all of it.
@@ -77,6 +78,7 @@ class Holding:
     spot: Spot = field(default_factory=Spot)
     cards: tuple[Card, ...] = ()
     holds: tuple[Hold, ...] = ()
+    local_claims: tuple[LocalClaim, ...] = ()
 
     @classmethod
     def of(
@@ -103,6 +105,7 @@ class Holding:
             spot=spot,
             cards=spot.cards(gpus.count if gpus else 0),
             holds=tuple((device_id, spot.share) for device_id in spot.device_ids),
+            local_claims=pod_set.locality.claims if pod_set.locality else (),
         )
 
     @property
@@ -133,6 +136,8 @@ class Holding:
             charges[Scope(Level.NAMESPACE_LIMITS, self.namespace)] = self.limits
         if self.node:
             charges[Scope(Level.NODE, self.node)] = self._on_node()
+        for claim in self.local_claims:
+            charges[Scope(Level.VOLUME, claim.name)] = {self.node or "": 1}
         return charges
 
     def _by_class(self, tariff: Tariff) -> Resources:

@@ -48,6 +48,8 @@ class Queues:
         # The lines that have room held for them, and those that smaller work has passed.
         self.holding: dict[Line, None] = {}
         self.due: dict[Line, None] = {}
+        # By id: when each stops waiting for the nodes that it prefers.
+        self._patient: dict[str, datetime] = {}
         self._tree = site.tariff.tree
         self._lines: dict[Hashable, Line] = {}
         self._by_leaf: dict[str, dict[Line, None]] = defaultdict(dict)
@@ -66,6 +68,8 @@ class Queues:
 
     def add(self, applicant: Applicant) -> None:
         self.applicants[applicant.id] = applicant
+        if applicant.patient_until:
+            self._patient[applicant.id] = applicant.patient_until
         leaf, line = applicant.leaf or _NO_LEAF, self._lines.get(applicant.shape)
         if line is None:
             line = self._lines[applicant.shape] = Line([applicant])
@@ -85,6 +89,7 @@ class Queues:
     def remove(self, applicant_id: str) -> None:
         if (applicant := self.applicants.pop(applicant_id, None)) is None:
             return
+        self._patient.pop(applicant_id, None)
         leaf, line = applicant.leaf or _NO_LEAF, self._lines[applicant.shape]
         self._forget(leaf)
         self._open |= self._gates.get(behind(applicant_id), {})
@@ -97,10 +102,16 @@ class Queues:
         self.applicants[applicant.id] = applicant
         self.line_of(applicant).replace(applicant)
 
-    def backoff_ends(self) -> list[datetime]:
-        return [
-            gate.need for gate in self._gates.get(ALWAYS, ()) if isinstance(gate.need, datetime)
-        ]
+    def alarms(self) -> list[datetime]:
+        """When lines must be looked at though nothing changes, since a back-off or a wait ends."""
+        needs = (gate.need for gate in self._gates.get(ALWAYS, ()))
+        return [*(each for each in needs if isinstance(each, datetime)), *self._patient.values()]
+
+    def end_waits(self, now: datetime) -> None:
+        """Those that may now go to other nodes ask something new, so they join lines afresh."""
+        for applicant in [self.applicants[id_] for id_, end in self._patient.items() if end <= now]:
+            self.remove(applicant.id)
+            self.add(applicant.after_its_wait())
 
     def is_alone(self, line: Line) -> bool:
         return len(self._lines) == 1 and line in self._gate_of

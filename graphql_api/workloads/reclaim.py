@@ -10,6 +10,7 @@ from graphql_api.devices.model import PODS, Demand, Node
 from graphql_api.devices.shortage import acceptable_cards, room_for, shortage
 from graphql_api.quota.accounts import Account, Level, Scope
 from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.area import allowed_nodes
 from graphql_api.workloads.borrowers import Borrowers
 from graphql_api.workloads.decision import Obstacle, Victim
 from graphql_api.workloads.fitting import Fit, barred_nodes, fit, over_quota
@@ -41,6 +42,8 @@ def reclaim(ledger: Ledger, claimant: Applicant, site: Site, shares: Shares) -> 
         return None
     if any(each.resource in standing.beyond for each in over_quota(ledger, claimant, site.tariff)):
         return None
+    if claimant.patient_until and _fits_elsewhere(ledger, claimant, site):
+        return None  # Nobody is evicted for a mere preference.
     if standing.within & site.tariff.counted and not standing.beyond & site.tariff.counted:
         claimant = _on_its_own_cards(claimant, site.tariff)
     above = {
@@ -62,6 +65,10 @@ def reclaim(ledger: Ledger, claimant: Applicant, site: Site, shares: Shares) -> 
         if best:
             return best
     return None
+
+
+def _fits_elsewhere(ledger: Ledger, claimant: Applicant, site: Site) -> bool:
+    return fit(ledger, claimant.after_its_wait(), site, explain=False).charges is not None
 
 
 def _on_its_own_cards(claimant: Applicant, tariff: Tariff) -> Applicant:
@@ -129,10 +136,10 @@ class _Search:
 
     def _for_room(self, placed: Fit, left: Mapping[str, Running]) -> list[Running] | None:
         """The fewest that make room for one more pod on some node."""
-        if not self.site.pins_nodes:
-            return None
         fleet, pods = self.site.hardware.fleet, placed.homeless or self.claimant.spec.pod_sets[0]
-        suitable, by_node = fleet.suitable(pods.demand), defaultdict[str, list[Running]](list)
+        if (suitable := allowed_nodes(self.claimant, pods, self.site, self.ledger)) is None:
+            return None
+        by_node = defaultdict[str, list[Running]](list)
         for victim in sorted(left.values(), key=self.borrowers.order):
             scopes = {scope for key in victim.keys for scope in self.ledger.entry(key)}
             for name in sorted(scope.id for scope in scopes if scope.level is Level.NODE):

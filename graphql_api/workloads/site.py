@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from graphql_api.devices.constraints import NodeTerms
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.history import History
 from graphql_api.devices.placement import Placer
@@ -41,3 +42,5 @@ class Site:
     roster: Roster = field(default_factory=Roster)
     # The nodes that other pods' anti-affinity closes to such work.
     closed_nodes: Callable[[WorkloadSpec], Collection[str]] = lambda _spec: ()
+    # By a claim's namespace and name: the nodes that can reach its volume, unless all can.
+    volume_reach: Mapping[tuple[str, str], NodeTerms] = field(default_factory=dict)

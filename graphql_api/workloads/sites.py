@@ -56,6 +56,7 @@ class Sites:
             self._namespace_quotas.by_namespace(),
             self._bookkeeper.roster,
             lambda spec: self._closed_nodes(spec, fleet),
+            self._inventory.reach,
         )
 
     def _record(self, workload: Workload) -> None:

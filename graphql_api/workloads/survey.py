@@ -80,6 +80,7 @@ class Survey:
         self, newcomer: Applicant, now: datetime
     ) -> Steps[tuple[Decision, datetime | None]]:
         """What it would be told if it were launched after the round, and when it would start."""
+        newcomer = newcomer.submitted_at(now)
         with self._after_the_round():
             self._queues.add(newcomer)
             try:

@@ -107,6 +107,7 @@ QUERIES = [
     Row("uais(where: {owner: $member_name})", ID, MEMBER | ADMIN_READERS, LEAD | OUTSIDER),
     Row("uaiVolume(where: {id: $uai_volume})", ID, ADMIN_READERS),
     Row("uaiVolumes", ID, ADMIN_READERS),
+    Row("dataPonds", ID, READERS),
     Row("secret(where: {id: $secret})", ID, USERS | HUB),
     Row("secrets(where: {id: $secret})", ID, USERS | HUB),
     Row("secretsConnection(where: {id: $secret})", PAGE, ADMIN_READERS),

@@ -229,6 +229,36 @@ spec:
               type: object
               x-kubernetes-preserve-unknown-fields: true
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: dataponds.moorage.dev
+spec:
+  group: moorage.dev
+  scope: Namespaced
+  names:
+    kind: DataPond
+    plural: dataponds
+    singular: datapond
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - {name: Sync set, type: string, jsonPath: .spec.syncSet}
+        - {name: Size, type: string, jsonPath: .spec.size}
+        - {name: Dataset, type: string, jsonPath: .spec.dataset}
+        - {name: Nodes, type: string, jsonPath: .spec.nodes}
+        - {name: Written by, type: string, jsonPath: .spec.writtenBy}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+      schema:
+        openAPIV3Schema:
+          type: object
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+---
 # The two views. They have no status subresource, so that each change is one write.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -6,7 +6,7 @@ catalog:
     resources: [instancetypes, images, datasets]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [moorage.dev]
-    resources: [uaiclasses, uaivolumes, syncsets]
+    resources: [uaiclasses, uaivolumes, syncsets, dataponds]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [apps]
     resources: [daemonsets]
