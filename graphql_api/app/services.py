@@ -23,9 +23,9 @@ from graphql_api.identity.ssh.user_keys import SshKeys
 from graphql_api.identity.system import System
 from graphql_api.identity.users import Users
 from graphql_api.pipelines.editor import SyncSetEditor
+from graphql_api.pipelines.ponds import Ponds
 from graphql_api.pipelines.recurring_jobs import RecurringJobs
 from graphql_api.pipelines.sync_sets import SyncSets
-from graphql_api.pipelines.ponds import Ponds
 from graphql_api.pods.launcher import Launcher
 from graphql_api.pods.log_streams import LogStreams
 from graphql_api.pods.notebooks import Notebooks

@@ -41,7 +41,9 @@ class Placer:
         self._occupancy.follow(use)
         return self._occupancy
 
-    def spots(self, demand: Demand, use: NodeUse, avoid: Collection[str] = (), within: Mask | None = None) -> Iterator[Spot]:
+    def spots(
+        self, demand: Demand, use: NodeUse, avoid: Collection[str] = (), within: Mask | None = None
+    ) -> Iterator[Spot]:
         """Best first. Each further one does without a type that was turned down, as by a quota."""
         occupancy, fleet, gpus = self.occupancy(use), self.fleet, demand.gpus
         if self._packing.digest is not self.history.digest:

@@ -13,6 +13,7 @@ from graphql_api.devstack.keycloak import Keycloak
 from graphql_api.devstack.ports import LOOPBACK
 from graphql_api.devstack.postgres import PostgresServer
 from graphql_api.devstack.simulator.login_image import LOGIN_PORT
+from graphql_api.devstack.simulator.provisioner import LOCAL_CLASS
 from graphql_api.devstack.site import Site, occupy
 from graphql_api.devstack.toolchain import ensure_toolchain
 
@@ -74,6 +75,7 @@ class Stack:
             "MOORAGE_PORT": str(port),
             "MOORAGE_DATABASE_URL": postgres.url if postgres else sqlite_url,
             # Only root may listen on 22, and the simulated load balancer changes no port.
+            "MOORAGE_POND_STORAGE_CLASS": LOCAL_CLASS,
             "MOORAGE_UAI_SERVICE_PORT": str(LOGIN_PORT),
             **keycloak.env,
             **control_plane.env,

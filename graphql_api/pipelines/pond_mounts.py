@@ -49,7 +49,8 @@ class DatasetMounts:
         self._attacher = Attacher(catalog, homes=None)
 
     def of(self, caller: Caller, setting: Setting, pond: Pond, *, writes: bool) -> PondMount:
-        store, name, field = self._catalog.datasets, pond.dataset or "", f"ponds.{pond.name}.dataset"
+        store, name = self._catalog.datasets, pond.dataset or ""
+        field = f"ponds.{pond.name}.dataset"
         if (definition := store.get(name)) is None:
             raise NotFound(store.kind.noun, name)
         dataset, roles = definition.value, store.roles(name)
@@ -68,7 +69,9 @@ class DatasetMounts:
         if dataset is None:
             raise BadInput(field, f'the dataset "{name}" is malformed: {definition.problem}')
         if dataset.type in (DatasetType.ENV, DatasetType.GIT):
-            raise BadInput(field, f'"{name}" is of the type {dataset.type}; use pv, nfs or hostPath')
+            raise BadInput(
+                field, f'"{name}" is of the type {dataset.type}; use pv, nfs or hostPath'
+            )
         attachment = replace(
             dataset_attachment(dataset, (role,), role if writes else None),
             name=pond.name,

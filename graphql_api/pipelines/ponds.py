@@ -46,7 +46,7 @@ class Ponds:
             DATA_PONDS,
             decode_data_pond,
             namespace=catalog.namespace,
-            # Helm does not add definitions when it upgrades, and all else works without this one.
+            # A site that installs the definitions itself may lack this one, and all else works.
             may_be_unserved=True,
         )
         self._kube = kube

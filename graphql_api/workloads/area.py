@@ -93,7 +93,7 @@ class Area:
 
 def area_of(applicant: Applicant, site: Site, ledger: Ledger) -> Area | None:
     locality = applicant.locality
-    return locality and Area(applicant, locality, site, ledger)
+    return Area(applicant, locality, site, ledger) if locality else None
 
 
 def allowed_nodes(applicant: Applicant, pods: PodSet, site: Site, ledger: Ledger) -> Mask | None:

@@ -41,7 +41,9 @@ def no_sharing(share: int) -> Obstacle:
     return Obstacle(ObstacleKind.CAPACITY, ANY_NODE, message, GPU_MEMORY, share, 0, 0)
 
 
-def capacity_obstacles(pods: PodSet, occupancy: Occupancy, within: Mask | None = None) -> Iterator[Obstacle]:
+def capacity_obstacles(
+    pods: PodSet, occupancy: Occupancy, within: Mask | None = None
+) -> Iterator[Obstacle]:
     """One for each acceptable class."""
     demand, fleet = pods.demand, occupancy.fleet
     for wanted in fleet.acceptable_classes(demand.gpus):

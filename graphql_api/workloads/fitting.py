@@ -1,13 +1,13 @@
 """Whether one workload fits its quotas and the nodes, and where. No I/O."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from graphql_api.base.quantities import may_be_class, total
-from graphql_api.devices.fleet import Mask, share_wanted
-from graphql_api.devices.model import Card, Spot
+from graphql_api.base.quantities import total
+from graphql_api.devices.fleet import share_wanted
+from graphql_api.devices.model import Card
 from graphql_api.devices.placement import Placer
-from graphql_api.devices.unpinned import ideal_spots, unpinned_spots
+from graphql_api.devices.unpinned import ideal_spots
 from graphql_api.quota.accounts import Account, Level
 from graphql_api.quota.namespace_quotas import namespace_accounts
 from graphql_api.workloads.applicant import Applicant
@@ -79,7 +79,11 @@ def _beyond_limits(applicant: Applicant, tariff: Tariff) -> tuple[Obstacle, ...]
     if not any(each.demand.gpus and each.demand.gpus.classes for each in applicant.spec.pod_sets):
         return ()
     return _place(
-        idle, applicant, applicant.accounts, tariff, lambda pods: ideal_spots(pods.demand, tariff.classes)
+        idle,
+        applicant,
+        applicant.accounts,
+        tariff,
+        lambda pods: ideal_spots(pods.demand, tariff.classes),
     ).obstacles
 
 

@@ -14,6 +14,9 @@ from graphql import build_schema, get_named_type, is_leaf_type
 
 from graphql_api.base.names import new_id
 from graphql_api.identity.ssh.server_keys import new_key_pair
+from graphql_api.pipelines.data_pond import DATA_PONDS, PondRun, data_pond_manifest
+from graphql_api.pipelines.model import Pond
+from graphql_api.workloads.spec import Party
 from tests.support.api import connect, disconnect, refused
 from tests.support.streams import by_events
 from tests.support.sync_sets import create_set, recurring_job, stage
@@ -107,7 +110,7 @@ QUERIES = [
     Row("uais(where: {owner: $member_name})", ID, MEMBER | ADMIN_READERS, LEAD | OUTSIDER),
     Row("uaiVolume(where: {id: $uai_volume})", ID, ADMIN_READERS),
     Row("uaiVolumes", ID, ADMIN_READERS),
-    Row("dataPonds", ID, READERS),
+    Row("dataPonds", ID, INSIDERS | OUTSIDE_ADMIN, unaware=OUTSIDER),
     Row("secret(where: {id: $secret})", ID, USERS | HUB),
     Row("secrets(where: {id: $secret})", ID, USERS | HUB),
     Row("secretsConnection(where: {id: $secret})", PAGE, ADMIN_READERS),
@@ -272,6 +275,10 @@ class Site:
         )
         self.objects["uai"] = await self.new_uai()
         self.objects["sync_set"] = await self.new_sync_set()
+        run = PondRun("loader", unique("run"), team.namespace, Party(team.id, team.name))
+        await world.kube.create(
+            DATA_PONDS, data_pond_manifest(run, Pond(name="raw", size=1), "hub")
+        )
         self.objects["schedule"] = await self.new_schedule()
         await asyncio.gather(self.new_bot(), self.new_group_secret())
         self.objects["public_key"] = await self.new_public_key()

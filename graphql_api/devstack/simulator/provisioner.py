@@ -4,19 +4,23 @@ import asyncio
 
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Key, Mirror
-from graphql_api.backends.resources import CLAIMS, VOLUMES, Resource
+from graphql_api.backends.resources import CLAIMS, NODES, VOLUMES, Resource
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Rejected
 from graphql_api.devstack.simulator.work_queue import NEVER, WorkQueue
 
 DRIVER = "simulated.moorage.dev"
 DEFAULT_CLASS = "simulated"
+# Its volumes are on the node of the first pod that mounts them.
+LOCAL_CLASS = "simulated-local"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
 _STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses")
 _CSI_DRIVERS = Resource("storage.k8s.io/v1", "CSIDriver", "csidrivers")
 # The controller manager sets this on a claim once it finds that no existing volume will do.
 _WANTED_FROM = "volume.kubernetes.io/storage-provisioner"
+_SELECTED_NODE = "volume.kubernetes.io/selected-node"
+_HOST_NAME = "kubernetes.io/hostname"
 
 
 class Provisioner:
@@ -46,7 +50,9 @@ class Provisioner:
             "reclaimPolicy": "Delete",
             "volumeBindingMode": "Immediate",
         }
-        await self._ensure(_STORAGE_CLASSES, storage_class)
+        local = {"metadata": {"name": LOCAL_CLASS}, "volumeBindingMode": "WaitForFirstConsumer"}
+        for each in (storage_class, storage_class | local):
+            await self._ensure(_STORAGE_CLASSES, each)
         return NEVER
 
     async def _provision(self, key: Key) -> float:
@@ -54,7 +60,12 @@ class Provisioner:
         if claim and _awaits_volume(claim):
             path = _STORAGE_CLASSES.path(None, claim["spec"]["storageClassName"])
             storage_class = await self._kube.request("GET", path)
-            await self._ensure(VOLUMES, _volume_for(claim, storage_class))
+            volume = _volume_for(claim, storage_class)
+            if name := dig(claim, "metadata", "annotations", _SELECTED_NODE):
+                if (node := await self._kube.get(NODES, None, name)) is None:
+                    return NEVER
+                volume["spec"]["nodeAffinity"] = _only_on(node)
+            await self._ensure(VOLUMES, volume)
         return NEVER
 
     async def _reclaim(self, key: Key) -> float:
@@ -87,6 +98,11 @@ def _awaits_deletion(volume: Document) -> bool:
         and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete"
         and "deletionTimestamp" not in volume["metadata"]
     )
+
+
+def _only_on(node: Document) -> Document:
+    test = {"key": _HOST_NAME, "operator": "In", "values": [node["metadata"]["labels"][_HOST_NAME]]}
+    return {"required": {"nodeSelectorTerms": [{"matchExpressions": [test]}]}}
 
 
 def _volume_for(claim: Document, storage_class: Document) -> Document:
