@@ -1,7 +1,8 @@
 """Whether one workload fits its quotas and the nodes, and where. No I/O."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from graphql_api.base.quantities import total
 from graphql_api.devices.fleet import share_wanted
@@ -34,6 +35,8 @@ class Fit:
     obstacles: tuple[Obstacle, ...] = ()
     # The pods that found no spot at all, if that is what failed.
     homeless: PodSet | None = None
+    # The name of the pod set that could not be placed, for want of a spot or of quota.
+    stuck_at: str | None = None
     # The choice for its earlier pods that left a later one without a spot.
     stuck_with: _Choice | None = None
 
@@ -152,12 +155,33 @@ def _place(
     tariff: Tariff,
     candidates: Candidates,
 ) -> Fit:
+    """Earlier pod sets may take what only a later one needs, which then gets to choose first."""
+    once = partial(_place_once, ledger, applicant, accounts, tariff, candidates)
+    order = pod_sets = applicant.spec.pod_sets
+    first = found = _by_type_of_card(once, order)
+    have_led = {order[0].name}
+    while found.stuck_at and found.stuck_at not in have_led:
+        have_led.add(found.stuck_at)
+        leader = applicant.spec.pod_set(found.stuck_at)
+        order = (leader, *(each for each in order if each is not leader))
+        found = _by_type_of_card(once, order)
+    if found is first or found.charges is None:
+        return first
+    as_listed = (
+        each for pods in pod_sets for each in found.placements if each.pod_set == pods.name
+    )
+    return replace(found, placements=tuple(as_listed))
+
+
+def _by_type_of_card(
+    place: Callable[[Sequence[PodSet], Collection[_Choice]], Fit], order: Sequence[PodSet]
+) -> Fit:
     """Pods that must be alike try one type of card after another."""
     given_up: set[_Choice] = set()
-    first = found = _place_once(ledger, applicant, accounts, tariff, candidates, given_up)
+    first = found = place(order, given_up)
     while found.stuck_with:
         given_up.add(found.stuck_with)
-        found = _place_once(ledger, applicant, accounts, tariff, candidates, given_up)
+        found = place(order, given_up)
     return first if found.charges is None else found
 
 
@@ -173,6 +197,7 @@ def _place_once(
     accounts: Sequence[Account],
     tariff: Tariff,
     candidates: Candidates,
+    order: Sequence[PodSet],
     given_up: Collection[_Choice],
 ) -> Fit:
     """A gang's earlier pods take room on nodes, but count as requested in quotas, not as used."""
@@ -180,7 +205,7 @@ def _place_once(
     so_far: Charges = {}
     pods = sum(each.count for each in applicant.spec.pod_sets)
     with ledger.trial():
-        for pod_set, index in applicant.spec.pods():
+        for pod_set, index in ((each, n) for each in order for n in range(each.count)):
             obstacles: list[Obstacle] = []
             is_bound = index > 0 and _must_be_alike(pod_set, tariff)
             choice = (pod_set.name, placements[-1].spot.card) if is_bound else None
@@ -198,7 +223,12 @@ def _place_once(
                 obstacles += over
             else:
                 homeless = None if obstacles else pod_set
-                return Fit(obstacles=tuple(obstacles), homeless=homeless, stuck_with=choice)
+                return Fit(
+                    obstacles=tuple(obstacles),
+                    homeless=homeless,
+                    stuck_at=pod_set.name,
+                    stuck_with=choice,
+                )
             placements.append(Placement(pod_set.name, index, spot))
             so_far = {**so_far, **together}
             if len(placements) < pods:

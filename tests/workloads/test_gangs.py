@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from graphql_api.devices.model import Spot
 from graphql_api.workloads.transitions import after_eviction
-from tests.builders import GPU, K80, admitted, cases, demand, gang, job, node, queued
+from tests.builders import GPU, K80, P100, admitted, cases, demand, gang, job, node, queued
 from tests.workloads.test_admit import ADMIT, REFUSE, WAIT, capped, decide, figures, verdicts
 from tests.workloads.test_transitions import (
     CRASHED,
@@ -33,6 +33,35 @@ def test_no_role_holds_room_while_another_has_none():
     waits, *others = decide([TRAINING, job(demand(3)), job(demand(1), replicas=2)], None, nodes)
     assert (waits.verdict, waits.placements) == (WAIT, ())
     assert [each.verdict for each in others] == [ADMIT, ADMIT]
+
+
+@cases(
+    "roles, nodes, expected",
+    {
+        "small pods would split the room of a large one": (
+            {"small": (demand(2), 2), "large": (demand(3), 1)},
+            [node("a", K80, 3), node("b", K80, 4)],
+            ["b", "b", "a"],
+        ),
+        "any card will do for a role that would take the only one of a kind": (
+            {"any": (demand(1, P100, K80), 1), "picky": (demand(1, P100), 1)},
+            [node("k", K80, 1), node("p", P100, 1)],
+            ["k", "p"],
+        ),
+    },
+)
+def test_a_role_that_finds_no_room_chooses_before_the_others(roles, nodes, expected):
+    spec = gang(**roles)
+    [decision] = decide([spec], None, nodes)
+    assert [(each.pod_set, each.index, each.spot.node) for each in decision.placements] == [
+        (pods.name, index, name) for (pods, index), name in zip(spec.pods(), expected, strict=True)
+    ]
+
+
+def test_a_role_leaves_a_class_quota_to_the_role_that_needs_it():
+    spec = gang(any=(demand(1, P100, K80), 1), picky=(demand(1, P100), 1))
+    [decision] = decide([spec], capped(max={P100: 1}))
+    assert [each.spot.gpu_class for each in decision.placements] == [K80, P100]
 
 
 def running():
