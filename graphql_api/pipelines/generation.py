@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from graphql_api.pipelines.slices import Slice
-from graphql_api.workloads.spec import Party, Seniority
+from graphql_api.workloads.spec import Seniority
 
 
 class GenerationPhase(StrEnum):
@@ -51,8 +51,8 @@ class Generation:
     id: str
     sync_set: str
     sync_set_uid: str
-    owner: Party
-    group: Party
+    owner_id: str
+    group_id: str
     slice: Slice
     is_scheduled: bool = False
     created_at: datetime
@@ -68,6 +68,10 @@ class Generation:
     # Its place in the order of creation, and the stored version that this is, or was derived from.
     serial: int = 0
     revision: int = 0
+
+    @property
+    def subject(self) -> str:
+        return f"Generation/{self.id}"
 
     @property
     def is_final(self) -> bool:

@@ -13,19 +13,20 @@ from pydantic import TypeAdapter
 from graphql_api.backends.coordination import current_revision, next_revision
 from graphql_api.backends.sql import Database, Transaction
 from graphql_api.base.clock import utc_now
-from graphql_api.changes.model import Step, StepContext
+from graphql_api.base.errors import NotFound
+from graphql_api.pipelines import timelines
 from graphql_api.pipelines.generation import UNFINISHED, Generation, GenerationPhase, PondsPhase
-from graphql_api.pipelines.generation_tables import generations, schedule_marks, taken_slices
+from graphql_api.pipelines.generation_tables import generations
 from graphql_api.pipelines.model import SyncSet
 from graphql_api.pipelines.progress import after_cancel
-from graphql_api.pipelines.slices import Slice
 from graphql_api.workloads import store as workload_store
 from graphql_api.workloads import transitions
 
 _REVISION = "generations"
-_RECORD, _SNAPSHOT = TypeAdapter(Generation), TypeAdapter(SyncSet)
+_RECORD = TypeAdapter(Generation)
 _RECORDS = sa.select(generations.c.record)
 _IS_UNFINISHED = generations.c.phase.in_(UNFINISHED)
+_IS_SPENT = (generations.c.ponds == PondsPhase.NONE) & ~_IS_UNFINISHED
 _IS_IT = generations.c.id == sa.bindparam("of")
 _ONE = _RECORDS.where(_IS_IT)
 
@@ -35,7 +36,6 @@ class Search:
     """None does not narrow."""
 
     sync_set: str | None = None
-    sync_set_uid: str | None = None
     group_ids: Collection[str] | None = None
     owner_id: str | None = None
     phases: Collection[GenerationPhase] | None = None
@@ -50,8 +50,9 @@ class GenerationStore:
 
     async def snapshot(self, generation: Generation) -> SyncSet:
         query = sa.select(generations.c.snapshot).where(_IS_IT)
-        (row,) = await self._database.look_up(query, of=generation.id)
-        return _SNAPSHOT.validate_python(row["snapshot"])
+        for row in await self._database.look_up(query, of=generation.id):
+            return SyncSet.decode(row["snapshot"])
+        raise NotFound("generation", generation.id)
 
     async def page(self, search: Search, *, before: int | None, limit: int) -> list[Generation]:
         """Newest first, from just below the serial `before`."""
@@ -86,8 +87,7 @@ class GenerationStore:
     async def prune(self, before: datetime | None, most: int) -> int:
         """Delete some without ponds that are forgotten or ended before then, and count them."""
         is_old = generations.c.finished_at < before if before else sa.false()
-        is_spent = (generations.c.ponds == PondsPhase.NONE) & ~_IS_UNFINISHED
-        is_due = is_spent & (is_old | generations.c.is_forgotten.is_(sa.true()))
+        is_due = _IS_SPENT & (is_old | generations.c.is_forgotten.is_(sa.true()))
         rows = await self._database.rows(sa.select(generations.c.id).where(is_due).limit(most))
         if not rows:
             return 0
@@ -117,23 +117,12 @@ async def unfinished_of(connection: Transaction, sync_set_uid: str) -> list[Gene
     return list(map(_decode, (await connection.execute(query)).mappings()))
 
 
-async def taker_of(connection: Transaction, sync_set_uid: str, wanted: Slice) -> str | None:
-    """The id of the generation that was started for the slice, even if it has been pruned."""
-    query = sa.select(taken_slices.c.generation_id).filter_by(
-        sync_set_uid=sync_set_uid, starts_at=wanted.start, ends_at=wanted.end
-    )
-    return (await connection.execute(query)).scalar()
-
-
 async def insert(connection: Transaction, new: Generation, snapshot: SyncSet) -> Generation:
-    """Raises IntegrityError if its slice is taken. An empty slice never is."""
+    """Raises IntegrityError if its slice is taken."""
     revision = await lock(connection)
     new = replace(new, serial=revision, revision=revision)
     await connection.execute(generations.insert(), _columns(new, snapshot))
-    if new.slice.start < new.slice.end:
-        bounds = {"starts_at": new.slice.start, "ends_at": new.slice.end}
-        row = {"sync_set_uid": new.sync_set_uid, "generation_id": new.id, **bounds}
-        await connection.execute(taken_slices.insert(), row)
+    await timelines.take(connection, new.sync_set_uid, new.slice, new.id)
     return new
 
 
@@ -158,25 +147,15 @@ async def cancel(connection: Transaction, locked: Generation) -> Generation:
     return saved
 
 
-@dataclass(frozen=True)
-class ForgetGenerations(Step):
-    """Cancels those of a deleted sync set, and leaves them to retention."""
-
-    sync_set_uid: str
-
-    async def apply(self, context: StepContext) -> None:
-        uid = self.sync_set_uid
-        is_spent = (generations.c.ponds == PondsPhase.NONE) & ~_IS_UNFINISHED
-        async with context.database.transaction() as connection:
-            await lock(connection)
-            await connection.execute(
-                generations.delete().filter_by(sync_set_uid=uid).where(is_spent)
-            )
-            rest = await connection.execute(_RECORDS.where(generations.c.sync_set_uid == uid))
-            for each in list(map(_decode, rest.mappings())):
-                await cancel(connection, replace(each, is_forgotten=True))
-            for table in (taken_slices, schedule_marks):
-                await connection.execute(table.delete().filter_by(sync_set_uid=uid))
+async def forget(connection: Transaction, sync_set_uid: str) -> None:
+    """Cancels all of a sync set that is gone. `prune` deletes them once their ponds have gone."""
+    await lock(connection)
+    are_its = generations.c.sync_set_uid == sync_set_uid
+    await connection.execute(generations.delete().where(are_its, _IS_SPENT))
+    rest = await connection.execute(_RECORDS.where(are_its))
+    for each in list(map(_decode, rest.mappings())):
+        await cancel(connection, replace(each, is_forgotten=True))
+    await timelines.delete(connection, sync_set_uid)
 
 
 def _columns(generation: Generation, snapshot: SyncSet | None) -> dict[str, object]:
@@ -186,14 +165,14 @@ def _columns(generation: Generation, snapshot: SyncSet | None) -> dict[str, obje
         "revision": generation.revision,
         "sync_set": generation.sync_set,
         "sync_set_uid": generation.sync_set_uid,
-        "owner_id": generation.owner.id,
-        "group_id": generation.group.id,
+        "owner_id": generation.owner_id,
+        "group_id": generation.group_id,
         "phase": generation.phase,
         "ponds": generation.ponds,
         "is_forgotten": generation.is_forgotten,
         "finished_at": generation.finished_at,
         "record": _RECORD.dump_python(generation, mode="json"),
-        **({"snapshot": _SNAPSHOT.dump_python(snapshot, mode="json")} if snapshot else {}),
+        **({"snapshot": snapshot.encode()} if snapshot else {}),
     }
 
 
@@ -204,7 +183,7 @@ def _decode(row: sa.RowMapping) -> Generation:
 def _conditions(search: Search) -> Iterable[sa.ColumnElement[bool]]:
     columns = generations.c
     yield columns.is_forgotten.is_not(sa.true())
-    for name in ("sync_set", "sync_set_uid", "owner_id"):
+    for name in ("sync_set", "owner_id"):
         if (value := getattr(search, name)) is not None:
             yield columns[name] == value
     for column, values in ((columns.group_id, search.group_ids), (columns.phase, search.phases)):

@@ -38,11 +38,12 @@ taken_slices = sa.Table(
     sa.Column("generation_id", sa.String, nullable=False),
 )
 
-# Every tick of that schedule up to `through` has been dealt with.
-schedule_marks = sa.Table(
-    "schedule_marks",
+# A row for each sync set that has had a schedule or a generation.
+timelines = sa.Table(
+    "timelines",
     metadata,
     sa.Column("sync_set_uid", sa.String, primary_key=True),
-    sa.Column("schedule", sa.String, nullable=False),
-    sa.Column("through", UtcDateTime, nullable=False),
+    # Every tick of that schedule up to then has been dealt with.
+    sa.Column("schedule", sa.String),
+    sa.Column("through", UtcDateTime),
 )

@@ -1,16 +1,30 @@
 """What happens next in a generation. No I/O."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from graphql_api.pipelines.generation import Generation, GenerationPhase, StagePhase, StageRun
+from graphql_api.base.names import new_id
+from graphql_api.pipelines.generation import Generation, GenerationPhase, PondsPhase, StagePhase, StageRun
 from graphql_api.pipelines.model import SyncSet
+from graphql_api.pipelines.slices import Slice
+from graphql_api.pipelines.sync_sets import Vouched
 from graphql_api.workloads.model import Phase, Status
 
 
-def planned(value: SyncSet) -> tuple[StageRun, ...]:
-    return tuple(StageRun(name=s.name, after=s.after, retries_left=s.retries) for s in value.stages)
+def begun(vouched: Vouched, span: Slice, now: datetime, *, is_scheduled: bool) -> Generation:
+    return Generation(
+        id=f"gen-{new_id()}",
+        sync_set=vouched.name,
+        sync_set_uid=vouched.uid,
+        owner_id=vouched.owner_id,
+        group_id=vouched.group_id,
+        slice=span,
+        is_scheduled=is_scheduled,
+        created_at=now,
+        stages=_planned(vouched.value),
+        ponds=PondsPhase.KEPT if vouched.value.ponds else PondsPhase.NONE,
+    )
 
 
 def due(generation: Generation) -> list[StageRun]:
@@ -62,16 +76,40 @@ def after_cancel(generation: Generation, now: datetime) -> Generation:
     return _settled(replace(generation, stages=stages, is_cancelled=True), now)
 
 
-def after_resume(generation: Generation, value: SyncSet, now: datetime) -> Generation:
+def after_resume(generation: Generation, vouched: Vouched, now: datetime) -> Generation:
     """By the sync set as it is now. A stage that has succeeded is known by its name."""
     earlier = {each.name: each for each in generation.stages}
     stages = []
-    for stage in planned(value):
+    for stage in _planned(vouched.value):
         old = earlier.get(stage.name, stage)
         is_done = old.phase is StagePhase.SUCCEEDED
         stages.append(old if is_done else replace(stage, workload_ids=old.workload_ids))
-    fresh = replace(generation, is_cancelled=False, seniority=None, finished_at=None)
-    return _settled(replace(fresh, stages=tuple(stages)), now)
+    resumed = replace(
+        generation,
+        owner_id=vouched.owner_id,
+        stages=tuple(stages),
+        ponds=PondsPhase.KEPT if vouched.value.ponds else generation.ponds,
+        is_cancelled=False,
+        seniority=None,
+        finished_at=None,
+    )
+    return _settled(resumed, now)
+
+
+def outlived(ended: Iterable[Generation], kept: int) -> list[Generation]:
+    """Those of one sync set whose ponds should go.
+
+    Those that did not succeed count apart, so that a run of failures does not cost the last good
+    data. The latest of them always keeps its ponds, so that it can be resumed.
+    """
+    latest_first = sorted(ended, key=lambda each: (each.finished_at, each.serial), reverse=True)
+    good = [each for each in latest_first if each.phase is GenerationPhase.SUCCEEDED]
+    bad = [each for each in latest_first if each.phase is not GenerationPhase.SUCCEEDED]
+    return good[kept:] + bad[max(kept, 1) :]
+
+
+def _planned(value: SyncSet) -> tuple[StageRun, ...]:
+    return tuple(StageRun(name=s.name, after=s.after, retries_left=s.retries) for s in value.stages)
 
 
 def _after_status(stage: StageRun, status: Status | None) -> StageRun:

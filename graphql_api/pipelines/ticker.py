@@ -1,0 +1,107 @@
+"""Runs on the leader: starts the generations that schedules ask for."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from graphql_api.backends.coordination import Leadership
+from graphql_api.backends.sql import Database, Transaction
+from graphql_api.base.clock import format_time, utc_now
+from graphql_api.base.signals import Signal
+from graphql_api.changes.journal import audit
+from graphql_api.changes.model import MOORAGE
+from graphql_api.pipelines import generation_store as store
+from graphql_api.pipelines import progress, slices, timelines
+from graphql_api.pipelines.generations import change_of
+from graphql_api.pipelines.model import Schedule
+from graphql_api.pipelines.slices import Slice
+from graphql_api.pipelines.sync_sets import SyncSets, Vouched
+from graphql_api.pipelines.timelines import Mark
+
+# The site's time zone may change, and the clock may be set.
+_LONGEST_SLEEP_SECONDS = 60
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class _Due:
+    vouched: Vouched
+    schedule: Schedule
+    mark: Mark
+    spans: list[Slice]
+
+
+def mark_of(schedule: Schedule | None, stored: Mark | None, saved_at: datetime) -> Mark | None:
+    """A schedule that is new, changed or no longer paused counts from when it was saved."""
+    if schedule is None or schedule.is_paused:
+        return None
+    text = f"{schedule.cron} in {schedule.timezone or 'the zone of the site'}"
+    return stored if stored and stored.schedule == text else Mark(text, saved_at)
+
+
+class Ticker:
+    def __init__(
+        self,
+        *,
+        database: Database,
+        sync_sets: SyncSets,
+        leadership: Leadership,
+        site_zone: Callable[[], Awaitable[ZoneInfo]],
+    ) -> None:
+        self.started = Signal()
+        self._database = database
+        self._sync_sets = sync_sets
+        self._leadership = leadership
+        self._site_zone = site_zone
+
+    async def tick(self, epoch: int) -> float | None:
+        """Returns the seconds until it is due again, even if nothing changes."""
+        if not (all_vouched := await self._sync_sets.all_vouched()):
+            return None
+        zone, marks = await self._site_zone(), await timelines.marks(self._database)
+        now, ticks = utc_now(), []
+        for vouched in all_vouched:
+            schedule, stored = vouched.value.schedule, marks.get(vouched.uid)
+            if (mark := mark_of(schedule, stored, vouched.saved_at)) != stored:
+                async with self._leadership.fenced(epoch) as connection:
+                    await store.lock(connection)
+                    await timelines.set_mark(connection, vouched.uid, mark)
+            if not (schedule and mark):
+                continue
+            tick = slices.next_tick(schedule, zone, mark.through)
+            if tick and tick <= now:
+                most = max(schedule.catch_up, 1)
+                spans = slices.ended_slices(schedule, zone, after=mark.through, now=now, most=most)
+                await self._deal_with(epoch, _Due(vouched, schedule, mark, spans), first_tick=tick)
+                tick = slices.next_tick(schedule, zone, now)
+            ticks += [tick] if tick else []
+        waits = [(tick - utc_now()).total_seconds() for tick in ticks]
+        return min([*waits, _LONGEST_SLEEP_SECONDS]) if waits else None
+
+    async def _deal_with(self, epoch: int, due: _Due, *, first_tick: datetime) -> None:
+        vouched = due.vouched
+        async with self._leadership.fenced(epoch) as connection:
+            await store.lock(connection)
+            unfinished = await store.unfinished_of(connection, vouched.uid)
+            is_busy = any(each.is_scheduled for each in unfinished)
+            if is_busy and due.schedule.catch_up:
+                return  # Its end brings the next look.
+            last = due.spans[-1] if is_busy else await self._start_first_free(connection, due)
+            await timelines.set_mark(connection, vouched.uid, due.mark._replace(through=last.end))
+        self.started.fire()
+        if is_busy or due.spans[0].end > first_tick:
+            since = format_time(first_tick)
+            log.warning("the sync set %s skips one tick or more from %s on", vouched.name, since)
+
+    async def _start_first_free(self, connection: Transaction, due: _Due) -> Slice:
+        """Returns the last that is now taken. Some may have been started by hand."""
+        for span in due.spans:
+            if await timelines.taker_of(connection, due.vouched.uid, span) is None:
+                new = progress.begun(due.vouched, span, utc_now(), is_scheduled=True)
+                await store.insert(connection, new, due.vouched.value)
+                await audit(connection, change_of(MOORAGE, "start", new))
+                break
+        return span
