@@ -6,6 +6,8 @@ from typing import Self
 import strawberry
 
 from graphql_api.api.fields import about
+from graphql_api.base.errors import BadInput
+from graphql_api.base.names import is_numeral
 
 
 @strawberry.type(description="Where a page lies in its list.")
@@ -26,3 +28,10 @@ class PageInfo:
             start_cursor=cursors[0] if cursors else None,
             end_cursor=cursors[-1] if cursors else None,
         )
+
+
+def serial_of(after: str | None) -> int | None:
+    """For a list whose cursors are serial numbers."""
+    if after and not is_numeral(after, 18):
+        raise BadInput("after", "is not a cursor of this list; use pageInfo.endCursor")
+    return int(after) if after else None

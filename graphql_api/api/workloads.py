@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from datetime import datetime
 from functools import partial
-from typing import Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import strawberry
 
@@ -12,17 +12,19 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.decisions import Decision
 from graphql_api.api.fields import about, computed, optional, root
-from graphql_api.api.paging import PageInfo
+from graphql_api.api.paging import PageInfo, serial_of
 from graphql_api.api.primehub.groups import Group
 from graphql_api.api.primehub.users import User
 from graphql_api.base.errors import BadInput
-from graphql_api.base.names import is_numeral
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.identity.caller import Caller, Scope
 from graphql_api.workloads import model
 from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.store import Filter
+
+if TYPE_CHECKING:
+    from graphql_api.api.generations import Generation
 
 strawberry.enum(WorkloadKind, description="What sort of work it is. Values may be added.")
 strawberry.enum(
@@ -62,6 +64,7 @@ class Workload:
     display_name: str | None = about("The name that it was launched with.")
     labels: list[str] = about("The labels that it was launched with.")
     sweep: strawberry.ID | None = about("The same for all that one `launchMany` made.")
+    stage: str | None = about("Its name in its generation, if it is a stage of one.")
     instance_type: str | None = about("The name of its instance type.")
     image: str | None = about("The name of its image.")
     command: str | None = about("Null where the image's own command runs.")
@@ -92,6 +95,7 @@ class Workload:
             display_name=spec.display_name,
             labels=list(spec.labels),
             sweep=strawberry.ID(workload.sweep) if workload.sweep else None,
+            stage=spec.parent.stage if spec.parent else None,
             instance_type=spec.name_of(INSTANCE_TYPES.noun),
             image=spec.name_of(IMAGES.noun),
             command=spec.command,
@@ -132,6 +136,16 @@ class Workload:
         """The group that it is charged to. Null once that has been deleted."""
         group = info.context.services.directory.groups.get(self.source.spec.group.id)
         return Group.of(group) if group else None
+
+    @computed
+    async def generation(
+        self, info: Info
+    ) -> Annotated["Generation", strawberry.lazy("graphql_api.api.generations")] | None:
+        """The run of a sync set that it is a stage of. Null once that has been pruned."""
+        from graphql_api.api.generations import generation_by_id
+
+        parent = self.source.spec.parent
+        return await generation_by_id(info, parent.generation) if parent else None
 
     @computed
     def url(self, info: Info) -> str | None:
@@ -211,14 +225,12 @@ class Query:
         after: str | None = None,
     ) -> WorkloadConnection:
         """Those that `workload` would show, newest first, up to 1,000 at a time."""
-        if after and not is_numeral(after, 18):
-            raise BadInput("after", "is not a cursor of this list; use pageInfo.endCursor")
         caller = info.context.caller
         page = await info.context.services.workloads.page(
             caller,
             where.as_filter(caller) if where else Filter(),
             first=first,
-            before=int(after) if after else None,
+            before=serial_of(after),
         )
         edges = [WorkloadEdge(cursor=str(w.serial), node=Workload.of(w)) for w in page.workloads]
         page_info = PageInfo.forward([e.cursor for e in edges], after, has_more=page.has_more)

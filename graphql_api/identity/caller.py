@@ -1,5 +1,6 @@
 """Who is making a request, and how far their credentials reach."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -76,6 +77,13 @@ class Caller:
 
     def groups(self) -> list[Group]:
         return [group for group in self.directory.groups_of(self.user.id) if self.reaches(group.id)]
+
+    def groups_in_sight(self, asked: Collection[str] | None) -> Collection[str] | None:
+        """Those of the ids whose work it may see. None stands for all groups."""
+        if self.sees_all:
+            return asked
+        own = {group.id for group in self.groups()}
+        return own if asked is None else own.intersection(asked)
 
     def holds(self, role: str) -> bool:
         """Whether it is granted to everyone, or to one of the caller's groups."""

@@ -5,7 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from graphql_api.pipelines.slices import Slice
-from graphql_api.workloads.spec import Seniority
+from graphql_api.workloads.spec import Party, Seniority
 
 
 class GenerationPhase(StrEnum):
@@ -52,7 +52,9 @@ class Generation:
     sync_set: str
     sync_set_uid: str
     owner_id: str
-    group_id: str
+    group: Party
+    # Where its local ponds are.
+    namespace: str
     slice: Slice
     is_scheduled: bool = False
     created_at: datetime

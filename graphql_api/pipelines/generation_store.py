@@ -72,13 +72,16 @@ class GenerationStore:
     async def is_empty(self) -> bool:
         return not await self._database.look_up(sa.select(generations.c.id).limit(1))
 
-    async def unfinished(self, *, changed_after: int = 0) -> list[Generation]:
-        changed = generations.c.revision > changed_after
-        return await self._all(_RECORDS.where(_IS_UNFINISHED, changed))
+    async def changed(self, *, after: int | None) -> dict[str, bool]:
+        """Whether each has ended, by id. Without a revision: all that are unfinished."""
+        wanted = _IS_UNFINISHED if after is None else generations.c.revision > after
+        rows = await self._database.rows(sa.select(generations.c["id", "phase"]).where(wanted))
+        return {row["id"]: row["phase"] not in UNFINISHED for row in rows}
 
     async def active_workload_ids(self) -> list[str]:
         """Those whose ends have yet to be recorded in their generations."""
-        return [id_ for each in await self.unfinished() for id_ in each.active_workload_ids]
+        unfinished = await self._all(_RECORDS.where(_IS_UNFINISHED))
+        return [id_ for each in unfinished for id_ in each.active_workload_ids]
 
     async def ended_with_ponds(self) -> list[Generation]:
         has_ponds = generations.c.ponds.in_([PondsPhase.KEPT, PondsPhase.REMOVING])
@@ -166,7 +169,7 @@ def _columns(generation: Generation, snapshot: SyncSet | None) -> dict[str, obje
         "sync_set": generation.sync_set,
         "sync_set_uid": generation.sync_set_uid,
         "owner_id": generation.owner_id,
-        "group_id": generation.group_id,
+        "group_id": generation.group.id,
         "phase": generation.phase,
         "ponds": generation.ponds,
         "is_forgotten": generation.is_forgotten,

@@ -12,6 +12,7 @@ from graphql_api.base.signals import Signal
 from graphql_api.changes.journal import audit
 from graphql_api.changes.model import Actor, Change
 from graphql_api.identity.caller import Caller, Scope
+from graphql_api.identity.namespaces import Namespaces
 from graphql_api.pipelines import generation_store as store
 from graphql_api.pipelines import progress, timelines
 from graphql_api.pipelines.generation import Generation, GenerationPhase, PondsPhase, StagePhase
@@ -34,7 +35,7 @@ class Page:
 
 class Generations:
     def __init__(
-        self, *, database: Database, stored: GenerationStore, sync_sets: SyncSets, board: Board
+        self, *, database: Database, stored: GenerationStore, sync_sets: SyncSets, board: Board, namespaces: Namespaces,
     ) -> None:
         # Only for changes through this replica.
         self.changed = Signal()
@@ -42,6 +43,7 @@ class Generations:
         self._stored = stored
         self._sync_sets = sync_sets
         self._board = board
+        self._namespaces = namespaces
 
     async def get(self, caller: Caller, generation_id: str) -> Generation | None:
         found = await self._stored.get(generation_id) if DNS_LABEL.allows(generation_id) else None
@@ -50,7 +52,7 @@ class Generations:
     async def page(self, caller: Caller, search: Search, *, first: int, before: int | None) -> Page:
         check_page_size(first)
         check_text("where.syncSet", search.sync_set or "", 1000)
-        search = replace(search, group_ids=caller.visible_group_ids(search.group_ids))
+        search = replace(search, group_ids=caller.groups_in_sight(search.group_ids))
         if not caller.has_scope(Scope.READ):
             search = replace(search, owner_id=caller.user.id)
         found = await self._stored.page(search, before=before, limit=first + 1)
@@ -61,6 +63,8 @@ class Generations:
         now = utc_now()
         span = span.check() if span else Slice(*[now.replace(microsecond=0)] * 2)
         vouched = await self._runnable(caller, name)
+        group = caller.directory.groups[vouched.group_id]
+        new = progress.begun(vouched, group, self._namespaces.of(group), span, now)
         async with self._database.transaction() as connection:
             await store.lock(connection)
             if taker := await timelines.taker_of(connection, vouched.uid, span):
@@ -70,7 +74,6 @@ class Generations:
                     over="slice",
                 )
             await _require_room(connection, vouched)
-            new = progress.begun(vouched, span, now, is_scheduled=False)
             new = await store.insert(connection, new, vouched.value)
             await audit(connection, change_of(caller.actor, "start", new))
         self.changed.fire()
@@ -80,7 +83,7 @@ class Generations:
         """Harmless for one that runs."""
         seen = await self._require(caller, generation_id)
         vouched = await self._runnable(caller, seen.sync_set)
-        if (vouched.uid, vouched.group_id) != (seen.sync_set_uid, seen.group_id):
+        if (vouched.uid, vouched.group_id) != (seen.sync_set_uid, seen.group.id):
             raise Conflict(f'The sync set "{seen.sync_set}" is no longer the one that it ran.')
         snapshot = await self._stored.snapshot(seen)
         async with self._database.transaction() as connection:
@@ -99,7 +102,7 @@ class Generations:
     async def cancel(self, caller: Caller, generation_id: str) -> Generation:
         """Harmless for one that has succeeded or is cancelled."""
         seen = await self._require(caller, generation_id)
-        if not (caller.is_member(seen.group_id) or caller.has_scope(Scope.ADMIN)):
+        if not (caller.is_member(seen.group.id) or caller.has_scope(Scope.ADMIN)):
             raise Forbidden("Only a member of its group or an administrator may cancel it.")
         async with self._database.transaction() as connection:
             old = await _locked(connection, generation_id)
@@ -129,7 +132,7 @@ def change_of(actor: Actor, action: str, generation: Generation) -> Change:
 
 def _is_visible(caller: Caller, generation: Generation) -> bool:
     is_readable = caller.has_scope(Scope.READ) or generation.owner_id == caller.user.id
-    is_in_reach = caller.sees_all or caller.is_member(generation.group_id)
+    is_in_reach = caller.sees_all or caller.is_member(generation.group.id)
     return is_readable and is_in_reach and not generation.is_forgotten
 
 

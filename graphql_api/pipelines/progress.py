@@ -5,6 +5,8 @@ from dataclasses import replace
 from datetime import datetime
 
 from graphql_api.base.names import new_id
+from graphql_api.identity.model import Group
+from graphql_api.workloads.spec import Party
 from graphql_api.pipelines.generation import Generation, GenerationPhase, PondsPhase, StagePhase, StageRun
 from graphql_api.pipelines.model import SyncSet
 from graphql_api.pipelines.slices import Slice
@@ -12,15 +14,15 @@ from graphql_api.pipelines.sync_sets import Vouched
 from graphql_api.workloads.model import Phase, Status
 
 
-def begun(vouched: Vouched, span: Slice, now: datetime, *, is_scheduled: bool) -> Generation:
+def begun(vouched: Vouched, group: Group, namespace: str, span: Slice, now: datetime) -> Generation:
     return Generation(
         id=f"gen-{new_id()}",
         sync_set=vouched.name,
         sync_set_uid=vouched.uid,
         owner_id=vouched.owner_id,
-        group_id=vouched.group_id,
+        group=Party(group.id, group.name),
+        namespace=namespace,
         slice=span,
-        is_scheduled=is_scheduled,
         created_at=now,
         stages=_planned(vouched.value),
         ponds=PondsPhase.KEPT if vouched.value.ponds else PondsPhase.NONE,

@@ -1,10 +1,9 @@
 """Runs on the leader: starts the generations that schedules ask for."""
 
 import logging
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.sql import Database, Transaction
@@ -12,6 +11,10 @@ from graphql_api.base.clock import format_time, utc_now
 from graphql_api.base.signals import Signal
 from graphql_api.changes.journal import audit
 from graphql_api.changes.model import MOORAGE
+from graphql_api.identity.directory import Directory
+from graphql_api.identity.model import Group
+from graphql_api.identity.namespaces import Namespaces
+from graphql_api.identity.system import site_timezone
 from graphql_api.pipelines import generation_store as store
 from graphql_api.pipelines import progress, slices, timelines
 from graphql_api.pipelines.generations import change_of
@@ -20,15 +23,13 @@ from graphql_api.pipelines.slices import Slice
 from graphql_api.pipelines.sync_sets import SyncSets, Vouched
 from graphql_api.pipelines.timelines import Mark
 
-# The site's time zone may change, and the clock may be set.
-_LONGEST_SLEEP_SECONDS = 60
-
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class _Due:
     vouched: Vouched
+    group: Group
     schedule: Schedule
     mark: Mark
     spans: list[Slice]
@@ -49,19 +50,21 @@ class Ticker:
         database: Database,
         sync_sets: SyncSets,
         leadership: Leadership,
-        site_zone: Callable[[], Awaitable[ZoneInfo]],
+        directory: Directory,
+        namespaces: Namespaces,
     ) -> None:
         self.started = Signal()
         self._database = database
         self._sync_sets = sync_sets
         self._leadership = leadership
-        self._site_zone = site_zone
+        self._directory = directory
+        self._namespaces = namespaces
 
-    async def tick(self, epoch: int) -> float | None:
-        """Returns the seconds until it is due again, even if nothing changes."""
-        if not (all_vouched := await self._sync_sets.all_vouched()):
-            return None
-        zone, marks = await self._site_zone(), await timelines.marks(self._database)
+    async def tick(self, epoch: int) -> float:
+        """Returns the seconds until the next tick of any schedule."""
+        await self._directory.freshness.require_loaded()
+        all_vouched = await self._sync_sets.all_vouched()
+        zone, marks = site_timezone(self._directory), await timelines.marks(self._database)
         now, ticks = utc_now(), []
         for vouched in all_vouched:
             schedule, stored = vouched.value.schedule, marks.get(vouched.uid)
@@ -69,17 +72,17 @@ class Ticker:
                 async with self._leadership.fenced(epoch) as connection:
                     await store.lock(connection)
                     await timelines.set_mark(connection, vouched.uid, mark)
-            if not (schedule and mark):
+            group = self._directory.groups.get(vouched.group_id)
+            if not (schedule and mark and group):
                 continue
             tick = slices.next_tick(schedule, zone, mark.through)
             if tick and tick <= now:
                 most = max(schedule.catch_up, 1)
                 spans = slices.ended_slices(schedule, zone, after=mark.through, now=now, most=most)
-                await self._deal_with(epoch, _Due(vouched, schedule, mark, spans), first_tick=tick)
+                await self._deal_with(epoch, _Due(vouched, group, schedule, mark, spans), first_tick=tick)
                 tick = slices.next_tick(schedule, zone, now)
             ticks += [tick] if tick else []
-        waits = [(tick - utc_now()).total_seconds() for tick in ticks]
-        return min([*waits, _LONGEST_SLEEP_SECONDS]) if waits else None
+        return (min(ticks) - utc_now()).total_seconds() if ticks else math.inf
 
     async def _deal_with(self, epoch: int, due: _Due, *, first_tick: datetime) -> None:
         vouched = due.vouched
@@ -100,7 +103,9 @@ class Ticker:
         """Returns the last that is now taken. Some may have been started by hand."""
         for span in due.spans:
             if await timelines.taker_of(connection, due.vouched.uid, span) is None:
-                new = progress.begun(due.vouched, span, utc_now(), is_scheduled=True)
+                namespace = self._namespaces.of(due.group)
+                new = progress.begun(due.vouched, due.group, namespace, span, utc_now())
+                new = replace(new, is_scheduled=True)
                 await store.insert(connection, new, due.vouched.value)
                 await audit(connection, change_of(MOORAGE, "start", new))
                 break

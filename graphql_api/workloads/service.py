@@ -157,10 +157,7 @@ class Workloads:
 def _visible(caller: Caller, wanted: Filter) -> Filter:
     for field in ("queue", "label", "sweep"):
         check_text(f"where.{field}", getattr(wanted, field) or "", 1000)
-    if not caller.sees_all:
-        own = {group.id for group in caller.groups()}
-        asked = own if wanted.group_ids is None else own.intersection(wanted.group_ids)
-        wanted = replace(wanted, group_ids=asked)
+    wanted = replace(wanted, group_ids=caller.groups_in_sight(wanted.group_ids))
     return wanted if caller.has_scope(Scope.READ) else replace(wanted, owner_id=caller.user.id)
 
 

@@ -1,0 +1,106 @@
+"""Turns a stage whose turn has come into a workload, with its owner's rights as they are now."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from graphql_api.base.clock import format_time
+from graphql_api.base.errors import Conflict
+from graphql_api.identity.caller import Caller
+from graphql_api.pipelines.data_pond import PondRun
+from graphql_api.pipelines.generation import Generation
+from graphql_api.pipelines.model import SyncSet
+from graphql_api.pipelines.ponds import Ponds
+from graphql_api.pipelines.requests import requests_of
+from graphql_api.pipelines.sync_sets import SyncSets
+from graphql_api.pods.launcher import Launcher
+from graphql_api.pods.roles import Extras, Roles
+from graphql_api.workloads.admission import Admission
+from graphql_api.workloads.model import Workload
+from graphql_api.workloads.spec import Parent, WorkloadSpec
+from graphql_api.workloads.submission import Submission
+
+
+class Stager:
+    def __init__(
+        self,
+        *,
+        sync_sets: SyncSets,
+        ponds: Ponds,
+        launcher: Launcher,
+        submission: Submission,
+        admission: Admission,
+    ) -> None:
+        self._sync_sets = sync_sets
+        self._ponds = ponds
+        self._launcher = launcher
+        self._submission = submission
+        self._admission = admission
+
+    async def prepare(self, generation: Generation, snapshot: SyncSet, name: str) -> Workload:
+        """Stores nothing. A refusal never rests on a stale copy: that raises `Unavailable`."""
+        await self._admission.require_fresh()
+        await self._sync_sets.store.mirror.freshness.require()
+        if (await self._sync_sets.vouched(generation.sync_set)).uid != generation.sync_set_uid:
+            raise Conflict(f'The sync set "{generation.sync_set}" has been deleted and made anew.')
+        caller = self._sync_sets.caller_for(generation.owner_id, generation.group.id)
+        stage = snapshot.stage(name)
+        extras = await self._ponds.outfit(caller, run_of(generation), snapshot, stage)
+        order = _Order(
+            self._launcher,
+            caller,
+            requests_of(generation.sync_set, snapshot, stage),
+            replace(extras, variables={**extras.variables, **_variables(generation, name)}),
+            Parent(generation.sync_set, generation.id, name, generation.is_scheduled),
+        )
+        [workload] = await self._submission.prepare(order)
+        return workload
+
+    async def remember(
+        self, generation: Generation, snapshot: SyncSet, succeeded: Workload
+    ) -> None:
+        """Where it has written its ponds."""
+        assert succeeded.attempt and succeeded.spec.parent
+        stage = snapshot.stage(succeeded.spec.parent.stage)
+        nodes = [pod.node for pod in succeeded.attempt.pods if pod.node]
+        await self._ponds.remember(run_of(generation), snapshot, stage, nodes)
+
+
+@dataclass(frozen=True)
+class _Order:
+    launcher: Launcher
+    caller: Caller
+    roles: Roles
+    extras: Extras
+    parent: Parent
+    is_sweep: bool = False
+
+    async def resolve(self) -> list[WorkloadSpec]:
+        spec = await self.launcher.resolve_roles(self.caller, self.roles, self.extras)
+        return [replace(spec, parent=self.parent)]
+
+    async def provide(self) -> bool:
+        homes = self.launcher.homes
+        return homes is not None and await homes.ensure(self.caller.user)
+
+
+def run_of(generation: Generation) -> PondRun:
+    return PondRun(generation.sync_set, generation.id, generation.namespace, generation.group)
+
+
+def depends_on_any(generation: Generation, snapshot: SyncSet, subjects: Collection[str]) -> bool:
+    """Whether a change to one of the subjects could be why a stage of it is refused."""
+    roles = [role for stage in snapshot.stages for role in stage.roles]
+    names = {generation.sync_set, generation.owner_id, generation.group.id}
+    names |= {name for role in roles for name in (role.instance_type, role.image)}
+    names |= {pond.dataset for pond in snapshot.ponds if pond.dataset}
+    return any(subject.partition("/")[2] in names for subject in subjects)
+
+
+def _variables(generation: Generation, stage: str) -> dict[str, str]:
+    return {
+        "MOORAGE_SYNC_SET": generation.sync_set,
+        "MOORAGE_GENERATION": generation.id,
+        "MOORAGE_STAGE": stage,
+        "MOORAGE_SLICE_START": format_time(generation.slice.start),
+        "MOORAGE_SLICE_END": format_time(generation.slice.end),
+    }
