@@ -16,6 +16,7 @@ from tests.support.leftovers import Leftovers
 from tests.support.proxy import Proxy, kubernetes_proxy
 from tests.support.published import published  # noqa: F401
 from tests.support.realm import Realm
+from tests.support.replicas import more_replicas  # noqa: F401
 from tests.support.server import Server
 from tests.support.world import World
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.support.api import Api, persistently
 from tests.support.judge import Judge
-from tests.support.server import Server
+from tests.support.replicas import leader_among
 from tests.support.streams import by_events
 from tests.support.waiting import until
 from tests.support.world import GPU, UNFINISHED, root_of
@@ -19,29 +19,6 @@ pytestmark = pytest.mark.parametrize("database", ["postgres"])
 
 OUTLOOK = "{ position estimatedStart obstacles { used limit } }"
 WAVE = 24
-
-
-@pytest.fixture
-async def more_replicas(world, stack, http, settings, tmp_path):
-    servers = []
-
-    async def start(number):
-        ports = (stack.site.ports.choose(f"replica {n}") for n in range(number))
-        servers.extend(Server(http, stack.env, tmp_path, port) for port in ports)
-        await asyncio.gather(*(server.ensure(**settings) for server in servers))
-        return servers
-
-    yield start
-    await asyncio.gather(*(server.stop() for server in servers))
-    for server in servers:
-        assert [line for line in server.lines() if line["level"] == "ERROR"] == []
-
-
-async def leader_among(servers):
-    async def look():
-        return [server for server in servers if await server.metric("moorage_leader")]
-
-    return (await until(look, lambda leaders: len(leaders) == 1))[0]
 
 
 class Load:
