@@ -10,6 +10,7 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, computed, optional, root
 from graphql_api.api.paging import PageInfo, serial_of
+from graphql_api.api.ponds import DataPond, ponds_of
 from graphql_api.api.primehub.groups import Group
 from graphql_api.api.primehub.users import User
 from graphql_api.api.workloads import Workload
@@ -103,6 +104,11 @@ class Generation:
             created_at=generation.created_at,
             finished_at=generation.finished_at,
         )
+
+    @computed
+    def ponds(self, info: Info) -> list[DataPond]:
+        """From the turn of the first stage that has any, until retention removes them."""
+        return ponds_of(info, generation=self.id)
 
     @computed
     def owner(self, info: Info) -> User | None:

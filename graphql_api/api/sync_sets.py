@@ -9,6 +9,7 @@ import strawberry
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, computed, given, optional, root
+from graphql_api.api.generations import GenerationConnection, generation_page
 from graphql_api.api.primehub.groups import Group
 from graphql_api.api.primehub.users import User
 from graphql_api.api.sync_set_parts import (
@@ -20,6 +21,7 @@ from graphql_api.api.sync_set_parts import (
     SyncSetStageInput,
 )
 from graphql_api.definitions.kind import Fields
+from graphql_api.pipelines.generation_store import Search
 from graphql_api.pipelines.kind import SYNC_SETS
 from graphql_api.pipelines.sync_sets import Entry
 
@@ -83,6 +85,13 @@ class SyncSet:
     def problem(self, info: Info) -> str | None:
         """Why it cannot run now, and what to do about that."""
         return info.context.services.sync_sets.hindrance(self.source)
+
+    @computed
+    async def generations(
+        self, info: Info, first: int = 50, after: str | None = None
+    ) -> GenerationConnection:
+        """Its runs, newest first."""
+        return await generation_page(info, Search(sync_set=self.name), first, after)
 
     @computed
     def next_run_at(self, info: Info) -> datetime | None:

@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
 
 from graphql_api.app.launching import Launching
-from graphql_api.app.loops import Loop
+from graphql_api.app.loops import Loop, watches
 from graphql_api.app.management import Management
+from graphql_api.app.ponds import ponds_of
 from graphql_api.app.settings import Settings
 from graphql_api.base.signals import Signal, wait_for
 from graphql_api.pipelines.generation_store import GenerationStore
 from graphql_api.pipelines.generations import Generations
-from graphql_api.pipelines.ponds import Ponds
 from graphql_api.pipelines.reaper import Reaper
 from graphql_api.pipelines.runner import Runner
 from graphql_api.pipelines.stager import Stager
@@ -29,13 +29,12 @@ _Step = Callable[[int], Awaitable[float | None]]
 class Pipelines:
     """Without sync sets and generations, its loops do not wake."""
 
-    def __init__(
-        self, settings: Settings, management: Management, launching: Launching, ponds: Ponds
-    ) -> None:
+    def __init__(self, settings: Settings, management: Management, launching: Launching) -> None:
         database, leadership = management.stores.database, launching.leadership
         self._sync_sets = sync_sets = management.sync_sets
         self._leadership, self._catch_up = leadership, management.catch_up
         self._recheck_seconds = min(_RECHECK_SECONDS, launching.retention.seconds_between)
+        self.ponds = ponds = ponds_of(settings, management, launching)
         self._stored = stored = GenerationStore(database)
         self.generations = Generations(
             database=database,
@@ -81,6 +80,7 @@ class Pipelines:
         ended = self._runner.generation_ended
         news = (self._runner.stage_ended, self._ticker.started, self.generations.changed)
         return {
+            **watches([self.ponds.mirror]),
             "the running of generations": self._as_leader(self._advance, news),
             "the schedules": self._as_leader(self._tick, [ended]),
             "the retention of generations": self._as_leader(self._reap, [ended]),

@@ -23,6 +23,7 @@ from graphql_api.identity.ssh.user_keys import SshKeys
 from graphql_api.identity.system import System
 from graphql_api.identity.users import Users
 from graphql_api.pipelines.editor import SyncSetEditor
+from graphql_api.pipelines.generations import Generations
 from graphql_api.pipelines.ponds import Ponds
 from graphql_api.pipelines.recurring_jobs import RecurringJobs
 from graphql_api.pipelines.sync_sets import SyncSets
@@ -73,6 +74,7 @@ class Services:
     sync_set_editor: SyncSetEditor
     recurring_jobs: RecurringJobs
     ponds: Ponds
+    generations: Generations
     uais: Uais
     brokerage: Brokerage
     mounts: Mounts

@@ -4,7 +4,7 @@ from graphql_api.backends import coordination
 from graphql_api.changes import journal
 from graphql_api.identity import api_tokens
 from graphql_api.identity.ssh import tables as ssh_tables
-from graphql_api.pipelines import vouchers
+from graphql_api.pipelines import generation_tables, vouchers
 from graphql_api.quota import last_good
 from graphql_api.workloads import tables
 
@@ -15,5 +15,6 @@ ALL_METADATA = [
     ssh_tables.metadata,
     last_good.metadata,
     vouchers.metadata,
+    generation_tables.metadata,
     tables.metadata,
 ]

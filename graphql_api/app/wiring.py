@@ -9,10 +9,10 @@ from graphql_api.app.foreign import Foreign
 from graphql_api.app.guarding import Guarding, open_guard
 from graphql_api.app.health import Health
 from graphql_api.app.launching import Launching
-from graphql_api.app.loops import Loops, running, watches
+from graphql_api.app.loops import Loops, running
 from graphql_api.app.management import Management
 from graphql_api.app.manifests import Manifests
-from graphql_api.app.ponds import ponds_of
+from graphql_api.app.pipelines import Pipelines
 from graphql_api.app.services import Services
 from graphql_api.app.settings import Settings
 from graphql_api.app.stores import open_stores
@@ -35,7 +35,6 @@ from graphql_api.pipelines.belongings import BelongingsWithSyncSets
 from graphql_api.pipelines.checks import Checks
 from graphql_api.pipelines.editor import SyncSetEditor
 from graphql_api.pipelines.manifests import SyncSetManifests
-from graphql_api.pipelines.ponds import Ponds
 from graphql_api.pipelines.recurring_jobs import RecurringJobs
 from graphql_api.pods.log_streams import LogStreams
 from graphql_api.uai.brokerage import Brokerage
@@ -52,7 +51,7 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         launching = Launching(settings, management)
         foreign = Foreign(management, launching)
         uais = UaiParts(settings, management, launching)
-        ponds = ponds_of(settings, management, launching)
+        pipelines = Pipelines(settings, management, launching)
         await management.catch_up.start_from_now()
         await management.last_good_tree.recall()
         await launching.sites.recall(launching.stored)
@@ -60,13 +59,13 @@ async def open_services(settings: Settings) -> AsyncIterator[Services]:
         guarding = await cleanup.enter_async_context(
             open_guard(settings, management, launching.leadership)
         )
-        work = launching.loops() | foreign.loops() | uais.loops() | watches([ponds.mirror])
+        work = launching.loops() | foreign.loops() | uais.loops() | pipelines.loops()
         loops = await cleanup.enter_async_context(
             running(management.loops() | work | guarding.loops)
         )
         cleanup.push_async_callback(management.changes.drain)
-        health = _health(management, launching, foreign, uais, ponds, guarding, loops)
-        yield _services(settings, management, launching, uais, ponds, health)
+        health = _health(management, launching, foreign, uais, pipelines, guarding, loops)
+        yield _services(settings, management, launching, uais, pipelines, health)
 
 
 async def _migrate(database: Database) -> None:
@@ -88,7 +87,7 @@ def _health(
     launching: Launching,
     foreign: Foreign,
     uais: UaiParts,
-    ponds: Ponds,
+    pipelines: Pipelines,
     guarding: Guarding,
     loops: Loops,
 ) -> Health:
@@ -99,7 +98,7 @@ def _health(
             *launching.mirrors,
             *uais.mirrors,
             *guarding.mirrors,
-            ponds.mirror,
+            pipelines.ponds.mirror,
         )
     )
     reporters = (
@@ -111,6 +110,7 @@ def _health(
         launching.sweeper,
         foreign.watches,
         foreign.views,
+        pipelines.reaper,
         guarding,
         loops,
     )
@@ -126,7 +126,7 @@ def _services(
     management: Management,
     launching: Launching,
     uais: UaiParts,
-    ponds: Ponds,
+    pipelines: Pipelines,
     health: Health,
 ) -> Services:
     directory, changes, catalog = management.directory, management.changes, management.catalog
@@ -189,7 +189,8 @@ def _services(
         sync_sets=management.sync_sets,
         sync_set_editor=sync_set_editor,
         recurring_jobs=RecurringJobs(management.sync_sets, sync_set_editor, launching.launcher),
-        ponds=ponds,
+        ponds=pipelines.ponds,
+        generations=pipelines.generations,
         uais=uais.service,
         brokerage=Brokerage(
             database=database,

@@ -14,6 +14,7 @@ from graphql_api.backends.coordination import current_revision, next_revision
 from graphql_api.backends.sql import Database, Transaction
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import NotFound
+from graphql_api.changes.model import Step, StepContext
 from graphql_api.pipelines import timelines
 from graphql_api.pipelines.generation import UNFINISHED, Generation, GenerationPhase, PondsPhase
 from graphql_api.pipelines.generation_tables import generations
@@ -75,7 +76,8 @@ class GenerationStore:
     async def changed(self, *, after: int | None) -> dict[str, bool]:
         """Whether each has ended, by id. Without a revision: all that are unfinished."""
         wanted = _IS_UNFINISHED if after is None else generations.c.revision > after
-        rows = await self._database.rows(sa.select(generations.c["id", "phase"]).where(wanted))
+        query = sa.select(generations.c.id, generations.c.phase).where(wanted)
+        rows = await self._database.rows(query)
         return {row["id"]: row["phase"] not in UNFINISHED for row in rows}
 
     async def active_workload_ids(self) -> list[str]:
@@ -159,6 +161,15 @@ async def forget(connection: Transaction, sync_set_uid: str) -> None:
     for each in list(map(_decode, rest.mappings())):
         await cancel(connection, replace(each, is_forgotten=True))
     await timelines.delete(connection, sync_set_uid)
+
+
+@dataclass(frozen=True)
+class ForgetGenerations(Step):
+    sync_set_uid: str
+
+    async def apply(self, context: StepContext) -> None:
+        async with context.database.transaction() as connection:
+            await forget(connection, self.sync_set_uid)
 
 
 def _columns(generation: Generation, snapshot: SyncSet | None) -> dict[str, object]:

@@ -35,7 +35,13 @@ class Page:
 
 class Generations:
     def __init__(
-        self, *, database: Database, stored: GenerationStore, sync_sets: SyncSets, board: Board, namespaces: Namespaces,
+        self,
+        *,
+        database: Database,
+        stored: GenerationStore,
+        sync_sets: SyncSets,
+        board: Board,
+        namespaces: Namespaces,
     ) -> None:
         # Only for changes through this replica.
         self.changed = Signal()

@@ -6,12 +6,18 @@ from datetime import datetime
 
 from graphql_api.base.names import new_id
 from graphql_api.identity.model import Group
-from graphql_api.workloads.spec import Party
-from graphql_api.pipelines.generation import Generation, GenerationPhase, PondsPhase, StagePhase, StageRun
+from graphql_api.pipelines.generation import (
+    Generation,
+    GenerationPhase,
+    PondsPhase,
+    StagePhase,
+    StageRun,
+)
 from graphql_api.pipelines.model import SyncSet
 from graphql_api.pipelines.slices import Slice
 from graphql_api.pipelines.sync_sets import Vouched
 from graphql_api.workloads.model import Phase, Status
+from graphql_api.workloads.spec import Party
 
 
 def begun(vouched: Vouched, group: Group, namespace: str, span: Slice, now: datetime) -> Generation:

@@ -45,6 +45,7 @@ class Reaper:
 
     async def reap(self, epoch: int) -> bool:
         """Returns whether some ponds that should go are still there."""
+        # A generation may have been started just as its sync set was deleted.
         for uid in await timelines.orphans(self._database):
             async with self._leadership.fenced(epoch) as connection:
                 await store.forget(connection, uid)
@@ -61,7 +62,7 @@ class Reaper:
 
     async def _outlived(self) -> list[Generation]:
         outlived: list[Generation] = []
-        by_uid = defaultdict(list)
+        by_uid: dict[str, list[Generation]] = defaultdict(list)
         for each in await self._stored.ended_with_ponds():
             is_decided = each.is_forgotten or each.ponds is PondsPhase.REMOVING
             (outlived if is_decided else by_uid[each.sync_set_uid]).append(each)

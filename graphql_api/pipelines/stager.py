@@ -50,7 +50,7 @@ class Stager:
             caller,
             requests_of(generation.sync_set, snapshot, stage),
             replace(extras, variables={**extras.variables, **_variables(generation, name)}),
-            Parent(generation.sync_set, generation.id, name, generation.is_scheduled),
+            Parent(generation.sync_set, generation.id, name),
         )
         [workload] = await self._submission.prepare(order)
         return workload
@@ -59,7 +59,8 @@ class Stager:
         self, generation: Generation, snapshot: SyncSet, succeeded: Workload
     ) -> None:
         """Where it has written its ponds."""
-        assert succeeded.attempt and succeeded.spec.parent
+        assert succeeded.attempt
+        assert succeeded.spec.parent
         stage = snapshot.stage(succeeded.spec.parent.stage)
         nodes = [pod.node for pod in succeeded.attempt.pods if pod.node]
         await self._ponds.remember(run_of(generation), snapshot, stage, nodes)

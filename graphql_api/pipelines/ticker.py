@@ -79,7 +79,9 @@ class Ticker:
             if tick and tick <= now:
                 most = max(schedule.catch_up, 1)
                 spans = slices.ended_slices(schedule, zone, after=mark.through, now=now, most=most)
-                await self._deal_with(epoch, _Due(vouched, group, schedule, mark, spans), first_tick=tick)
+                await self._deal_with(
+                    epoch, _Due(vouched, group, schedule, mark, spans), first_tick=tick
+                )
                 tick = slices.next_tick(schedule, zone, now)
             ticks += [tick] if tick else []
         return (min(ticks) - utc_now()).total_seconds() if ticks else math.inf

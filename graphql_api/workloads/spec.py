@@ -88,7 +88,6 @@ class Parent:
     sync_set: str
     generation: str
     stage: str
-    is_scheduled: bool = False
 
 
 @dataclass(frozen=True)

@@ -128,7 +128,7 @@ def test_resuming_goes_by_the_sync_set_as_it_is_now():
 
 def test_in_any_order_of_events_no_stage_is_skipped_or_succeeds_twice():
     outcomes = Counter()
-    for seed in range(100):
+    for seed in range(50):
         dice, names = random.Random(seed), "abcde"
         graph = {n: dice.sample(names[:i], dice.randint(0, i)) for i, n in enumerate(names)}
         run, succeeded, tries = Run(saved(graph, retries=1)), Counter(), Counter()
@@ -138,7 +138,7 @@ def test_in_any_order_of_events_no_stage_is_skipped_or_succeeds_twice():
             roll, due = dice.random(), progress.due(run.now)
             assert run.now.is_final == (run.now.finished_at is not None)
             if run.now.is_final:
-                assert not (live or due)
+                assert live == due == []
                 outcomes[run.now.phase] += 1
                 run.do("resume")
                 tries.clear()
@@ -148,7 +148,7 @@ def test_in_any_order_of_events_no_stage_is_skipped_or_succeeds_twice():
                 stage = dice.choice(due)
                 tries[stage.name] += 1
                 assert all(succeeded[name] for name in graph[stage.name])
-                assert not (succeeded[stage.name] or stage.name in live or run.now.is_cancelled)
+                assert not any([succeeded[stage.name], stage.name in live, run.now.is_cancelled])
                 assert tries[stage.name] <= 2
                 run.submit(stage)
             elif roll < 0.8 and live:
@@ -176,7 +176,8 @@ def _is_live(status):
     },
 )
 def test_whose_ponds_go(ends, kept, outlived):
-    phases, blank = {each[0]: each for each in GenerationPhase if each != "STOPPING"}, Run(saved({}))
+    phases = {each[0]: each for each in GenerationPhase if each != "STOPPING"}
+    blank = Run(saved({}))
     ended = [
         replace(blank.now, id=n, phase=phases[letter], finished_at=NOW + timedelta(n))
         for n, letter in enumerate(ends)

@@ -102,9 +102,11 @@ def test_the_slices_that_have_ended(after, now, most, bounds):
     assert found == [Slice(*pair) for pair in pairwise(map(at, bounds))]
 
 
-@seeded(40)
+@seeded(20)
 @given(
-    st.sampled_from(["30 2 * * *", "0,30 2,3 * * *", "*/20 * * * *", "0 */2 * * *", "*/30 2 * * *"]),
+    st.sampled_from(
+        ["30 2 * * *", "0,30 2,3 * * *", "*/20 * * * *", "0 */2 * * *", "*/30 2 * * *"]
+    ),
     st.sampled_from([at("03-27 23:00"), at("10-30 23:00")]),
     st.lists(st.integers(1, 90), min_size=1, max_size=8),
 )

@@ -3,16 +3,11 @@
 from dataclasses import dataclass
 
 from tests.support.api import Api
+from tests.support.sync_sets import create_set
 from tests.support.waiting import until
-from tests.support.world import Team, unique
 
 GENERATION = """{ id syncSet slice { start end } scheduled phase reason message finishedAt
   stages { name phase tries workloads { id phase pods { node } } } }"""
-
-
-def step(team, name, command="exit 0", *, replicas=1, **fields):
-    role = {"instanceType": team.size, "image": team.image, "command": command}
-    return {"name": name, "roles": [{**role, "replicas": replicas}], **fields}
 
 
 def in_turn(*stages):
@@ -30,20 +25,11 @@ class Pipeline:
     api: Api
 
     @classmethod
-    async def of(cls, team: Team, *stages, **data):
-        name = unique("pipeline")
-        data |= {"name": name, "group": team.name, "stages": in_turn(*stages)}
-        await team.api.create("SyncSet", "name", **data)
-        return cls(name, team.api)
+    async def of(cls, team, *stages, **data):
+        return cls((await create_set(team, *in_turn(*stages), **data))["name"], team.api)
 
     async def update(self, **data):
-        query = """mutation($name: String!, $data: SyncSetUpdateInput!) {
-          updateSyncSet(name: $name, data: $data) { name } }"""
-        await self.api.field(query, name=self.name, data=data)
-
-    async def delete(self):
-        query = "mutation($name: String!) { deleteSyncSet(name: $name) { name } }"
-        await self.api.field(query, name=self.name)
+        await self.api.update_sync_set(self.name, **data)
 
     async def start(self, start=None, end=None):
         query = f"""mutation($name: String!, $slice: SliceInput) {{

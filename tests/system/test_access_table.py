@@ -18,6 +18,7 @@ from graphql_api.pipelines.data_pond import DATA_PONDS, PondRun, data_pond_manif
 from graphql_api.pipelines.model import Pond
 from graphql_api.workloads.spec import Party
 from tests.support.api import connect, disconnect, refused
+from tests.support.generations import Pipeline
 from tests.support.streams import by_events
 from tests.support.sync_sets import create_set, recurring_job, stage
 from tests.support.waiting import until
@@ -125,6 +126,8 @@ QUERIES = [
     Row("phSchedules(where: {groupId_in: [$group]})", ID, INSIDERS, STRANGERS),
     Row("phSchedulesConnection(where: {groupId_in: [$group]})", PAGE, INSIDERS, STRANGERS),
     Row("syncSet(name: $sync_set)", NAME, USERS - OUTSIDER, OUTSIDER),
+    Row("generation(id: $generation)", ID, USERS - OUTSIDER, OUTSIDER),
+    Row("generations(where: {group: $group})", PAGE, USERS - OUTSIDER, OUTSIDER),
     Row("syncSets(group: $group)", NAME, USERS - OUTSIDER, OUTSIDER),
 ]
 SUBSCRIPTIONS = [Row("workload(id: $job)", "{ phase }", USERS - OUTSIDER, OUTSIDER)]
@@ -160,6 +163,9 @@ MUTATIONS = [
     Row("deletePhSchedule(where: {id: $new_schedule})", ID, MEMBERS),
     Row(f"createSyncSet(data: {{name: $new_name, group: $group, {STAGES}}})", NAME, MEMBERS),
     Row(f"updateSyncSet(name: $sync_set, {RENAME})", NAME, MEMBERS, OUTSIDER),
+    Row("startGeneration(syncSet: $sync_set)", ID, MEMBERS, OUTSIDER),
+    Row("resumeGeneration(id: $generation)", ID, MEMBERS, OUTSIDER),
+    Row("cancelGeneration(id: $new_generation)", ID, MEMBERS | ADMINS, OUTSIDER),
     Row("deleteSyncSet(name: $new_sync_set)", NAME, MEMBERS | ADMINS, OUTSIDER),
     Row("apply(text: $new_manifest)", "{ objects { name } }", ADMINS),
     Row("createApiToken(data: {name: $new_name, scopes: [READ]})", "{ token }", PEOPLE),
@@ -275,6 +281,7 @@ class Site:
         )
         self.objects["uai"] = await self.new_uai()
         self.objects["sync_set"] = await self.new_sync_set()
+        self.objects["generation"] = await self.new_generation()
         run = PondRun("loader", unique("run"), team.namespace, Party(team.id, team.name))
         await world.kube.create(
             DATA_PONDS, data_pond_manifest(run, Pond(name="raw", size=1), "hub")
@@ -325,6 +332,9 @@ class Site:
     async def new_sync_set(self):
         env = [{"name": "KEY", "value": hidden("stage-variable")}]
         return (await create_set(self.team, stage(self.team, "only", env=env)))["name"]
+
+    async def new_generation(self):
+        return (await Pipeline(self.objects["sync_set"], self.team.api).start())["id"]
 
     async def new_schedule(self):
         job = recurring_job(self.team, command=f"echo {hidden('recurring-command')}")

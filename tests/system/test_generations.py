@@ -11,9 +11,10 @@ from graphql_api.backends.sql import Database
 from graphql_api.pipelines.generation_tables import timelines
 from graphql_api.pipelines.kind import SYNC_SETS
 from tests.support.api import Api, connect, disconnect, refused
-from tests.support.generations import Pipeline, in_turn, progress_of, step
+from tests.support.generations import Pipeline, in_turn, progress_of
 from tests.support.judge import Judge
 from tests.support.replicas import leader_among
+from tests.support.sync_sets import stage
 from tests.support.waiting import until
 from tests.support.world import GPU, unique
 
@@ -32,12 +33,16 @@ class StageJudge(Judge):
     def _count(self, event, pod):
         super()._count(event, pod)
         variables = {v["name"]: v.get("value") for v in pod["spec"]["containers"][0]["env"]}
-        if stage := variables.get("MOORAGE_STAGE"):
+        if name := variables.get("MOORAGE_STAGE"):
             if pod["metadata"]["uid"] not in self._pods:
-                self.order.append(stage)
-                self.overlaps |= {(s, stage) for s in self._pods.values() if s not in (stage, None)}
+                self.order.append(name)
+                self.overlaps |= {(s, name) for s in self._pods.values() if s not in (name, None)}
             has_ended = event == "DELETED" or pod["status"]["phase"] in ("Succeeded", "Failed")
-            self._pods[pod["metadata"]["uid"]] = None if has_ended else stage
+            self._pods[pod["metadata"]["uid"]] = None if has_ended else name
+
+
+def step(team, name, command="exit 0", **fields):
+    return stage(team, name, command=command, **fields)
 
 
 def workload_of(generation, index):
@@ -89,7 +94,9 @@ async def test_the_example_runs_and_old_ponds_go(world):
 async def test_stages_of_4_3_and_4_gpus_take_turns_and_keep_their_place(world):
     *_, team = await asyncio.gather(world.node("p100"), world.node("p100"), world.team())
     await world.leaf(team, max={GPU: 4})
-    stages = (step(team, name, "sleep 0.2", replicas=n) for name, n in zip("abc", (4, 3, 4), strict=True))
+    stages = (
+        step(team, name, "sleep 0.2", replicas=n) for name, n in zip("abc", (4, 3, 4), strict=True)
+    )
     pipeline = await Pipeline.of(team, *stages)
     async with StageJudge(world.kube, team.namespace) as judge:
         blocker = await team.running()
@@ -145,7 +152,7 @@ async def test_a_failed_generation_is_resumed_with_the_rights_and_the_spec_of_th
         (run["id"], False),
     ]
     assert (await pipeline.page(phase_in=["CANCELLED"]))["totalCount"] == 1
-    await pipeline.delete()
+    await team.api.delete_sync_set(pipeline.name)
     await team.api.until(workload_of(other, 2), phase="CANCELLED")
     assert await pipeline.generations() == []
 
