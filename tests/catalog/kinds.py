@@ -7,6 +7,7 @@ from graphql_api.catalog.uai_classes import UAI_CLASSES
 from graphql_api.catalog.uai_volumes import UAI_VOLUMES
 from graphql_api.devices.classes import RESOURCE_CLASSES
 from graphql_api.devices.sources.described import EXTENDED_RESOURCES
+from graphql_api.pipelines.kind import SYNC_SETS
 from graphql_api.quota.trees import QUOTA_TREES
 from tests.builders import cases
 
@@ -20,6 +21,10 @@ every_kind = cases(
         "UAI volumes": (
             UAI_VOLUMES,
             {"volumeName": "v", "mountPath": "/v", "source": {"emptyDir": {}}},
+        ),
+        "sync sets": (
+            SYNC_SETS,
+            {"group": "g", "stages": [{"name": "a", "roles": [{"instanceType": "s", "image": "i"}]}]},
         ),
         "quota trees": (QUOTA_TREES, {"root": {"name": "r"}}),
         "resource classes": (RESOURCE_CLASSES, {"memoryShare": "1Gi"}),

@@ -20,6 +20,7 @@ from graphql_api.base.errors import MoorageError
 from tests.support.api import persistently
 from tests.support.changes import CHANGES, Change, Neighbours, Scene
 from tests.support.server import sqlite_bytes
+from tests.support.sync_sets import create_set, stage
 from tests.support.waiting import until
 from tests.support.world import GPU, root_of
 
@@ -364,6 +365,21 @@ async def test_a_group_follows_its_leaf_though_the_process_is_killed_in_between(
     assert await world.admin.read("Group", team.id, "queue") == {"queue": "root-new"}
     await team.api.until(waiting, phase="QUEUED", queue="root-new")
     assert (await team.api.tree())["root-new"]["pending"][GPU] == "2"
+
+
+async def test_a_sync_set_gets_its_owner_though_the_process_is_killed_in_between(world, kube_proxy):
+    """It is no case like the others, since its last write goes to the database."""
+    team = await world.team()
+    mate, name = await world.person(team), (await create_set(team, stage(team, "old")))["name"]
+    with kube_proxy.trap("PATCH", f"/syncsets/{name}$", "after") as trap:
+        saving = asyncio.create_task(mate.api.update_sync_set(name, stages=[stage(team, "new")]))
+        await trap.sprung.wait()
+        await world.server.kill()
+    await asyncio.gather(saving, return_exceptions=True)
+    await world.server.start()
+
+    whole = {"problem": None, "owner": {"id": mate.id}, "stages": [{"name": "new"}]}
+    await until(lambda: team.api.sync_set(name, "problem owner { id } stages { name }"), whole)
 
 
 async def test_a_password_is_never_journalled(world, databases):

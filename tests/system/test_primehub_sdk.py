@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import json
+import re
 
 import pytest
 
@@ -10,12 +11,13 @@ from graphql_api.backends.resources import CLAIMS
 from graphql_api.devstack.simulator.script import SIMULATED_NOTICE
 from tests.support.api import connect, refused
 from tests.support.sdk import COMMANDS, CommandLine, Library, SdkError, SdkNotFound
+from tests.support.sync_sets import role
 from tests.support.waiting import until
 from tests.support.world import unique
 
 OUT_OF_SCOPE = {
     *("admin reports", "apps", "apptemplates", "datasets", "deployments", "files", "models"),
-    *("recurring-jobs", "jobs download-artifacts"),
+    "jobs download-artifacts",
 }
 IN_SCOPE = {name for name, (group, _) in COMMANDS.items() if not {name, group} & OUT_OF_SCOPE}
 TOKEN_COUNT = "{ me { apiTokenCount } }"
@@ -203,6 +205,40 @@ async def test_jobs_run_and_logs_are_read(world, sdks):
 
     await team.api.until(notebook, phase="RUNNING")
     assert SIMULATED_NOTICE in await until(lambda: sdk("notebooks logs"))
+
+
+@covers("recurring-jobs")
+async def test_recurring_jobs_are_managed(world, sdks):
+    team = await world.team(quotaGpu=1)
+    sdk, job = sdks.of(team.api, team), {"displayName": "Count", **role(team)}
+
+    def create(type_, **fields):
+        config = job | {"recurrence": {"type": type_, "cron": ""}} | fields
+        return sdk("recurring-jobs create", config=config)
+
+    daily, idle = await create("daily"), await create("on-demand")
+    assert re.fullmatch("recurrence-[a-z0-9]{6}", daily["id"])
+    assert has(daily, invalid=False, message=None, groupName=team.name, userId=team.member.id)
+    assert has(daily, displayName="Count", command="true", image=team.image)
+    assert has(daily["instanceType"], name=team.size, gpuLimit=1)
+    assert daily["nextRunTime"].endswith("T04:00:00Z")
+    assert has(idle, recurrence={"type": "on-demand", "cron": ""}, nextRunTime=None, invalid=False)
+    assert await sdk("recurring-jobs get", daily["id"]) == daily
+
+    change = {"command": "echo two", "recurrence": {"type": "custom", "cron": "5 6 29 2 *"}}
+    updated = await sdk("recurring-jobs update", daily["id"], config=change)
+    assert has(updated, displayName="Count", **change)
+    assert updated["nextRunTime"].endswith("-02-29T06:05:00Z")
+    assert await sdk("recurring-jobs list") == [updated, idle]
+
+    if isinstance(sdk, CommandLine):  # The library has a method of another name for it.
+        ran = await sdk("jobs submit", **{"from": daily["id"]})
+        assert has(ran, displayName="Count", command="echo two", schedule=None)
+    assert await sdk("recurring-jobs delete", idle["id"]) == {"id": idle["id"]}
+    with pytest.raises(SdkNotFound):
+        await sdk("recurring-jobs get", idle["id"])
+    with pytest.raises(SdkError, match="EXCEED_QUOTA"):
+        await create("weekly", instanceType=await world.size(team, gpuLimit=2))
 
 
 async def grant_and_withdraw(root, kind, name, group, **options):

@@ -14,8 +14,9 @@ from aiosmtpd.smtp import SMTP, AuthResult
 
 from graphql_api.api.schema import build_schema
 from graphql_api.backends.resources import SECRETS
-from tests.support.api import connect, refused
+from tests.support.api import connect, disconnect, refused
 from tests.support.primehub_schema import expected_signatures
+from tests.support.sync_sets import recurring_job
 from tests.support.waiting import until
 from tests.support.world import unique
 
@@ -407,11 +408,48 @@ async def test_the_jobs_page(world, ui):
 
 
 @page("recurring-jobs")
-async def test_there_are_no_recurring_jobs(ui):
-    data = {"displayName": "Nightly", "recurrence": {"type": "daily", "cron": ""}}
-    for name in sorted(ui.unsent):
-        with refused("RESOURCE_NOT_FOUND", 'phschedules.primehub.io "nightly" not found'):
-            await ui(name, "nightly", data=data)
+async def test_the_recurring_jobs_page(world, ui):
+    _, team = await asyncio.gather(world.node("k80"), world.team(quotaGpu=2))
+    mate, api = await world.person(team), team.api
+    data = recurring_job(team, displayName="Nightly", activeDeadlineSeconds=600)
+    id_ = (await api.create("PhSchedule", **data, recurrence={"type": "inactive"}))["id"]
+
+    def standing():
+        return api.read("PhSchedule", id_, "invalid message nextRunTime userName")
+
+    read = await ui("PhSchedule", id_, api=mate.api)
+    assert has(read, **data | {"instanceType": read["instanceType"]})
+    wrong = {"type": "custom", "cron": "every night"}
+    edited = form(read, "groupName", instanceType=team.size, recurrence=wrong)
+    await ui("UpdatePhSchedule", id_, api=mate.api, data=edited)
+    assert await ui("PhSchedule", id_, api=api) == read | {"recurrence": wrong}
+    assert has(seen := await standing(), invalid=True, nextRunTime=None, userName=mate.name)
+    assert seen["message"].startswith("recurrence.cron: does not have five fields")
+    for field, value in [("image", None), ("groupId", "other"), ("recurrence", {"type": "soon"})]:
+        with refused("BAD_USER_INPUT", f"^{field}"):
+            await ui("UpdatePhSchedule", id_, api=api, data={field: value})
+
+    by_hand = (await ui("RunPhSchedule", id_, api=api))["job"]
+    assert by_hand["displayName"] == "Nightly"
+    await api.until(by_hand, phase="SUCCEEDED", activeDeadlineSeconds=600)
+
+    # As a tick does.
+    await mate.api.field("mutation($id: String!) { startGeneration(syncSet: $id) { id } }", id=id_)
+    listing = "{ phJobs(orderBy: {schedule: \"asc\"}) { id schedule userName } }"
+    timed, _ = await until(lambda: api.field(listing), lambda jobs: len(jobs) == 2)
+    assert has(timed, schedule=id_, userName=mate.name)
+    rerun = "mutation($id: ID!) { rerunPhJob(where: {id: $id}) { schedule } }"
+    assert await api.field(rerun, id=timed["id"]) == {"schedule": None}
+    assert (await api.field(listing))[0] == timed
+
+    await world.admin.update("Image", team.image, groups=disconnect(team))
+    await ui("UpdatePhSchedule", id_, api=api, data={"recurrence": {"type": "weekly"}})
+    lost = f'Its group is not granted the image "{team.image}".'
+    assert has(await standing(), invalid=True, message=lost, nextRunTime=None)
+
+    assert await ui("DeletePhSchedule", id_, api=mate.api) == {"id": id_}
+    with refused("RESOURCE_NOT_FOUND", f'phschedules.primehub.io "{id_}" not found'):
+        await ui("PhSchedule", id_, api=api)
 
 
 async def test_a_browser_may_call_from_another_origin(world, http):
