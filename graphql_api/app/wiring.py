@@ -138,7 +138,9 @@ def _services(
         keycloak=keycloak, directory=directory, changes=changes, clients=settings.clients
     )
     secrets = SecretEditor(catalog, changes, kube, directory)
-    sync_set_editor = SyncSetEditor(management.sync_sets, Checks(launching.launcher), changes)
+    sync_set_editor = SyncSetEditor(
+        management.sync_sets, Checks(launching.launcher, ponds), changes
+    )
     belongings = BelongingsWithSyncSets(
         catalog, directory, secrets, kube, launching.mounts.require_none, sync_set_editor
     )

@@ -10,6 +10,7 @@ from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.model import Group
 from graphql_api.pipelines.model import SyncSet
+from graphql_api.pipelines.ponds import Ponds
 from graphql_api.pipelines.requests import requests_of
 from graphql_api.pods.launcher import Launcher
 from graphql_api.pods.roles import NO_EXTRAS
@@ -20,9 +21,10 @@ _FIELDS_BY_NOUN = {INSTANCE_TYPES.noun: "instanceType", IMAGES.noun: "image"}
 @dataclass(frozen=True)
 class Checks:
     launcher: Launcher
+    ponds: Ponds
 
     async def check(self, caller: Caller, group: Group, name: str, sync_set: SyncSet) -> None:
-        """Raises what a launch of any of its stages would."""
+        """Raises what a launch of any of its stages would. `caller` is who it would run as."""
         sync_set = replace(sync_set, group=group.id)
         if sync_set.recurrence:
             # PrimeHub saves a recurring job that lacks a grant, and calls it invalid.
@@ -30,6 +32,7 @@ class Checks:
                 roles = requests_of(name, sync_set, sync_set.stages[0])
                 await self.launcher.check_roles(caller, roles, NO_EXTRAS)
             return
+        self.ponds.check(caller, group, sync_set)
         for index, stage in enumerate(sync_set.stages):
             where, roles = f"stages[{index}]", requests_of(name, sync_set, stage)
             for position, request in enumerate(roles.values()):

@@ -47,7 +47,7 @@ class SyncSetEditor:
                 raise name_taken(store, name)
             launch_group(caller, group.id)  # It may have been deleted while this waited.
             await self._require_room(group)
-            await self.checks.check(caller, group, name, value)
+            await self.check(caller, group, name, value)
             vouch = await self.vouch(caller, group, name, value)
             return Plan(commit=self.commit(None, manifest), finish=(vouch,))
 
@@ -71,7 +71,7 @@ class SyncSetEditor:
             manifest = SYNC_SETS.with_fields(stored, {**edit(stored["spec"]), "group": group.name})
             value = decode_fields(SYNC_SETS, manifest)
             if old.doubt or not _only_stops(before, value):
-                await self.checks.check(caller, group, name, value)
+                await self.check(caller, group, name, value)
             vouch = await self.vouch(caller, group, name, value)
             return Plan(commit=self.commit(stored, manifest), finish=(vouch,))
 
@@ -105,6 +105,10 @@ class SyncSetEditor:
     async def _require_room(self, group: Group) -> None:
         if len(await self.sync_sets.of_group(group)) >= MOST_OF_A_GROUP:
             raise LimitExceeded.of("sync sets", MOST_OF_A_GROUP, "a group", "delete some first")
+
+    async def check(self, caller: Caller, group: Group, name: str, value: SyncSet) -> None:
+        owner = self.sync_sets.caller_for(caller.user.id, group.id)
+        await self.checks.check(owner, group, name, value)
 
     async def vouch(self, caller: Caller, group: Group, name: str, value: SyncSet) -> Vouch:
         """It keeps the uid, and with that the generations, even of an object that was lost."""

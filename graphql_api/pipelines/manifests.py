@@ -114,7 +114,7 @@ class _SyncSetTarget(DefinitionTarget):
     async def _vouch(self, draft: Draft, caller: Caller) -> Vouch:
         value = SYNC_SETS.decode(Reader(draft.new))
         group = launch_group(caller, value.group)
-        await self._editor.checks.check(caller, group, self.name, value)
+        await self._editor.check(caller, group, self.name, value)
         return await self._editor.vouch(caller, group, self.name, value)
 
     async def _old(self) -> Entry | None:

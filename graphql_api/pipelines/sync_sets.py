@@ -158,7 +158,7 @@ class SyncSets:
         return {voucher.uid for voucher in (await self.vouchers.all()).values()}
 
     def caller_for(self, owner_id: str, group_id: str) -> Caller:
-        """The owner with today's rights, and with no more of them than a stage needs."""
+        """The owner with today's rights in this group alone, since all its members can start it."""
         user = self._directory.users.get(owner_id)
         if user is None or not user.enabled:
             raise Forbidden(f"Its owner is disabled or deleted. {SAVE_AGAIN}")
