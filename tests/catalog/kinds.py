@@ -24,7 +24,10 @@ every_kind = cases(
         ),
         "sync sets": (
             SYNC_SETS,
-            {"group": "g", "stages": [{"name": "a", "roles": [{"instanceType": "s", "image": "i"}]}]},
+            {
+                "group": "g",
+                "stages": [{"name": "a", "roles": [{"instanceType": "s", "image": "i"}]}],
+            },
         ),
         "quota trees": (QUOTA_TREES, {"root": {"name": "r"}}),
         "resource classes": (RESOURCE_CLASSES, {"memoryShare": "1Gi"}),

@@ -435,7 +435,7 @@ async def test_the_recurring_jobs_page(world, ui):
 
     # As a tick does.
     await mate.api.field("mutation($id: String!) { startGeneration(syncSet: $id) { id } }", id=id_)
-    listing = "{ phJobs(orderBy: {schedule: \"asc\"}) { id schedule userName } }"
+    listing = '{ phJobs(orderBy: {schedule: "asc"}) { id schedule userName } }'
     timed, _ = await until(lambda: api.field(listing), lambda jobs: len(jobs) == 2)
     assert has(timed, schedule=id_, userName=mate.name)
     rerun = "mutation($id: ID!) { rerunPhJob(where: {id: $id}) { schedule } }"

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from graphql_api.pipelines.kind import SYNC_SETS
-from tests.support.api import disconnect, refused
+from tests.support.api import connect, disconnect, refused
 from tests.support.commands import forked_moorage
 from tests.support.server import sqlite_bytes
 from tests.support.sync_sets import create_set, recurring_job, role, set_manifest, stage
@@ -104,9 +104,16 @@ async def test_what_could_not_run_is_refused_and_a_lost_grant_still_lets_it_paus
     ]:
         with refused(code, message):
             await create_set(team, first, second)
-    with refused("BAD_USER_INPUT", r"^ponds\[0\].dataset: "):
-        pond = {"name": "p", "size": "1Gi", "dataset": "absent"}
+    # Another group of the owner's lends it to a job, but not to what the whole group can start.
+    lent, share = unique("lent"), {"type": "nfs", "nfsServer": "nas.example.com", "nfsPath": "/a"}
+    await world.admin.create(
+        "Dataset", name=lent, launchGroupOnly=False, groups=connect(other), **share
+    )
+    await world.admin.update("Group", other.id, users=connect(team.member))
+    with refused("FORBIDDEN", f'may not read the dataset "{lent}"'):
+        pond = {"name": "p", "size": "1Gi", "dataset": lent}
         await create_set(team, stage(team, "a", reads=["p"]), ponds=[pond])
+    await world.admin.delete("Dataset", lent)
     with refused("BAD_USER_INPUT", "^name: "):
         await create_set(team, first, name="Not a name")
     assert await team.api.field("{ syncSets { name } }") == []
@@ -182,8 +189,9 @@ async def test_it_stops_with_its_token_or_its_owner_and_goes_with_its_group(worl
     expiring = await create_set(team, only, api=brief, fields="name problem expiresAt")
     assert (expiring["problem"], datetime.fromisoformat(expiring["expiresAt"])) == (None, soon)
 
-    script, tied = await team.api.new_token("LAUNCH"), await mate.api.new_token(
-        "READ", "LAUNCH", groups=[other.id]
+    script, tied = (
+        await team.api.new_token("LAUNCH"),
+        await mate.api.new_token("READ", "LAUNCH", groups=[other.id]),
     )
     revoked = (await create_set(team, only, api=script))["name"]
     assert await script.field("{ syncSets { name } }") == [{"name": revoked}]
@@ -235,7 +243,11 @@ async def test_apply_makes_a_member_the_owner_and_export_restores_the_spec(world
         return manifest | {"spec": {"group": team.name, "stages": [stage(team, "a")], **spec}}
 
     for code, words, bad in [
-        ("BAD_USER_INPUT", r'afer: line \d+: .*"after"', text.replace("roles:", "afer: []\n    roles:")),
+        (
+            "BAD_USER_INPUT",
+            r'afer: line \d+: .*"after"',
+            text.replace("roles:", "afer: []\n    roles:"),
+        ),
         ("BAD_USER_INPUT", "spec.group: .*there is no group", json.dumps(changed(group="absent"))),
         ("NEVER_FITS", name, json.dumps(changed(stages=[stage(team, "a", replicas=2)]))),
     ]:
