@@ -139,7 +139,7 @@ def _services(
     )
     secrets = SecretEditor(catalog, changes, kube, directory)
     sync_set_editor = SyncSetEditor(
-        management.sync_sets, Checks(launching.launcher, ponds), changes
+        management.sync_sets, Checks(launching.launcher, pipelines.ponds), changes
     )
     belongings = BelongingsWithSyncSets(
         catalog, directory, secrets, kube, launching.mounts.require_none, sync_set_editor
