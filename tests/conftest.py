@@ -1,6 +1,7 @@
 """One real stack serves every test that is marked `stack`."""
 
 import gc
+import os
 from pathlib import Path
 
 import pytest
@@ -8,11 +9,23 @@ import pytest
 from graphql_api.backends.kube import Kube
 
 SYSTEM_TESTS = Path(__file__).parent / "system"
+IN_MEMORY = Path("/dev/shm")
 
 
 def pytest_configure():
     # By default Python would search the many imported objects for garbage again and again.
     gc.set_threshold(50_000)
+    os.environ.setdefault("GOGC", "400")  # And so would Kubernetes.
+    # Each write to a store waits for the disk, and no test cuts the power.
+    if _is_roomy(IN_MEMORY):
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(IN_MEMORY))
+
+
+def _is_roomy(folder):
+    if not os.access(folder, os.W_OK):
+        return False
+    disk = os.statvfs(folder)
+    return disk.f_bavail * disk.f_frsize > 8 * 2**30 and not disk.f_flag & os.ST_NOEXEC
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -35,7 +35,7 @@ log.addHandler(logging.NullHandler())  # A crash is also raised, so do not print
 
 def plain_environment() -> dict[str, str]:
     """Leaves out the user's ETCD_*, KC_*, PG* and proxy settings, which would override ours."""
-    return {"PATH": os.defpath, "LANG": "C.UTF-8"}
+    return {"PATH": os.defpath, "LANG": "C.UTF-8", "GOGC": os.environ.get("GOGC", "100")}
 
 
 @dataclass(frozen=True)
