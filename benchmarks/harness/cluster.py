@@ -8,15 +8,17 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 
 from graphql_api.backends.kube import Kube
-from graphql_api.backends.resources import NODES, Resource
+from graphql_api.backends.resources import NAMESPACES, NODES, Resource
 from graphql_api.base.documents import Document
 from graphql_api.base.quantities import NVIDIA_GPU
 from graphql_api.client.api import Client
 from graphql_api.devstack.simulator.manifests import simulated_node
+from graphql_api.foreign.marks import GUARDED
 from graphql_api.quota.trees import QUOTA_TREES
 
 PATIENCE_SECONDS = 120
 UNFINISHED = "{phase_in: [QUEUED, STARTING, RUNNING, STOPPING]}"
+APPLY = "mutation($text: String!) { apply(text: $text) { warnings } }"
 
 _GPUS_A_NODE = 8
 
@@ -42,13 +44,21 @@ async def apply_tree(admin: Client, namespaces: Sequence[str], gpus_each: int) -
         return {"min": {NVIDIA_GPU: gpus}, "max": {NVIDIA_GPU: gpus}}
 
     leaves = [{"name": name, "namespaces": [name], **limits(gpus_each)} for name in namespaces]
-    tree = {
-        **QUOTA_TREES.resource.header,
-        "metadata": {"name": "elasticquotatree", "namespace": "kube-system"},
-        "spec": {"root": {"name": "root", "children": leaves, **limits(gpus_each * len(leaves))}},
-    }
-    apply = "mutation($text: String!) { apply(text: $text) { warnings } }"
-    await admin.execute(apply, text=json.dumps(tree))
+    root = {"name": "root", "children": leaves, **limits(gpus_each * len(leaves))}
+    await admin.execute(APPLY, text=json.dumps(tree_of(root)))
+
+
+def tree_of(root: Document) -> Document:
+    metadata = {"name": "elasticquotatree", "namespace": "kube-system"}
+    return {**QUOTA_TREES.resource.header, "metadata": metadata, "spec": {"root": root}}
+
+
+async def until_guarded(kube: Kube, namespaces: Sequence[str]) -> None:
+    async def is_guarded() -> bool:
+        labelled, _ = await kube.list(NAMESPACES, labelSelector=GUARDED)
+        return {each["metadata"]["name"] for each in labelled} == set(namespaces)
+
+    await until(is_guarded)
 
 
 async def until_all_work_has_ended(admin: Client) -> None:

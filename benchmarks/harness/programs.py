@@ -2,16 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import psutil
 
-from graphql_api.client.api import Client, http_client, sign_in
-from graphql_api.devstack.local_realm import ADMIN_USER
+from graphql_api.client.api import Client
+from graphql_api.devstack.demo import administrator
 from graphql_api.devstack.processes import answers, python_module
 from graphql_api.devstack.stack import Stack
-from graphql_api.install.realm import CLI_CLIENT
 
 _CHECKOUT = Path(__file__).parents[2]
 # Of one core, and the time that the stack gets to come down to it.
@@ -26,13 +25,8 @@ async def serve(stack: Stack, more: Mapping[str, str] | None = None) -> psutil.P
     return child("serve")
 
 
-@contextlib.asynccontextmanager
-async def signed_in(stack: Stack) -> AsyncIterator[Client]:
-    env = stack.env
-    issuer = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
-    async with http_client() as http:
-        token = await sign_in(http, issuer, CLI_CLIENT, ADMIN_USER, env["MOORAGE_ADMIN_PASSWORD"])
-        yield Client(http, env["MOORAGE_URL"], token)
+def signed_in(stack: Stack) -> contextlib.AbstractAsyncContextManager[Client]:
+    return administrator(stack.env)
 
 
 def child(word: str) -> psutil.Process:

@@ -20,7 +20,6 @@ from graphql_api.backends.resources import EVENTS, NAMESPACES, PODS, Resource
 from graphql_api.base.documents import dig
 from graphql_api.devstack.guard import LocalGuard
 from graphql_api.devstack.stack import Database, Stack
-from graphql_api.foreign.marks import GUARDED
 from graphql_api.foreign.views.objects import QUEUE_UNITS
 from graphql_api.identity.namespaces import namespace_manifest
 
@@ -171,16 +170,11 @@ async def _bench(plan: Plan, state: Path) -> AsyncIterator[_Bench]:
         await guard.install()
         server = await serve(stack, guard.env)
         kube = await Kube.connect(kubeconfig, timeout=cluster.PATIENCE_SECONDS)
-
-        async def is_guarded() -> bool:
-            labelled, _ = await kube.list(NAMESPACES, labelSelector=GUARDED)
-            return {each["metadata"]["name"] for each in labelled} == set(guarded)
-
         async with contextlib.aclosing(kube), endpoint.session() as session:
             for name in (*guarded, *unguarded):
                 await kube.create(NAMESPACES, namespace_manifest(name))
             await cluster.add_gpus(kube, plan.jobs)
             async with signed_in(stack) as admin:
                 await cluster.apply_tree(admin, guarded, math.ceil(plan.jobs / plan.leaves))
-            await cluster.until(is_guarded)
+            await cluster.until_guarded(kube, guarded)
             yield _Bench(stack, kube, server, session, endpoint.url, guarded, unguarded)

@@ -42,9 +42,13 @@ class Demo:
     hints: list[str]
 
 
+def issuer_of(env: Mapping[str, str]) -> str:
+    return f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
+
+
 @contextlib.asynccontextmanager
 async def administrator(env: Mapping[str, str]) -> AsyncIterator[Client]:
-    issuer = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
+    issuer = issuer_of(env)
     async with http_client() as http:
         token = await sign_in(http, issuer, CLI_CLIENT, ADMIN_USER, env["MOORAGE_ADMIN_PASSWORD"])
         yield Client(http, env["MOORAGE_URL"], token)

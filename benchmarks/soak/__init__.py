@@ -1,0 +1,1 @@
+"""Mixed load for ten minutes, while each of Moorage's stores is restarted."""
