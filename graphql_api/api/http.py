@@ -19,6 +19,7 @@ from graphql_api.api.playground.page import Playground
 from graphql_api.api.primehub.log_routes import log_routes
 from graphql_api.api.primehub.token_routes import token_routes
 from graphql_api.api.request_log import REQUEST_ID, RequestLog
+from graphql_api.api.sign_in import sign_in_route
 from graphql_api.api.sockets import SocketEndpoint
 from graphql_api.app.services import Services
 from graphql_api.app.settings import Settings
@@ -49,6 +50,7 @@ def create_app(services: Services, settings: Settings) -> ASGIApp:
             Route("/metrics", metrics.page),
             *log_routes(services.logs, callers),
             *token_routes(services.offline_tokens, callers, settings, GRAPHQL_PATH),
+            sign_in_route(settings.issuer),
             *cray_routes(services.manifests.cray, services.uais, callers),
             Route("/", to_playground),
             Route("/api/", to_playground),

@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 
 from graphql_api.base.batches import Batches
 from graphql_api.base.errors import BadInput, MoorageError, Unavailable
-from graphql_api.client.api import ApiError, Client
+from graphql_api.client.api import ApiError, Client, is_passing
 
 T = TypeVar("T")
 
@@ -118,7 +118,7 @@ class Moorage:
             self._report(str(error) or f"{self._client.url} did not answer in time")
             raise Unavailable("Moorage", "it does not answer") from error
         except ApiError as error:
-            if _is_passing(error):
+            if is_passing(error):
                 self._report(str(error))
                 raise Unavailable("Moorage", str(error)) from error
             # Only these two are also forbidden for what the user may not do.
@@ -137,11 +137,6 @@ class Moorage:
         elif self._trouble and not trouble:
             log.info("Moorage answers again")
         self._trouble = trouble
-
-
-def _is_passing(error: ApiError) -> bool:
-    is_too_frequent = error.extensions.get("limit") == "request rate"
-    return is_too_frequent or error.code in ("UNAVAILABLE", "INTERNAL_SERVER_ERROR")
 
 
 async def patiently(call: Callable[[], Awaitable[T]], say: Callable[[str], None]) -> T:

@@ -31,7 +31,10 @@ def dev(
         bool, typer.Option("--ssh", help="Run a broker, and logins as shells on this machine.")
     ] = False,
 ) -> None:
-    """Run Moorage on a local cluster: real Kubernetes and Keycloak, simulated nodes."""
+    """Run Moorage on a local cluster.
+
+    Kubernetes and Keycloak are real, and the nodes are simulated.
+    """
     import asyncio
 
     from graphql_api.api.playground.assets import ensure_assets

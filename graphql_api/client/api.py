@@ -1,13 +1,19 @@
 """A client of Moorage's public API."""
 
+import contextlib
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from typing import Any, Self
 
 import httpx
 
 from graphql_api.base.documents import Document
-from graphql_api.base.errors import MoorageError, Unavailable
+from graphql_api.base.errors import BadInput, MoorageError, Unavailable
+
+GRAPHQL_PATH = "/api/graphql"
 
 _TIMEOUT_SECONDS = 60
+_LARGEST_PAGE = 1000
 
 
 class ApiError(MoorageError):
@@ -19,8 +25,34 @@ class ApiError(MoorageError):
         self.code: str | None = self.extensions.get("code")
 
 
-def http_client() -> httpx.AsyncClient:
-    return httpx.AsyncClient(timeout=_TIMEOUT_SECONDS, trust_env=False)
+def is_passing(error: Exception) -> bool:
+    """Whether the same request may succeed a little later."""
+    if not isinstance(error, ApiError):
+        return isinstance(error, Unavailable)
+    is_too_frequent = error.extensions.get("limit") == "request rate"
+    return is_too_frequent or error.code in ("UNAVAILABLE", "INTERNAL_SERVER_ERROR")
+
+
+def http_client(*, trust_env: bool = False) -> httpx.AsyncClient:
+    """With `trust_env`, it honours HTTPS_PROXY, SSL_CERT_FILE and their like."""
+    return httpx.AsyncClient(timeout=_TIMEOUT_SECONDS, trust_env=trust_env)
+
+
+@contextlib.contextmanager
+def expecting_answer(service: str, url: str) -> Iterator[None]:
+    """Turns a broken connection, or an answer of some other shape, into `Unavailable`."""
+    try:
+        yield
+    except UnicodeEncodeError:
+        raise BadInput("The input", "has bytes that are not UTF-8") from None
+    except (httpx.RequestError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
+        if not isinstance(error, httpx.RequestError):
+            problem = f"{url} did not answer as {service} does"
+        elif "CERTIFICATE_VERIFY_FAILED" in str(error):
+            problem = f"the certificate of {url} is not trusted; name its CA in SSL_CERT_FILE"
+        else:
+            problem = f"{url} did not answer"
+        raise Unavailable(service, problem, in_doubt=True) from error
 
 
 class Client:
@@ -34,24 +66,74 @@ class Client:
         return type(self)(self._http, self.url, token)
 
     async def execute(self, query: str, /, **variables: Any) -> Document:
-        try:
+        headers = await self._headers()
+        with expecting_answer("Moorage", self.url):
             response = await self._http.post(
-                f"{self.url}/api/graphql",
+                self.url + GRAPHQL_PATH,
                 json={"query": query, "variables": variables},
-                headers={"Authorization": f"Bearer {self.token}"} if self.token else {},
+                headers=headers,
             )
-            answer = response.json()
-        except (httpx.TransportError, ValueError) as error:
-            raise Unavailable("Moorage", f"{self.url} did not answer", in_doubt=True) from error
-        if answer.get("errors"):
-            raise ApiError(answer["errors"][0])
-        data: Document = answer["data"]
-        return data
+            return _data(response.json())
 
     async def field(self, query: str, /, **variables: Any) -> Any:
         """The value of a document's only root field."""
         [value] = (await self.execute(query, **variables)).values()
         return value
+
+    async def rows(self, query: str, /, most: int = 2**31, **variables: Any) -> list[Document]:
+        """The nodes of a connection's pages. The document takes `$first` and `$after`."""
+        found: list[Document] = []
+        page_info = {"hasNextPage": True, "endCursor": None}
+        while page_info["hasNextPage"] and len(found) < most:
+            first = min(most - len(found), _LARGEST_PAGE)
+            page = await self.field(query, first=first, after=page_info["endCursor"], **variables)
+            found += (edge["node"] for edge in page["edges"])
+            page_info = page["pageInfo"]
+        return found
+
+    async def subscribe(self, query: str, /, **variables: Any) -> AsyncGenerator[Any, None]:
+        """Each value of a subscription's root field, by server-sent events."""
+        body = {"query": query, "variables": variables}
+        async with self._stream("POST", GRAPHQL_PATH, "text/event-stream", json=body) as response:
+            # Not `aiter_lines`, which also splits at the line separators that JSON may hold.
+            partial = b""
+            async for chunk in response.aiter_bytes():
+                *lines, partial = (partial + chunk).split(b"\n")
+                for line in lines:
+                    if line.startswith(b"data: {"):
+                        [value] = _data(json.loads(line.removeprefix(b"data: "))).values()
+                        yield value
+
+    async def stream_text(self, path: str, /, **query: str) -> AsyncGenerator[str, None]:
+        """What a route such as a job's log sends, as it comes. It may be silent for any time."""
+        timeout = httpx.Timeout(_TIMEOUT_SECONDS, read=None)
+        async with self._stream("GET", path, "text/plain", params=query, timeout=timeout) as answer:
+            async for text in answer.aiter_text():
+                yield text
+
+    @contextlib.asynccontextmanager
+    async def _stream(
+        self, method: str, path: str, media_type: str, **options: Any
+    ) -> AsyncIterator[httpx.Response]:
+        headers = await self._headers() | {"Accept": media_type}
+        with expecting_answer("Moorage", self.url):
+            request = self._http.stream(method, self.url + path, headers=headers, **options)
+            async with request as response:
+                if not response.is_success:
+                    refusal = json.loads(await response.aread())
+                    if "errors" in refusal:
+                        raise ApiError(refusal["errors"][0])
+                    raise ApiError({"message": refusal["message"], "extensions": refusal})
+                yield response
+
+    async def _headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.token}"} if self.token else {}
+
+
+def _data(answer: Document) -> Document:
+    if "errors" in answer:
+        raise ApiError(answer["errors"][0])
+    return dict(answer["data"])
 
 
 async def sign_in(

@@ -2,6 +2,9 @@
 
 import asyncio
 import contextlib
+import shlex
+import shutil
+import sys
 from collections.abc import AsyncIterator, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
@@ -29,9 +32,11 @@ _FLEET = {
 }
 # One node offers these through DRA, and can share them.
 _MIXED_CARDS = (("Tesla K80", 11441), ("Tesla V100-PCIE-32GB", 32768))
+# So that a first `moorage run` needs no options, though the demonstration offers a choice.
+_DEFAULTS = {"group": "vision", "instanceType": "p100", "image": "pytorch"}
 _HINTS = [
-    "Try next: open the playground, sign in, and run the tab LaunchJob.",
-    "Then see its pod with: $LOCAL_BIN/kubectl get pods --all-namespaces -o wide",
+    "Try next, in any other shell: {moorage} run -- echo hello",
+    "Or open the playground, sign in, and run the tab LaunchJob.",
     "The users vision-user, speech-user and teaching-user have the same password.",
 ]
 
@@ -40,6 +45,7 @@ _HINTS = [
 class Demo:
     token: str
     hints: list[str]
+    defaults: dict[str, str]
 
 
 def issuer_of(env: Mapping[str, str]) -> str:
@@ -63,7 +69,15 @@ async def prepare(admin: Client, env: Mapping[str, str], state: Path, *, empty: 
         await _load(admin, Path(env["KUBECONFIG"]), env["MOORAGE_ADMIN_PASSWORD"])
         loaded.touch()
     token = await new_token(admin, "moorage dev", ["READ", "LAUNCH", "ADMIN"])
-    return Demo(token, _HINTS if loaded.exists() else [])
+    if not loaded.exists():
+        return Demo(token, [], {})
+    return Demo(token, [hint.format(moorage=_own_command()) for hint in _HINTS], _DEFAULTS)
+
+
+def _own_command() -> str:
+    """`scripts/run` installs it where the user's shell does not look."""
+    installed = Path(sys.executable).with_name("moorage")
+    return "moorage" if shutil.which("moorage") else shlex.quote(str(installed))
 
 
 async def new_token(admin: Client, name: str, scopes: list[str]) -> str:

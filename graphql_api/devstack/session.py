@@ -3,9 +3,13 @@
 import asyncio
 import shlex
 import signal
+import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from graphql_api.base.errors import BadInput
+from graphql_api.client.local_clusters import LocalCluster, announced
 from graphql_api.devstack import demo
 from graphql_api.devstack.guard import LocalGuard
 from graphql_api.devstack.local_realm import ADMIN_USER
@@ -59,8 +63,21 @@ async def _run(options: DevOptions) -> None:
         if not options.serve:
             await supervisor.stop(_SERVER)
         state.write_env({**env, **(logins.env if logins else {}), "MOORAGE_TOKEN": prepared.token})
-        _say(_welcome(stack, prepared.hints, logins, serving=options.serve))
-        await supervisor.guard(asyncio.Event().wait())
+        with _known_to_commands(stack, prepared):
+            _say(_welcome(stack, prepared.hints, logins, serving=options.serve))
+            await supervisor.guard(asyncio.Event().wait())
+
+
+def _known_to_commands(stack: Stack, prepared: demo.Demo) -> ExitStack:
+    url, state = stack.env["MOORAGE_URL"], str(stack.site.state.path.resolve())
+    held = ExitStack()
+    try:
+        held.enter_context(
+            announced(LocalCluster(url, prepared.token, state, time.time(), prepared.defaults))
+        )
+    except BadInput as error:
+        _say(f"Commands will find this cluster only through its env file. {error}")
+    return held
 
 
 async def _prepare(stack: Stack, logins: LocalLogins | None, *, empty: bool) -> demo.Demo:

@@ -23,6 +23,7 @@ def dev(tmp_path_factory):
     """With --ssh and --no-serve, and a server that is started as the welcome says."""
     folder = tmp_path_factory.mktemp("newcomer")
     (folder / "examples").symlink_to(ROOT / "examples")
+    (folder / ".venv").symlink_to(sys.prefix)
     with started(folder / ".moorage", "--no-serve", "--ssh") as running:
         running.wait_until_ready()
         assert not is_ready(running.env())
@@ -47,21 +48,47 @@ def api(env, token):
     return httpx.Client(base_url=env["MOORAGE_URL"], headers=headers, trust_env=False, timeout=30)
 
 
-def test_the_readme_leads_to_a_pod_and_then_to_the_answer_that_it_quotes(dev):
-    readme = (ROOT / "README.md").read_text()
-    commands = re.findall(r"```sh\n(.*?)```", readme, re.DOTALL)[1]
-    quoted = " ".join(re.search(r"\*(It is waiting.*?)\*", readme, re.DOTALL)[1].split())
+def shell_blocks(page):
+    return re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
-    def follow():
-        env = os.environ | {"no_proxy": "127.0.0.1"}
-        return subprocess.check_output(
-            ["sh", "-ec", commands], cwd=dev.state.parent, env=env, text=True
-        )
 
-    answers = [follow() for _ in range(5)]
-    assert "It fits on p100-1" in answers[0]
-    assert re.search(r"job-\w+-1-main-0 .* p100-1", answers[4])
-    assert quoted in answers[4]
+def follow(dev, commands, folder=None):
+    """In a new shell, which has none of Moorage's variables."""
+    env = {"PATH": os.defpath, "PYTHONPATH": str(ROOT), **dev.config}
+    done = subprocess.run(
+        ["sh", "-ec", commands],
+        cwd=folder or dev.state.parent,
+        env=env,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def test_the_readme_leads_to_a_job_and_then_to_the_answer_that_it_quotes(dev):
+    _, first_job, full_quota, *_ = shell_blocks("README.md")
+    quoted = re.search(r"\*(It is waiting.*?)\*", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+
+    first = follow(dev, first_job)
+    assert first.stdout == "hello\n"
+    assert "It fits on p100-1" in first.stderr
+    full = follow(dev, full_quota)
+    assert " ".join(quoted.split()) in full.stderr
+    assert re.search(r"vision +2 +4 +4 +2 +1\n", full.stdout)
+
+
+def test_the_welcomes_command_works_from_any_folder_and_the_env_file_serves_curl(dev, tmp_path):
+    command = re.search(r"any other shell: .*moorage'? (run) (.*)", dev.output())
+    moorage = Path(sys.executable).with_name("moorage")
+    done = follow(dev, f"{moorage} {command[1]} -g speech -t cpu-small {command[2]}", tmp_path)
+    assert done.stdout == "hello\n"
+
+    [by_curl] = [each for each in shell_blocks("docs/local-cluster.md") if "first-job" in each]
+    printed = follow(dev, by_curl).stdout
+    assert '"phase":"QUEUED"' in printed
+    assert re.search(r"job-\w+-1-main-0 .* p100-1", printed)
 
 
 def test_the_welcome_leads_to_a_login_and_the_env_file_names_its_class(dev):

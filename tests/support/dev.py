@@ -1,6 +1,7 @@
 """`moorage dev` as a process of its own."""
 
 import contextlib
+import os
 import shlex
 import sys
 import time
@@ -15,13 +16,18 @@ def dev_command(state, *flags):
 class Dev:
     def __init__(self, state, *flags):
         self.state = state
+        # Where it makes itself known to commands, apart from any cluster of the tests' user.
+        self.config = {"XDG_CONFIG_HOME": str(state.with_name("config"))}
         self._flags = flags
         self._output = state.with_name("output.txt")
 
     def start(self):
         with self._output.open("w") as output:
             self.process = psutil.Popen(
-                dev_command(self.state, *self._flags), stdout=output, stderr=output
+                dev_command(self.state, *self._flags),
+                stdout=output,
+                stderr=output,
+                env=os.environ | self.config,
             )
 
     def wait_until(self, condition):
@@ -49,6 +55,7 @@ class Dev:
         assert self.process.wait(60) == 0, self.output()
         assert [child for child in children if child.is_running()] == []
         assert not (self.state / "env").exists()
+        assert list(self.state.with_name("config").rglob("*.json")) == []
 
 
 @contextlib.contextmanager

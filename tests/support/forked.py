@@ -4,6 +4,7 @@ import asyncio
 import multiprocessing
 import os
 import pkgutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -64,5 +65,6 @@ def _run(command, env, stdin, stdout, stderr):
     os.dup2(os.open(stdin, os.O_RDONLY), sys.stdin.fileno())
     for path, stream in ((stdout, sys.stdout), (stderr, sys.stderr)):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), stream.fileno())
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background run ignores it.
     sys.argv = list(command)
     pkgutil.resolve_name(_ENTRY_POINTS[command[0]])()

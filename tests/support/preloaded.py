@@ -9,6 +9,7 @@ import pytest  # Each fork imports the parent's main script again.
 
 import graphql_api.api.server
 import graphql_api.broker.run
+import graphql_api.cli.launching
 import graphql_api.cli.main
 import graphql_api.doctor.examine
 
