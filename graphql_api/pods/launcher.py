@@ -21,7 +21,7 @@ from graphql_api.pods.attachments import Attacher, Setting
 from graphql_api.pods.demand import GpuOptions
 from graphql_api.pods.request import LaunchRequest
 from graphql_api.pods.role_resolver import RoleResolver
-from graphql_api.pods.roles import NO_EXTRAS, Extras, Roles, check_roles, roles_under_key
+from graphql_api.pods.roles import NO_EXTRAS, Extras, Roles, check_roles
 from graphql_api.pods.template import Template
 from graphql_api.workloads.decision import Decision
 from graphql_api.workloads.model import Workload
@@ -62,17 +62,13 @@ class Launcher:
     ) -> tuple[Decision, datetime | None]:
         return await self._submission.preview(self._order(caller, request))
 
-    async def launch_roles(
-        self, caller: Caller, roles: Roles, extras: Extras, key: str | None = None
-    ) -> Workload:
-        """A repeat under `key` must have the same roles. Its extras may differ, and are ignored."""
-        order = self._order_of_roles(caller, roles, extras)
-        [workload] = await self._submission.submit(caller, order, roles_under_key(roles, key))
-        return workload
-
     async def check_roles(self, caller: Caller, roles: Roles, extras: Extras) -> None:
-        """Raise what `launch_roles` would, such as `NeverFits`. Writes nothing."""
-        await self._submission.check(self._order_of_roles(caller, roles, extras))
+        """Raise what submitting them would, such as `NeverFits`. Writes nothing."""
+
+        async def resolve() -> list[WorkloadSpec]:
+            return [await self.resolve_roles(caller, roles, extras)]
+
+        await self._submission.check(_Order(resolve, self.homes, caller))
 
     async def resolve(self, caller: Caller, request: LaunchRequest) -> list[WorkloadSpec]:
         spec, [template] = await self._resolve(caller, {"main": request}, NO_EXTRAS)
@@ -95,12 +91,6 @@ class Launcher:
         request.check()
         resolve = partial(self.resolve, caller, request)
         return _Order(resolve, self.homes, caller, is_sweep=request.variants is not None)
-
-    def _order_of_roles(self, caller: Caller, roles: Roles, extras: Extras) -> "_Order":
-        async def resolve() -> list[WorkloadSpec]:
-            return [await self.resolve_roles(caller, roles, extras)]
-
-        return _Order(resolve, self.homes, caller)
 
     async def _resolve(
         self, caller: Caller, roles: Roles, extras: Extras

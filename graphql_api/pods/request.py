@@ -58,7 +58,12 @@ class LaunchRequest:
         return _ADAPTER.validate_python(document)
 
     def under_key(self, key: str | None) -> IdempotencyKey | None:
-        return None if key is None else idempotency_key(key, self.encode())
+        if key is None:
+            return None
+        if not check_text("idempotencyKey", key, _LONGEST_NAME):
+            raise BadInput("idempotencyKey", "is empty; give a key, or leave it out")
+        text = json.dumps(self.encode(), sort_keys=True)
+        return IdempotencyKey(key, hashlib.sha256(text.encode()).hexdigest())
 
     def check(self) -> None:
         most = 1 if self.kind is WorkloadKind.NOTEBOOK else MOST_REPLICAS
@@ -89,13 +94,6 @@ class LaunchRequest:
 
 
 _ADAPTER = TypeAdapter(LaunchRequest)
-
-
-def idempotency_key(key: str, asked: object) -> IdempotencyKey:
-    if not check_text("idempotencyKey", key, _LONGEST_NAME):
-        raise BadInput("idempotencyKey", "is empty; give a key, or leave it out")
-    text = json.dumps(asked, sort_keys=True)
-    return IdempotencyKey(key, hashlib.sha256(text.encode()).hexdigest())
 
 
 def _check_variables(where: str, variables: Variables) -> None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_LABEL
-from graphql_api.pods.request import MOST_REPLICAS, LaunchRequest, idempotency_key
+from graphql_api.pods.request import MOST_REPLICAS, LaunchRequest
 from graphql_api.pods.template import Attachment
 from graphql_api.workloads.locality import Locality
-from graphql_api.workloads.spec import IdempotencyKey, Use
+from graphql_api.workloads.spec import Use
 
 # By name, in the order of their ranks.
 Roles = Mapping[str, LaunchRequest]
@@ -41,8 +41,3 @@ def check_roles(roles: Roles) -> None:
         raise BadInput("roles", f"have more than {MOST_REPLICAS} replicas together")
     if all(each.is_auxiliary for each in roles.values()):
         raise BadInput("roles", "are all auxiliary; one at least must do the work, and end")
-
-
-def roles_under_key(roles: Roles, key: str | None) -> IdempotencyKey | None:
-    asked = [(name, request.encode()) for name, request in roles.items()]
-    return None if key is None else idempotency_key(key, asked)

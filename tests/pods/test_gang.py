@@ -13,7 +13,7 @@ from graphql_api.pods.manifest import Supplies, pod_manifest
 from graphql_api.pods.observed import Origin
 from graphql_api.pods.pod_groups import PodGroupKind, PodGroups
 from graphql_api.pods.request import LaunchRequest
-from graphql_api.pods.roles import check_roles, roles_under_key
+from graphql_api.pods.roles import check_roles
 from graphql_api.pods.template import SecretVariable, Template
 from tests.builders import GPU, admitted, cases, demand, gang, job, queued
 from tests.pods.test_manifest import built, environment
@@ -137,8 +137,3 @@ def test_the_site_can_name_its_scheduler():
 def test_roles_that_cannot_be_a_gang_are_refused(roles, words):
     with pytest.raises(BadInput, match=words):
         check_roles(roles)
-
-
-def test_roles_in_another_order_are_another_request():
-    keys = [roles_under_key(dict.fromkeys(names, ROLE), "key") for names in ("ab", "ab", "ba")]
-    assert keys[0] == keys[1] != keys[2]
