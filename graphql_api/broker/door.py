@@ -70,7 +70,6 @@ class Door(asyncssh.SSHServer):
         """Asked when a key is offered, and again just before its signature is checked."""
         visitor = Visitor(username, public_line(key), self._address)
         if visitor != self._visitor:
-            self._attempted_name = None  # Whoever leaves while Moorage is away has not failed.
             is_known = await self._is_known(visitor)
             self._attempted_name, self._visitor = username, visitor if is_known else None
         return self._visitor is not None
@@ -79,13 +78,14 @@ class Door(asyncssh.SSHServer):
         ask = partial(self._house.moorage.knows_key, visitor.name, visitor.public_key)
         try:
             async with asyncio.timeout(_OUTAGE_SECONDS):
-                return await patiently(
-                    ask, lambda text: self._client.send_auth_banner(sentence(text) + "\n")
-                )
-        except TimeoutError:
-            raise _refusal("Moorage does not answer. Try again shortly.") from None
-        except MoorageError as error:
-            raise _refusal(str(error)) from None
+                return await patiently(ask, self._ask_for_patience)
+        except (TimeoutError, MoorageError) as error:
+            self._attempted_name = None
+            raise _refusal(str(error) or "Moorage does not answer. Try again shortly.") from None
+
+    def _ask_for_patience(self, text: str) -> None:
+        self._attempted_name = None  # Whoever leaves while Moorage is away has not failed.
+        self._client.send_auth_banner(sentence(text) + "\n")
 
     def auth_completed(self) -> None:
         assert self._visitor

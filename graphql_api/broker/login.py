@@ -136,11 +136,13 @@ class Login:
                 self.end("Moorage has not answered for too long to tell if you may stay.")
 
     def _learn(self, state: LoginState) -> None:
-        self._state, self._answered_at = state, time.monotonic()
         if state.ended:
             self.end(state.ended)
         elif state.waiting:
             self._wait_because(f"Waiting for your UAI. {state.waiting}")
+        elif self._state and self._state.waiting:
+            self._waits_because = None
+        self._state, self._answered_at = state, time.monotonic()
         self._news.fire()
 
     def _wait_because(self, text: str) -> None:
@@ -151,7 +153,8 @@ class Login:
 
     async def _keep_deadline(self) -> None:
         """By the broker's own clock, so that it holds while Moorage is away."""
-        while not (self._state and (hard_at := self._state.hard_at)):
+        # Until a pod has run, each new attempt moves the deadline.
+        while not (self._state and self._state.target and (hard_at := self._state.hard_at)):
             await self._news.next().wait()
         if warning_at := self._state.warning_at:
             await asyncio.sleep((warning_at - utc_now()).total_seconds())

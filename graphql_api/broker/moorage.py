@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any, TypeVar
@@ -29,6 +30,7 @@ _MOST_IDS = 1000
 _REQUEST_SECONDS = 10
 _RETRY_SECONDS = 0.5
 _REQUESTS_AT_ONCE = 8
+_RATE_PAUSE_SECONDS = 1
 _OUTAGE = "Waiting for Moorage, which does not answer."
 
 log = logging.getLogger(__name__)
@@ -74,23 +76,20 @@ class Moorage:
         self._creation_class = creation_class
         self._renewals = Batches(self._renew_all)
         self._logouts = Batches(self._close_all)
-        # Renewals and logouts take no turn, so that a crowd at the door cannot starve them.
         self._turns = asyncio.Semaphore(_REQUESTS_AT_ONCE)
+        self._turns_resume_at = 0.0
         self._trouble: str | None = None
 
     async def knows_key(self, name: str, public_key: str) -> bool:
-        async with self._turns:
-            return bool(await self._call(_KNOWS_KEY, login=name, key=public_key))
+        return bool(await self._call_in_turn(_KNOWS_KEY, login=name, key=public_key))
 
     async def open(self, login_id: str, name: str, public_key: str, address: str) -> LoginState:
         data = {"id": login_id, "login": name, "publicKey": public_key, "client": address}
-        async with self._turns:
-            state = await self._call(_OPEN, data=data | {"uaiClass": self._creation_class})
+        state = await self._call_in_turn(_OPEN, data=data | {"uaiClass": self._creation_class})
         return LoginState.model_validate(state)
 
     async def sign(self, login_id: str, public_key: str) -> str:
-        async with self._turns:
-            return str(await self._call(_SIGN, id=login_id, key=public_key))
+        return str(await self._call_in_turn(_SIGN, id=login_id, key=public_key))
 
     async def renew(self, login_id: str) -> LoginState:
         return (await self._renewals.join(login_id))[login_id]
@@ -110,6 +109,12 @@ class Moorage:
         starts = range(0, len(ids), _MOST_IDS)
         return [await self._call(document, ids=ids[at : at + _MOST_IDS]) for at in starts]
 
+    async def _call_in_turn(self, document: str, /, **variables: Any) -> Any:
+        """For new logins. A crowd at the door must leave room, and rate, for the renewals."""
+        async with self._turns:
+            await asyncio.sleep(self._turns_resume_at - time.monotonic())
+            return await self._call(document, **variables)
+
     async def _call(self, document: str, /, **variables: Any) -> Any:
         try:
             async with asyncio.timeout(_REQUEST_SECONDS):
@@ -118,6 +123,8 @@ class Moorage:
             self._report(str(error) or f"{self._client.url} did not answer in time")
             raise Unavailable("Moorage", "it does not answer") from error
         except ApiError as error:
+            if error.extensions.get("limit") == "request rate":
+                self._turns_resume_at = time.monotonic() + _RATE_PAUSE_SECONDS
             if is_passing(error):
                 self._report(str(error))
                 raise Unavailable("Moorage", str(error)) from error

@@ -7,38 +7,31 @@ import asyncssh
 import pytest
 
 from graphql_api.base.errors import MoorageError
-from graphql_api.broker.dialer import Dialer, Unreachable, public_line
+from graphql_api.broker.dialer import Dialer, Unreachable
 from graphql_api.broker.moorage import Target
 from graphql_api.broker.uai import Uai
 from graphql_api.broker.wording import line
-
-AUTHORITY, HOST_KEY, STRANGER = (asyncssh.generate_private_key("ssh-ed25519") for _ in range(3))
+from tests.support.stand_in_uai import (
+    AUTHORITY,
+    HOST_KEY,
+    STRANGER,
+    certificate_for,
+    stand_in_uai,
+    target_at,
+)
 
 
 @pytest.fixture
 async def server():
-    async with asyncssh.listen(
-        "127.0.0.1",
-        server_host_keys=[HOST_KEY],
-        authorized_client_keys=asyncssh.import_authorized_keys(
-            f"cert-authority {public_line(AUTHORITY)}"
-        ),
-        process_factory=lambda process: None,
-        max_sessions=3,
-        gss_host=None,
-    ) as listening:
+    async with stand_in_uai(process_factory=lambda process: None, max_sessions=3) as listening:
         yield listening
 
 
 def uai_at(port, *, host_key=HOST_KEY, authority=AUTHORITY):
     async def certify(public_key):
-        key = asyncssh.import_public_key(public_key)
-        return authority.generate_user_certificate(
-            key, "test", principals="jo"
-        ).export_certificate()
+        return certificate_for(public_key, authority)
 
-    target = Target(host="127.0.0.1", port=port, username="jo", hostKey=public_line(host_key))
-    return Uai(partial(Dialer().dial, target, certify))
+    return Uai(partial(Dialer().dial, Target(**target_at(port, host_key)), certify))
 
 
 async def test_sessions_beyond_sshds_limit_get_further_connections(server):
