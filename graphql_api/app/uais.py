@@ -6,6 +6,7 @@ from graphql_api.app.launching import Launching
 from graphql_api.app.loops import Loop, every, watches
 from graphql_api.app.management import Management
 from graphql_api.app.settings import Settings
+from graphql_api.base.clock import utc_now
 from graphql_api.identity.broker_tokens import BrokerTokens
 from graphql_api.pods.attachments import Attacher
 from graphql_api.uai.blueprint import Blueprints
@@ -15,7 +16,7 @@ from graphql_api.uai.register import Register
 from graphql_api.uai.resolver import Resolver
 from graphql_api.uai.revocation import Revocation
 from graphql_api.uai.service import Uais
-from graphql_api.uai.timeouts import Timeouts
+from graphql_api.uai.timeouts import Timeouts, Vigil
 from graphql_api.workloads.spec import WorkloadKind
 
 
@@ -32,11 +33,15 @@ class UaiParts:
             broker_tokens=BrokerTokens(management.stores.database),
             options=options,
         )
+        self.mirrors = (self._outfitter.services,)
+        mirrors = (*management.mirrors, *launching.mirrors, *self.mirrors)
+        copies = [management.directory.freshness, *(mirror.freshness for mirror in mirrors)]
         self._timeouts = Timeouts(
             board=launching.board,
             register=register,
             logins=management.logins,
             leadership=launching.leadership,
+            vigil=Vigil(copies, utc_now()),
             grace=timedelta(seconds=options.grace_seconds),
         )
         self._revocation = Revocation(
@@ -46,7 +51,6 @@ class UaiParts:
             catch_up=management.catch_up,
         )
         management.uai_relations.dependants = register.made_from
-        self.mirrors = (self._outfitter.services,)
         self.service = Uais(
             catalog=catalog,
             directory=management.directory,

@@ -1,9 +1,10 @@
 """Runs on the leader: ends the UAIs whose time has come."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 
 from graphql_api.backends.coordination import Leadership
+from graphql_api.backends.freshness import Freshness
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Unavailable
 from graphql_api.identity.ssh.logins import LEASE_SECONDS, Logins, Presence
@@ -41,6 +42,20 @@ def _is_past_soft(uai: Uai, now: datetime) -> bool:
     return has_run and uai.soft_at is not None and uai.soft_at <= now
 
 
+class Vigil:
+    """Since when brokers have been able to renew their leases."""
+
+    def __init__(self, mirrors: Sequence[Freshness], now: datetime) -> None:
+        """The API answers nothing until each of `mirrors` has loaded."""
+        self.since = self._last_look = now
+        self._mirrors = mirrors
+
+    def look(self, now: datetime) -> None:
+        if now - self._last_look > _LONGEST_PAUSE or not all(m.loaded for m in self._mirrors):
+            self.since = now
+        self._last_look = now
+
+
 class Timeouts:
     def __init__(
         self,
@@ -49,27 +64,26 @@ class Timeouts:
         register: Register,
         logins: Logins,
         leadership: Leadership,
+        vigil: Vigil,
         grace: timedelta,
     ) -> None:
         self._board = board
         self._register = register
         self._logins = logins
         self._leadership = leadership
+        self._vigil = vigil
         self._grace = grace
-        self._awake_since = self._last_look = utc_now()
 
     async def enforce(self) -> None:
         try:
             await self._look()
         except Unavailable:
-            self._awake_since = utc_now()
+            self._vigil.since = utc_now()
             raise
 
     async def _look(self) -> None:
         unfinished, now = await self._register.current(), utc_now()
-        if now - self._last_look > _LONGEST_PAUSE:
-            self._awake_since = now
-        self._last_look = now
+        self._vigil.look(now)
         if (epoch := self._leadership.epoch) is None:
             return
         live = [uai for uai in unfinished if not uai.end]
@@ -94,7 +108,7 @@ class Timeouts:
     def _due(
         self, uais: list[Uai], presence: Mapping[str, Presence], now: datetime
     ) -> list[tuple[Uai, End]]:
-        since, grace = self._awake_since, self._grace
+        since, grace = self._vigil.since, self._grace
         ends = (
             due_end(uai, presence.get(uai.id), now=now, awake_since=since, grace=grace)
             for uai in uais

@@ -1,10 +1,11 @@
 from dataclasses import replace
 from datetime import timedelta
 
+from graphql_api.backends.freshness import Freshness
 from graphql_api.catalog.uai_classes import Timeout
 from graphql_api.identity.ssh.logins import Presence
 from graphql_api.uai.model import End
-from graphql_api.uai.timeouts import due_end
+from graphql_api.uai.timeouts import Vigil, due_end
 from graphql_api.workloads.model import Phase
 from graphql_api.workloads.transitions import after_cancel
 from tests.builders import cases
@@ -53,6 +54,21 @@ def test_when_a_timeout_fires(workload, presence, awake_since, fires_at, reason)
 
     assert due(fires_at - 0.001) is None
     assert due(fires_at).reason == reason
+
+
+def test_brokers_can_renew_only_while_the_server_is_loaded_and_looks_on():
+    directory = Freshness("directory", "Keycloak")
+    vigil = Vigil([directory], at(0))
+
+    def after_looks_at(seconds):
+        for second in seconds:
+            vigil.look(at(second))
+        return vigil.since
+
+    assert after_looks_at(range(61)) == at(60)
+    directory.mark_fresh()
+    assert after_looks_at(range(61, 100)) == at(60)
+    assert after_looks_at(range(120, 130)) == at(120)
 
 
 def test_the_clocks_start_with_the_attempt_that_first_runs():
