@@ -197,6 +197,7 @@ def _services(
         brokerage=Brokerage(
             database=database,
             directory=directory,
+            catch_up=management.catch_up,
             classes=catalog.uai_classes,
             uais=uais.service,
             keys=management.ssh_keys,

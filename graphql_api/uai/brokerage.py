@@ -12,6 +12,7 @@ from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import BadInput, Conflict, Forbidden
 from graphql_api.base.names import NameRule, check_text, shortened
 from graphql_api.catalog.uai_classes import UaiClass
+from graphql_api.changes.catch_up import CatchUp
 from graphql_api.changes.journal import audit
 from graphql_api.changes.model import Actor, Change
 from graphql_api.definitions.store import Store
@@ -64,6 +65,7 @@ class _Applicant:
 class Brokerage:
     database: Database
     directory: Directory
+    catch_up: CatchUp
     classes: Store[UaiClass]
     uais: Uais
     keys: SshKeys
@@ -168,20 +170,24 @@ class Brokerage:
 
     async def _states(self, logins: Sequence[Login]) -> list[LoginState]:
         keys = await self.keys.still_registered({login.key_id for login in logins})
-        found = [await self.uais.by_id(id_) for id_ in {login.workload_id for login in logins}]
-        uais = {uai.id: await self.uais.explained(uai) for uai in found if uai}
+        found = await self.uais.by_ids({login.workload_id for login in logins})
+        uais = {uai.id: await self.uais.explained(uai) for uai in found}
+        is_in_doubt = any(lost_right(uai.workload.spec, self.directory, ()) for uai in found)
+        unsettled = await self.catch_up.unsettled() if is_in_doubt else set()
         return [
-            self._state(login, uais.get(login.workload_id), has_key=login.key_id in keys)
-            for login in logins
+            self._state(each, uais.get(each.workload_id), unsettled, has_key=each.key_id in keys)
+            for each in logins
         ]
 
-    def _state(self, login: Login, uai: Uai | None, *, has_key: bool) -> LoginState:
+    def _state(
+        self, login: Login, uai: Uai | None, unsettled: set[str], *, has_key: bool
+    ) -> LoginState:
         state = partial(LoginState, login.id, uai)
         if uai is None:
             return state(ended="The UAI no longer exists.")
         if end := uai.end:
             return state(ended=f"The UAI {uai.name} has ended. {end.message}")
-        if why := lost_right(uai.workload.spec, self.directory):
+        if why := lost_right(uai.workload.spec, self.directory, unsettled):
             return state(ended=why)
         if not has_key:
             return state(ended="The key of this login has been deleted.")

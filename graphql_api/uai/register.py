@@ -1,5 +1,7 @@
 """Finds UAIs: the unfinished ones in memory, and the others in SQL."""
 
+from collections.abc import Iterable
+
 from graphql_api.base.names import DNS_LABEL
 from graphql_api.uai.model import Uai, uai_id
 from graphql_api.workloads.board import Board
@@ -31,9 +33,17 @@ class Register:
         ]
 
     async def get(self, id_: str) -> Uai | None:
+        return next(iter(await self.get_all([id_])), None)
+
+    async def get_all(self, ids: Iterable[str]) -> list[Uai]:
+        """Those that exist, with one look at SQL for all the unfinished ones."""
         await self._board.sync()
-        if id_ in self.unfinished or not DNS_LABEL.allows(id_):
-            return self.unfinished.get(id_)
+        found = [self.unfinished.get(id_) or await self._finished(id_) for id_ in ids]
+        return [uai for uai in found if uai]
+
+    async def _finished(self, id_: str) -> Uai | None:
+        if not DNS_LABEL.allows(id_):
+            return None
         # Each is a sweep, if only of one.
         wanted = Filter(kind=WorkloadKind.UAI, sweep=id_)
         replicas = await self._stored.page(wanted, before=None, limit=LARGEST_SWEEP)

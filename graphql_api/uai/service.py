@@ -98,15 +98,17 @@ class Uais:
     async def by_id(self, id_: str) -> Uai | None:
         return await self.register.get(id_)
 
+    async def by_ids(self, ids: Collection[str]) -> list[Uai]:
+        return await self.register.get_all(ids)
+
     async def delete(
         self, caller: Caller, uais: Sequence[Uai], reason: str | None = None
     ) -> list[Uai]:
         """Harmless for one that has ended. Its users are shown the reason."""
         if not check_text("reason", reason or "", 500).isprintable():
             raise BadInput("reason", "has a line break or a control character; remove it")
-        is_admin = caller.is_admin and caller.has_scope(Scope.ADMIN)
-        if not (is_admin or all(uai.owner.id == caller.user.id for uai in uais)):
-            raise Forbidden("Only its owner or an administrator may delete a UAI.")
+        for uai in uais:
+            _check_may_delete(caller, uai)
         end = End(
             DELETED, f"{caller.user.username} deleted it" + (f": {reason}" if reason else ".")
         )
@@ -149,6 +151,18 @@ class Uais:
 
     def _pod_of(self, workload: Workload) -> Sighting | None:
         return next(iter(self.drivers.of(workload).observe(workload).values()), None)
+
+
+def _check_may_delete(caller: Caller, uai: Uai) -> None:
+    if caller.is_admin and caller.has_scope(Scope.ADMIN):
+        return
+    if uai.owner.id != caller.user.id:
+        raise Forbidden("Only its owner or an administrator may delete a UAI.")
+    if not (uai.end or caller.sees_all or caller.is_member(uai.group.id)):
+        raise Forbidden(
+            f'{uai.name} is charged to "{uai.group.name}", of which you are no longer a member. '
+            "An administrator can delete it."
+        )
 
 
 def _is_visible(caller: Caller, uai: Uai) -> bool:

@@ -10,6 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from graphql_api.backends.resources import SECRETS
 from graphql_api.identity.ssh.server_keys import new_key_pair
 from tests.support.api import connect, disconnect, refused
+from tests.support.uais import delete_uai
 from tests.support.waiting import until
 from tests.support.world import unique
 
@@ -106,7 +107,7 @@ async def test_racing_logins_share_one_uai_and_get_a_certificate_for_it_alone(wo
     log = await world.admin.field('{ audit(where: {subject: "127.0.0.9"}) { nodes { actor } } }')
     assert log["nodes"] == [{"actor": name}]
 
-    await world.admin.field(f'mutation {{ deleteUai(id: "{first["uai"]}") {{ id }} }}')
+    await delete_uai(world.admin, first["uai"])
     assert "admin deleted it" in await broker.ended(first)
     assert (await broker.open(name, key, **repeated))["uai"] == first["uai"]
     assert (await broker.open(name, key))["uai"] != first["uai"]
@@ -164,6 +165,8 @@ async def test_who_pays_who_is_refused_and_when_a_login_ends(world):
     assert not await broker.ended(plain)
     await admin.update("User", person.id, groups=disconnect(first))
     assert "no longer a member" in await broker.ended(plain)
+    with refused("FORBIDDEN", "no longer a member. An administrator can delete it"):
+        await delete_uai(person.api, plain["uai"])
     await admin.update("User", person.id, enabled=False, groups=connect(first))
     assert "is disabled" in await broker.ended(plain)
     assert await broker.knows(name, key)
@@ -192,7 +195,7 @@ async def test_a_broker_class_gets_a_token_for_its_class_that_goes_with_it(world
     with refused("FORBIDDEN", "not the creation class"):
         await broker.open(team.member.name, key, uaiClass=other)
 
-    await world.admin.field(f'mutation {{ deleteUai(id: "{uai}") {{ id }} }}')
+    await delete_uai(world.admin, uai)
     await until(lambda: starter.api.field("{ apiTokens { id } }"), lambda left: len(left) == 1)
     with refused("UNAUTHENTICATED"):
         await broker.knows(team.member.name, key)
