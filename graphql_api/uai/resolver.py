@@ -71,7 +71,8 @@ class Resolver:
         given = blueprint.uai_class
         if given.replicas > LARGEST_SWEEP:
             raise BadInput("uaiClass", f"it has more than {LARGEST_SWEEP} replicas")
-        key = parse_public_key("publicKey", request.public_key) if request.public_key else None
+        text = request.public_key
+        key = None if text is None else parse_public_key("publicKey", text)
         owner_name = payer.owner.user.username if payer else request.owner
         host_key = (
             new_key_pair()

@@ -90,6 +90,7 @@ REFUSED = {
     "DSA": (f"ssh-dss {ENCODED}", "too weak"),
     "a short RSA key": (written(rsa_key(2047)), "RSA key of 2047 bits, and needs 2048"),
     "a huge RSA key": (written(rsa_key(16385)), "RSA key of 16385 bits"),
+    "PowerShell's output": (KEY.encode("utf-16").decode(errors="replace"), "is saved as UTF-16"),
     "a NUL": (f"{KEY} a\0", "has a NUL"),
     "a book": ("a" * 20_000, "use at most 16384"),
 }

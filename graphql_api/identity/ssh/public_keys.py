@@ -52,6 +52,8 @@ class PublicKey:
 
 
 def parse_public_key(field: str, text: str) -> PublicKey:
+    if "A\0A\0A\0A" in text:  # As PowerShell's ">" writes it.
+        raise BadInput(field, "is saved as UTF-16; save it as UTF-8")
     text = check_text(field, text, LONGEST_TEXT).removeprefix("\N{BYTE ORDER MARK}")
     try:
         algorithm, encoded, *comment = _words(text)
