@@ -177,11 +177,16 @@ async def test_the_routes_keep_to_the_callers_rights(world, cray, http):
     )
     member, url = Cray(http, team.api), made["imagename"]
     assert (await member.send("GET", "/mgr-info")).json()["service_name"] == "cray-uas-mgr"
-    images = (await member.send("GET", "/images")).json()
-    assert (images["default_image"], url in images["image_list"]) == (None, False)
+
+    async def offered():
+        images = await member.call("GET", "/images")
+        return images["default_image"], url in images["image_list"]
+
+    assert await offered() == (url, True)
+    await world.admin.create("UaiClass", image=team.image, default=True, publicIp=True)
+    assert await offered() == (None, False)
     await world.admin.update("Image", made["image_id"], groups=connect(team))
-    images = (await member.send("GET", "/images")).json()
-    assert (images["default_image"], url in images["image_list"]) == (url, True)
+    assert await offered() == (url, True)
 
     path = f"images/{made['image_id']}"
     assert await Cray(http, reader).config("GET", path) == made

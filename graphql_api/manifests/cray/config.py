@@ -32,12 +32,13 @@ class CrayConfig:
 
     def images_for(self, caller: Caller) -> Document:
         store = self._site.catalog.images
+        default = default_login_image(store.all()) or ""
         visible = store.all() if caller.sees_all else self._granted_images(caller)
+        if default_class(self._site.catalog.uai_classes.all()) is None:
+            # Legacy mode then runs it without a grant.
+            visible = [*visible, *filter(None, [store.get(default)])]
         urls = {each.name: each.value.url for each in visible if each.value}
-        return {
-            "default_image": urls.get(default_login_image(store.all()) or ""),
-            "image_list": sorted(set(urls.values())),
-        }
+        return {"default_image": urls.get(default), "image_list": sorted(set(urls.values()))}
 
     def all(self, form: Form) -> list[Document]:
         return self._answers().all(form)
