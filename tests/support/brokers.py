@@ -7,12 +7,16 @@ from dataclasses import dataclass
 
 import psutil
 
+from graphql_api.app.broker_settings import BrokerSettings
+from graphql_api.backends.resources import SECRETS
 from graphql_api.base.names import new_id
 from graphql_api.devstack.ports import LOOPBACK
+from graphql_api.devstack.simulator.environment import container_variables
 from graphql_api.devstack.simulator.login_image import LOGIN_IMAGE
+from graphql_api.devstack.simulator.references import Reference, mounted_files
 from tests.support.forked import Forked
 from tests.support.openssh import Key, OpenSsh
-from tests.support.uais import list_uais, new_class
+from tests.support.uais import create_uai, list_uais, new_class, object_of
 from tests.support.waiting import until
 from tests.support.world import GPU, Person
 
@@ -27,10 +31,11 @@ async def is_listening(port):
 
 
 class Broker:
-    def __init__(self, env, port, folder):
+    def __init__(self, command, env, host_key, port, folder):
         self.port = port
+        self.host_key = host_key
         self.log = folder / f"broker-{port}.log"
-        command = ("moorage", "broker", f"--port={port}")
+        command = (*command, f"--port={port}")
         self.process = Forked(command, {"PATH": os.defpath, **env}, self.log, self.log)
 
     async def until_ready(self):
@@ -115,11 +120,28 @@ class Site:
         usual = {"api_url": self.world.server.url, "token": self.token, "class": uai_class}
         usual |= {"host_key_file": self.host_key.file, "renew_seconds": 0.5}
         env = {f"MOORAGE_BROKER_{k.upper()}": str(v) for k, v in (usual | settings).items()}
-        self.brokers.append(broker := Broker(env, self.free_port(), self.folder))
+        return await self._start(("moorage", "broker"), env, self.host_key.public)
+
+    async def broker_of_a_class(self, uai_class):
+        """It runs with the command, the variables and the files of a broker UAI's pod."""
+        world = self.world
+        data = {"creationClass": uai_class, "namespace": "uas", "publicIp": True, "groups": None}
+        uai = await create_uai(world.admin, uaiClass=await new_class(world, self.team, **data))
+        pod, secret = await object_of(world, uai), await object_of(world, uai, SECRETS)
+        [container], found = pod["spec"]["containers"], {Reference(SECRETS, uai["id"]): secret}
+        usual_place = BrokerSettings.model_fields["broker_host_key_file"].default
+        key_file = self.folder / uai["id"]
+        key_file.write_text(mounted_files(pod, container, found)[str(usual_place)])
+        outside = {"MOORAGE_BROKER_HOST": LOOPBACK, "MOORAGE_BROKER_HOST_KEY_FILE": str(key_file)}
+        env = container_variables(pod, container, found) | outside
+        return await self._start(container["command"], env, uai["hostKey"])
+
+    async def _start(self, command, env, host_key):
+        self.brokers.append(broker := Broker(command, env, host_key, self.free_port(), self.folder))
         return await broker.until_ready()
 
     def client(self, broker, user, *, name=None, key=None):
-        place = {"host": LOOPBACK, "port": broker.port, "host_key": self.host_key.public}
+        place = {"host": LOOPBACK, "port": broker.port, "host_key": broker.host_key}
         return OpenSsh(self.folder, user=name or user.name, key=key or user.key, **place)
 
 

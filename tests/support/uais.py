@@ -1,9 +1,19 @@
 """UAIs through the API, and their objects in Kubernetes."""
 
+import pytest
+
 from graphql_api.backends.resources import NETWORK_POLICIES, PODS, SECRETS, SERVICES
 from tests.support.api import connect
 from tests.support.waiting import until
 
+# One marker for the tests that need short waits, so that they share one start of the server.
+BRISK = pytest.mark.settings(
+    uai_instance_type="login-size",
+    uai_service_port=22,
+    uai_grace_seconds=1,
+    lost_node_seconds=0,
+    retries=0,
+)
 UAI = """id name uaiClass owner group image namespace isPublic status reason message readyReplicas
   host port ports { port exposedAs } username connectString podAddress hostKey logins lastLogoutAt
   softDeadline warningAt hardDeadline warnings

@@ -10,13 +10,10 @@ from graphql_api.devstack.simulator.login_image import LOGIN_PORT
 from tests.support.api import connect, disconnect, persistently
 from tests.support.brokers import site_with_brokers
 from tests.support.openssh import Key, OpenSsh
-from tests.support.uais import delete_uai, read_uai, uai_until
+from tests.support.uais import BRISK, delete_uai, read_uai, uai_until
 from tests.support.waiting import until
 
-# Those of test_uais.py, so that the server need not start again.
-pytestmark = pytest.mark.settings(
-    uai_service_port=22, uai_grace_seconds=1, lost_node_seconds=0, retries=0
-)
+pytestmark = BRISK
 site = pytest.fixture(site_with_brokers, name="site")
 
 WHERE = ("ssh", "uai", "echo $MOORAGE_UAI")

@@ -25,7 +25,7 @@ BYTES = random.Random(9).randbytes(5 * 2**20)
 
 async def test_a_first_login_makes_the_uai_and_everything_reaches_it(site):
     broker, user, copier = await asyncio.gather(
-        site.broker(await site.new_class()), site.user(site.team.member), site.user()
+        site.broker_of_a_class(await site.new_class()), site.user(site.team.member), site.user()
     )
     ssh, source = site.client(broker, user), site.folder / "source"
     source.write_bytes(BYTES)
@@ -162,7 +162,7 @@ async def agent(site, broker, user, ssh):
 
 def library_client(site, broker, user):
     """For what OpenSSH's client neither sends nor shows."""
-    trusted = ([asyncssh.import_public_key(site.host_key.public)], [], [])
+    trusted = ([asyncssh.import_public_key(broker.host_key)], [], [])
     options = {"client_keys": [user.key.file], "agent_path": None, "config": None}
     return asyncssh.connect(
         LOOPBACK, broker.port, username=user.name, known_hosts=trusted, **options

@@ -14,6 +14,7 @@ from graphql_api.devstack.simulator.login_image import LOGIN_IMAGE
 from graphql_api.identity.ssh.server_keys import new_key_pair
 from tests.support.api import connect, disconnect, refused
 from tests.support.uais import (
+    BRISK,
     create_uai,
     delete_uai,
     list_uais,
@@ -28,13 +29,7 @@ from tests.support.uais import (
 from tests.support.waiting import until
 from tests.support.world import GPU, tree_text, unique
 
-pytestmark = pytest.mark.settings(
-    uai_instance_type="login-size",
-    uai_service_port=22,
-    uai_grace_seconds=1,
-    lost_node_seconds=0,
-    retries=0,
-)
+pytestmark = BRISK
 
 KEY = new_key_pair().public
 
@@ -168,6 +163,7 @@ async def test_legacy_mode_with_and_without_a_default_class(world, team):
     for code, words, data in (
         ("BAD_USER_INPUT", "registered no key", {}),
         ("BAD_USER_INPUT", "publicKey", {"publicKey": new_key_pair().private}),
+        ("BAD_USER_INPUT", "publicKey: is empty", {"publicKey": ""}),
         ("BAD_USER_INPUT", "8080 is not allowed", {"publicKey": KEY, "ports": [8080]}),
         ("BAD_USER_INPUT", "there is no image", {"publicKey": KEY, "image": "unknown"}),
         ("FORBIDDEN", "granted the image", {"publicKey": KEY, "image": other}),
