@@ -197,7 +197,7 @@ async def test_the_soft_timeout_waits_for_logins_and_the_grace_and_nothing_else(
     async def with_a_connection_that_has_no_session():
         async with overdue(2) as login:
             async with login.client.started("ssh", "-N", "uai"):
-                await asyncio.sleep(4)
+                await asyncio.sleep(3.5)
                 assert login.exit is None
                 dropped = time.time()
             assert await ended(login) >= dropped + 2

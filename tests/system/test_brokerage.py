@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import serialization
 from graphql_api.backends.resources import SECRETS
 from graphql_api.identity.ssh.server_keys import new_key_pair
 from tests.support.api import connect, disconnect, refused
-from tests.support.uais import delete_uai
+from tests.support.uais import create_uai, delete_uai
 from tests.support.waiting import until
 from tests.support.world import unique
 
@@ -112,6 +112,11 @@ async def test_racing_logins_share_one_uai_and_get_a_certificate_for_it_alone(wo
     assert (await broker.open(name, key, **repeated))["uai"] == first["uai"]
     assert (await broker.open(name, key))["uai"] != first["uai"]
 
+    named = {"uaiClass": uai_class, "owner": name, "name": unique("desk")}
+    rivals = (create_uai(world.admin, **named) for _ in range(3))
+    answers = await asyncio.gather(*rivals, return_exceptions=True)
+    assert sorted(getattr(each, "code", "") for each in answers) == ["", "CONFLICT", "CONFLICT"]
+
 
 async def test_who_pays_who_is_refused_and_when_a_login_ends(world):
     admin = world.admin
@@ -188,7 +193,7 @@ async def test_a_broker_class_gets_a_token_for_its_class_that_goes_with_it(world
         values = {name: base64.b64decode(each).decode() for name, each in secret["data"].items()}
         return uai, Calls(world.admin.with_token(values.pop("token")), own), values
 
-    (uai, broker, host_key), (_, later, later_host_key) = await start(), await start()
+    (uai, broker, host_key), (_, later, later_host_key) = await asyncio.gather(start(), start())
     assert host_key == later_host_key
     assert "PRIVATE KEY" in host_key["ssh_host_ed25519_key"]
     assert (await broker.open(team.member.name, key))["group"] == team.name

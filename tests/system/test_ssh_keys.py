@@ -52,8 +52,11 @@ async def test_a_user_registers_lists_and_deletes_keys(world):
         {"actor": alice.name, "action": action} for action in ("delete", "create")
     ]
 
-    for _ in range(MOST_KEYS - 1):
-        await bob.api.add_ssh_key(new_key_pair().public)
+    fields = (
+        f'k{n}: addSshKey(publicKey: "{new_key_pair().public}") {{ id }}'
+        for n in range(MOST_KEYS - 1)
+    )
+    await bob.api.execute(f"mutation {{ {' '.join(fields)} }}")
     with refused("LIMIT_EXCEEDED", "SSH keys is 100 a user"):
         await bob.api.add_ssh_key(new_key_pair().public)
     await admin.delete("User", bob.id)

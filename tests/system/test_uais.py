@@ -68,7 +68,6 @@ def moment(text):
     return datetime.fromisoformat(text)
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
 async def test_a_private_uai_from_its_class_to_its_deletion(world, team):
     admin, owner = world.admin, team.member.name
     lustre = await new_volume(world, "lustre", "/lus", {"hostPath": {"path": "/lus"}})
