@@ -1,5 +1,6 @@
 """Puts together all that runs the generations of sync sets."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import timedelta
 
@@ -21,6 +22,8 @@ _RETRY_SECONDS = 0.5
 _POLL_SECONDS = 0.5
 # For what nothing announces, such as another time zone of the site, or the age of a record.
 _RECHECK_SECONDS = 60
+# For the loops that go through all sync sets, while many generations end together.
+_REST_SECONDS = 0.2
 
 # Takes the epoch. Returns the seconds until it is due again, or None to wait for a signal.
 _Step = Callable[[int], Awaitable[float | None]]
@@ -82,11 +85,11 @@ class Pipelines:
         return {
             **watches([self.ponds.mirror]),
             "the running of generations": self._as_leader(self._advance, news),
-            "the schedules": self._as_leader(self._tick, [ended]),
-            "the retention of generations": self._as_leader(self._reap, [ended]),
+            "the schedules": self._as_leader(self._tick, [ended], _REST_SECONDS),
+            "the retention of generations": self._as_leader(self._reap, [ended], _REST_SECONDS),
         }
 
-    def _as_leader(self, step: _Step, signals: Iterable[Signal]) -> Loop:
+    def _as_leader(self, step: _Step, signals: Iterable[Signal], rest: float = 0) -> Loop:
         wake = Signal()
         self._sync_sets.store.mirror.listen(wake.fire)
         for signal in (self._leadership.changed, *signals):
@@ -97,6 +100,7 @@ class Pipelines:
                 woken, epoch = wake.next(), self._leadership.epoch
                 seconds = await step(epoch) if epoch else None
                 await (woken.wait() if seconds is None else wait_for(woken, seconds))
+                await asyncio.sleep(rest)
 
         return loop
 
