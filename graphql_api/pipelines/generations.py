@@ -15,9 +15,8 @@ from graphql_api.identity.caller import Caller, Scope
 from graphql_api.identity.namespaces import Namespaces
 from graphql_api.pipelines import generation_store as store
 from graphql_api.pipelines import progress, timelines
-from graphql_api.pipelines.generation import Generation, GenerationPhase, PondsPhase, StagePhase
+from graphql_api.pipelines.generation import Generation, GenerationPhase
 from graphql_api.pipelines.generation_store import GenerationStore, Search
-from graphql_api.pipelines.model import SyncSet
 from graphql_api.pipelines.slices import Slice
 from graphql_api.pipelines.sync_sets import SyncSets, Vouched
 from graphql_api.workloads.board import Board
@@ -96,7 +95,7 @@ class Generations:
             old = await _locked(connection, generation_id)
             if old.phase is GenerationPhase.RUNNING:
                 return old
-            _check_resumable(old, snapshot)
+            progress.check_resumable(old, snapshot)
             await _require_room(connection, vouched)
             resumed = progress.after_resume(old, vouched, utc_now())
             new = await store.save(connection, resumed, vouched.value)
@@ -153,20 +152,3 @@ async def _require_room(connection: Transaction, vouched: Vouched) -> None:
     if len(await store.unfinished_of(connection, vouched.uid)) >= MOST_UNFINISHED:
         advice = "wait until some have ended, or cancel some"
         raise LimitExceeded.of("unfinished generations", MOST_UNFINISHED, "a sync set", advice)
-
-
-def _check_resumable(generation: Generation, snapshot: SyncSet) -> None:
-    if generation.phase is GenerationPhase.SUCCEEDED:
-        raise Conflict("It has succeeded, and a slice runs once.")
-    if generation.phase is GenerationPhase.STOPPING:
-        raise Conflict("It is being cancelled. Resume it once its pods have stopped.")
-    local = {pond.name for pond in snapshot.ponds if pond.dataset is None}
-    done = {each.name for each in generation.stages if each.phase is StagePhase.SUCCEEDED}
-    lost = local & {pond for each in snapshot.stages if each.name in done for pond in each.writes}
-    if lost and generation.ponds is not PondsPhase.KEPT:
-        raise Conflict(
-            f'Retention has removed the pond "{min(lost)}", which its earlier stages wrote. '
-            "Start a generation with other bounds, and raise keptGenerations to keep more."
-        )
-    if generation.ponds is PondsPhase.REMOVING:
-        raise Conflict("Its ponds are being removed. Try again in a moment.")

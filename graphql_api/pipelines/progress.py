@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from datetime import datetime
 
+from graphql_api.base.errors import Conflict
 from graphql_api.base.names import new_id
 from graphql_api.identity.model import Group
 from graphql_api.pipelines.generation import (
@@ -82,6 +83,23 @@ def after_cancel(generation: Generation, now: datetime) -> Generation:
         for each in generation.stages
     )
     return _settled(replace(generation, stages=stages, is_cancelled=True), now)
+
+
+def check_resumable(generation: Generation, snapshot: SyncSet) -> None:
+    if generation.phase is GenerationPhase.SUCCEEDED:
+        raise Conflict("It has succeeded, and a slice runs once.")
+    if generation.phase is GenerationPhase.STOPPING:
+        raise Conflict("It is being cancelled. Resume it once its pods have stopped.")
+    local = {pond.name for pond in snapshot.ponds if pond.dataset is None}
+    done = {each.name for each in generation.stages if each.phase is StagePhase.SUCCEEDED}
+    lost = local & {pond for each in snapshot.stages if each.name in done for pond in each.writes}
+    if lost and generation.ponds is not PondsPhase.KEPT:
+        raise Conflict(
+            f'Retention has removed the pond "{min(lost)}", which its earlier stages wrote. '
+            "Start a generation with other bounds, and raise keptGenerations to keep more."
+        )
+    if generation.ponds is PondsPhase.REMOVING:
+        raise Conflict("Its ponds are being removed. Try again in a moment.")
 
 
 def after_resume(generation: Generation, vouched: Vouched, now: datetime) -> Generation:

@@ -1,12 +1,16 @@
+import contextlib
 import random
 from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
 
+import pytest
+
+from graphql_api.base.errors import Conflict
 from graphql_api.identity.model import Group
 from graphql_api.pipelines import progress
-from graphql_api.pipelines.generation import GenerationPhase, StagePhase
-from graphql_api.pipelines.model import Stage, SyncSet
+from graphql_api.pipelines.generation import GenerationPhase, PondsPhase, StagePhase
+from graphql_api.pipelines.model import Pond, Stage, SyncSet
 from graphql_api.pipelines.slices import Slice
 from graphql_api.pipelines.sync_sets import Vouched
 from graphql_api.workloads.model import FINAL_PHASES, Phase, Status
@@ -124,6 +128,26 @@ def test_resuming_goes_by_the_sync_set_as_it_is_now():
     assert "".join(run.submitted) == "abceb"
     assert (run.now.phase, run.now.owner_id) == ("SUCCEEDED", "bob")
     assert len(run.stage("b").workload_ids) == 2
+
+
+@cases(
+    "story, ponds, problem",
+    {
+        "it has succeeded": ("a succeeds, b succeeds", "KEPT", "a slice runs once"),
+        "it is stopping": ("cancel", "KEPT", "once its pods have stopped"),
+        "what it wrote is gone": ("a succeeds, b exits", "NONE", 'removed the pond "raw"'),
+        "its ponds are going": ("a exits", "REMOVING", "being removed"),
+        "what it wrote is there": ("a succeeds, b exits", "KEPT", None),
+        "nothing was written": ("a exits", "NONE", None),
+    },
+)
+def test_what_cannot_be_resumed(story, ponds, problem):
+    vouched = saved({"a": "", "b": "a"})
+    stages = tuple(replace(each, writes=("raw",)) for each in vouched.value.stages)
+    snapshot = replace(vouched.value, stages=stages, ponds=(Pond(name="raw", size=1),))
+    generation = replace(Run(vouched).play(story).now, ponds=PondsPhase(ponds))
+    with pytest.raises(Conflict, match=problem) if problem else contextlib.nullcontext():
+        progress.check_resumable(generation, snapshot)
 
 
 def test_in_any_order_of_events_no_stage_is_skipped_or_succeeds_twice():

@@ -10,7 +10,7 @@ from graphql_api.backends.resources import CLAIMS, PODS
 from graphql_api.backends.sql import Database
 from graphql_api.pipelines.generation_tables import timelines
 from graphql_api.pipelines.kind import SYNC_SETS
-from tests.support.api import Api, connect, disconnect, refused
+from tests.support.api import Api, connect, disconnect, past_limit, refused
 from tests.support.generations import Pipeline, in_turn, progress_of
 from tests.support.judge import Judge
 from tests.support.replicas import leader_among
@@ -152,6 +152,9 @@ async def test_a_failed_generation_is_resumed_with_the_rights_and_the_spec_of_th
         (run["id"], False),
     ]
     assert (await pipeline.page(phase_in=["CANCELLED"]))["totalCount"] == 1
+    await asyncio.gather(*(pipeline.start() for _ in range(19)))
+    with past_limit("unfinished generations"):
+        await pipeline.resume(run)
     await team.api.delete_sync_set(pipeline.name)
     await team.api.until(workload_of(other, 2), phase="CANCELLED")
     assert await pipeline.generations() == []
@@ -191,11 +194,18 @@ async def test_neither_kill_9_nor_an_outage_skips_repeats_or_fails_a_stage(
         await asyncio.wait_for(trap.sprung.wait(), 40)
         await world.server.kill()
 
+    async def is_delayed_by(service):
+        seen = await until(lambda: pipeline.read(run), lambda g: service in str(g["message"]))
+        assert (seen["phase"], seen["reason"]) == ("RUNNING", "Unavailable")
+        assert progress_of(seen)[0] == ("PENDING", 0)
+
     async with StageJudge(world.kube, team.namespace) as judge:
-        with keycloak_proxy.cut_off():
-            await until(team.api.stale)
-            run = await pipeline.until(await pipeline.start(*DAY), reason="Unavailable")
-            assert (run["phase"], progress_of(run)[0]) == ("RUNNING", ("PENDING", 0))
+        with kube_proxy.cut_off():
+            with keycloak_proxy.cut_off():
+                await until(team.api.stale, lambda stale: "users and groups" in stale)
+                run = await pipeline.start(*DAY)
+                await is_delayed_by("Keycloak")
+            await is_delayed_by("Kubernetes")
         await until(lambda: judge.order)
         await world.server.kill()  # Within the first stage, which ends meanwhile.
         await until(lambda: judge.succeeded)
