@@ -221,7 +221,7 @@ MUTATIONS = [
 
 # Each is a value that only some callers may read. `hidden` marks it wherever it is stored.
 OF_THE_GROUP = {"dataset-variable", "tracking-variable", "artifact-variable"}
-OF_ITS_WORK = {"command", "log", "stage-variable", "recurring-command"}
+OF_ITS_WORK = {"command", "log", "stage-command", "recurring-command"}
 
 
 def hidden(what):
@@ -330,8 +330,8 @@ class Site:
         return label
 
     async def new_sync_set(self):
-        env = [{"name": "KEY", "value": hidden("stage-variable")}]
-        return (await create_set(self.team, stage(self.team, "only", env=env)))["name"]
+        only = stage(self.team, "only", command=f"echo {hidden('stage-command')}")
+        return (await create_set(self.team, only))["name"]
 
     async def new_generation(self):
         return (await Pipeline(self.objects["sync_set"], self.team.api).start())["id"]

@@ -232,7 +232,8 @@ async def test_recurring_jobs_are_managed(world, sdks):
     assert await sdk("recurring-jobs list") == [updated, idle]
 
     if isinstance(sdk, CommandLine):  # The library has a method of another name for it.
-        ran = await sdk("jobs submit", **{"from": daily["id"]})
+        submitted = await sdk("jobs submit", **{"from": daily["id"]})
+        ran = await sdk("jobs get", submitted["job"]["id"])
         assert has(ran, displayName="Count", command="echo two", schedule=None)
     assert await sdk("recurring-jobs delete", idle["id"]) == {"id": idle["id"]}
     with pytest.raises(SdkNotFound):

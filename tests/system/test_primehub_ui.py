@@ -5,6 +5,7 @@ import base64
 import email
 import json
 import re
+from datetime import timedelta
 from types import SimpleNamespace
 
 import graphql
@@ -14,6 +15,9 @@ from aiosmtpd.smtp import SMTP, AuthResult
 
 from graphql_api.api.schema import build_schema
 from graphql_api.backends.resources import SECRETS
+from graphql_api.backends.sql import Database
+from graphql_api.base.clock import utc_now
+from graphql_api.pipelines.generation_tables import timelines
 from tests.support.api import connect, disconnect, refused
 from tests.support.primehub_schema import expected_signatures
 from tests.support.sync_sets import recurring_job
@@ -407,11 +411,21 @@ async def test_the_jobs_page(world, ui):
     assert has(ended["instanceType"], id=f"{team.size}-not-found", name=team.size)
 
 
+async def tick(settings, wake_the_leader):
+    """Has the only schedule miss its ticks of two years, and waits until they are dealt with."""
+    database, past = Database(settings["database_url"]), utc_now() - timedelta(days=730)
+    is_yearly = timelines.c.schedule.startswith("0 0 1 1 *")
+    await until(lambda: database.write(timelines.update().where(is_yearly).values(through=past)))
+    await wake_the_leader()
+    await until(lambda: database.rows(timelines.select().where(timelines.c.through > past)))
+    await database.close()
+
+
 @page("recurring-jobs")
-async def test_the_recurring_jobs_page(world, ui):
+async def test_the_recurring_jobs_page(world, ui, settings):
     _, team = await asyncio.gather(world.node("k80"), world.team(quotaGpu=2))
     mate, api = await world.person(team), team.api
-    data = recurring_job(team, displayName="Nightly", activeDeadlineSeconds=600)
+    data = recurring_job(team, displayName="Nightly", command="echo", activeDeadlineSeconds=600)
     id_ = (await api.create("PhSchedule", **data, recurrence={"type": "inactive"}))["id"]
 
     def standing():
@@ -433,11 +447,16 @@ async def test_the_recurring_jobs_page(world, ui):
     assert by_hand["displayName"] == "Nightly"
     await api.until(by_hand, phase="SUCCEEDED", activeDeadlineSeconds=600)
 
-    # As a tick does.
-    await mate.api.field("mutation($id: String!) { startGeneration(syncSet: $id) { id } }", id=id_)
+    yearly = {"command": "sleep infinity", "recurrence": {"type": "custom", "cron": "0 0 1 1 *"}}
+    await ui("UpdatePhSchedule", id_, api=mate.api, data=yearly)
+    for _ in ("a tick starts a job", "the next is skipped, since that is unfinished"):
+        await tick(settings, lambda: ui("UpdatePhSchedule", id_, api=mate.api, data={}))
     listing = '{ phJobs(orderBy: {schedule: "asc"}) { id schedule userName } }'
     timed, _ = await until(lambda: api.field(listing), lambda jobs: len(jobs) == 2)
     assert has(timed, schedule=id_, userName=mate.name)
+    assert await api.sync_set(id_, "generations { totalCount }") == {
+        "generations": {"totalCount": 1}
+    }
     rerun = "mutation($id: ID!) { rerunPhJob(where: {id: $id}) { schedule } }"
     assert await api.field(rerun, id=timed["id"]) == {"schedule": None}
     assert (await api.field(listing))[0] == timed

@@ -3,12 +3,14 @@
 import asyncio
 import json
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 import yaml
 
+from graphql_api.pipelines.editor import MOST_OF_A_GROUP
 from graphql_api.pipelines.kind import SYNC_SETS
-from tests.support.api import connect, disconnect, refused
+from tests.support.api import connect, disconnect, past_limit, refused
 from tests.support.commands import forked_moorage
 from tests.support.server import sqlite_bytes
 from tests.support.sync_sets import create_set, recurring_job, role, set_manifest, stage
@@ -126,6 +128,18 @@ async def test_what_could_not_run_is_refused_and_a_lost_grant_still_lets_it_paus
     assert paused == {"problem": f'Its group is not granted the image "{team.image}".'}
     with refused("FORBIDDEN", "is not granted"):
         await team.api.update_sync_set(name, schedule={"paused": False})
+
+    many = (set_manifest(other, stage(other, "a")) for _ in range(MOST_OF_A_GROUP))
+    await asyncio.gather(*(world.kube.create(RESOURCE, each) for each in many))
+    listed = partial(other.api.field, "{ syncSets { name } }")
+    try:
+        await until(listed, lambda found: len(found) == MOST_OF_A_GROUP)
+        with past_limit("sync sets"):
+            await create_set(other, stage(other, "a"))
+    finally:
+        selector = {"fieldSelector": f"metadata.name!={name}"}
+        await world.kube.request("DELETE", RESOURCE.path("hub"), query=selector)
+        await until(listed, [])
 
 
 async def test_kubectl_cannot_borrow_an_owners_grants(world, stack, settings):
