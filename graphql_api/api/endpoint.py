@@ -17,7 +17,7 @@ from graphql_api.api.context import Context
 from graphql_api.api.errors import INVALID_DOCUMENT, UNAUTHENTICATED, retry_after
 from graphql_api.api.limits.bodies import read_body, read_form, read_json
 from graphql_api.api.operations import Operations
-from graphql_api.api.playground.page import Playground
+from graphql_api.api.pages.page import Page
 from graphql_api.base.errors import LimitExceeded, MoorageError, TooFrequent
 
 _FORM = "application/x-www-form-urlencoded"
@@ -30,7 +30,7 @@ class _BoundedRequest(Request):
 
 
 class Endpoint(GraphQL[Context, None]):
-    def __init__(self, operations: Operations, playground: Playground) -> None:
+    def __init__(self, operations: Operations, playground: Page) -> None:
         super().__init__(operations.schema, subscription_protocols=[GRAPHQL_SSE_PROTOCOL])
         self._operations = operations
         self._playground = playground
@@ -83,7 +83,7 @@ class Endpoint(GraphQL[Context, None]):
         return await super().execute_operation(*positional, **named)
 
     async def render_graphql_ide(self, request: Request) -> Response:
-        return self._playground.page()
+        return self._playground.respond(request)
 
     async def process_result(self, request: Request, result: ExecutionResult) -> Any:
         return self._operations.answer(result, request.state.context)

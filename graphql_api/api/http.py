@@ -15,7 +15,8 @@ from graphql_api.api.endpoint import Endpoint
 from graphql_api.api.health import health_routes
 from graphql_api.api.metrics import Metrics
 from graphql_api.api.operations import Operations
-from graphql_api.api.playground.page import Playground
+from graphql_api.api.overview.page import overview_page
+from graphql_api.api.playground.page import playground_page
 from graphql_api.api.primehub.log_routes import log_routes
 from graphql_api.api.primehub.token_routes import token_routes
 from graphql_api.api.request_log import REQUEST_ID, RequestLog
@@ -30,9 +31,9 @@ _HEADERS = ("authorization", "content-type", REQUEST_ID, "x-primehub-use-cache",
 
 
 def create_app(services: Services, settings: Settings) -> ASGIApp:
-    playground = Playground(
-        issuer=settings.issuer, client_id=settings.keycloak_playground_client_id
-    )
+    client_id = settings.keycloak_playground_client_id
+    overview = overview_page(issuer=settings.issuer, client_id=client_id)
+    playground = playground_page(issuer=settings.issuer, client_id=client_id)
 
     callers = Callers(services, settings)
     metrics = Metrics(services, callers)
@@ -45,14 +46,17 @@ def create_app(services: Services, settings: Settings) -> ASGIApp:
         routes=[
             Route(GRAPHQL_PATH, Endpoint(operations, playground)),
             WebSocketRoute(GRAPHQL_PATH, SocketEndpoint(operations)),
-            *playground.routes,
+            playground.files,
+            overview.files,
             *health_routes(services.health),
             Route("/metrics", metrics.page),
             *log_routes(services.logs, callers),
             *token_routes(services.offline_tokens, callers, settings, GRAPHQL_PATH),
             sign_in_route(settings.issuer),
             *cray_routes(services.manifests.cray, services.uais, callers),
-            Route("/", to_playground),
+            Route("/", overview.respond),
+            # For an ingress that leaves / to another application, such as PrimeHub's.
+            Route("/api/overview", overview.respond),
             Route("/api/", to_playground),
         ],
         exception_handlers={404: unrouted, 405: unrouted},

@@ -1,6 +1,7 @@
-"""The playground's third-party files: pinned npm packages, unpacked in the cache."""
+"""The third-party files of the playground and the overview: pinned npm packages, cached."""
 
 import tarfile
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -27,7 +28,7 @@ class Package:
         }
 
 
-# In the order in which the page must load them.
+# In the order in which a page must load them.
 PACKAGES = (
     Package(
         "react",
@@ -56,9 +57,9 @@ PACKAGES = (
 )
 
 
-def asset_files() -> dict[str, Path]:
+def asset_files(packages: Iterable[Package]) -> dict[str, Path]:
     """Where each file is once fetched, by a name that includes its version."""
-    return {name: _folder() / name for package in PACKAGES for name in package.files}
+    return {name: _folder() / name for package in packages for name in package.files}
 
 
 def ensure_assets() -> None:

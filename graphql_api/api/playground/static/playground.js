@@ -1,41 +1,16 @@
 // Signs in through Keycloak, then shows GraphiQL. Without a sign-in the page still works,
 // for those who type a token in the headers editor.
-"use strict";
+import { Account, endpoint, settings } from "./sign-in.js";
 
-const SIGN_IN_OFFERED = "moorage:sign-in-offered";
-
-const container = document.getElementById("playground");
-const settings = JSON.parse(container.dataset.settings);
-const endpoint = location.origin + location.pathname;
-const root = ReactDOM.createRoot(container);
+const root = ReactDOM.createRoot(document.getElementById("page"));
 const element = React.createElement;
-
-const accounts = new oidc.UserManager({
-  authority: settings.issuer,
-  client_id: settings.clientId,
-  redirect_uri: endpoint,
-  post_logout_redirect_uri: endpoint,
-  requestTimeoutInSeconds: 10,
-});
-
-// Tokens are renewed on a timer, but timers stop while a laptop sleeps.
-async function currentUser() {
-  const user = await accounts.getUser();
-  if (!user?.expired) return user;
-  try {
-    return await accounts.signinSilent();
-  } catch (error) {
-    // Only a refusal ends the sign-in. After an outage, the next request tries again.
-    if (error instanceof oidc.ErrorResponse) await accounts.removeUser();
-    return null;
-  }
-}
+const account = new Account({ keepAlive: true, onChange: show });
 
 async function fetchAsUser(url, options) {
   const headers = new Headers(options.headers);
   if (!headers.has("Authorization")) {
-    const user = await currentUser();
-    if (user) headers.set("Authorization", `Bearer ${user.access_token}`);
+    const token = await account.token().catch(() => null);
+    if (token) headers.set("Authorization", `Bearer ${token}`);
   }
   return fetch(url, { ...options, headers });
 }
@@ -50,7 +25,7 @@ async function* serverSentAnswers(request, headers, signal) {
   if (!response.ok) return yield await response.json();
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     const lines = (rest + chunk.value).split("\n");
     rest = lines.pop();
     for (const line of lines) if (line.startsWith("data: {")) yield JSON.parse(line.slice(6));
@@ -97,43 +72,18 @@ const editor = element(GraphiQL, {
   storage: sessionStorage,
 });
 
-function show(user, notice = "Not signed in") {
-  const name = user?.profile.preferred_username ?? user?.profile.sub;
-  const account = element(
+function show({ name, problem }) {
+  const status = name ? `Signed in as ${name}` : `Not signed in. ${problem ?? ""}`;
+  const onClick = () => (name ? account.signOut() : account.signIn());
+  const header = element(
     "header",
     { className: "account" },
     element("strong", null, "Moorage"),
-    element("span", { role: "status" }, user ? `Signed in as ${name}` : notice),
-    element("button", { onClick: user ? signOut : signIn }, user ? "Sign out" : "Sign in"),
+    element("a", { href: new URL("overview", endpoint) }, "Overview"),
+    element("span", { role: "status" }, status),
+    element("button", { onClick }, name ? "Sign out" : "Sign in"),
   );
-  root.render(element(React.Fragment, null, account, editor));
+  root.render(element(React.Fragment, null, header, editor));
 }
 
-function showFailure(error) {
-  show(null, `Not signed in. Keycloak at ${settings.issuer}: ${error.message}`);
-}
-
-function signIn() {
-  sessionStorage.setItem(SIGN_IN_OFFERED, "true");
-  accounts.signinRedirect().catch(showFailure);
-}
-
-function signOut() {
-  accounts.signoutRedirect().catch(showFailure);
-}
-
-async function start() {
-  const address = location.href;
-  if (new URL(address).searchParams.has("state")) {
-    history.replaceState(null, "", endpoint);
-    await accounts.signinRedirectCallback(address);
-  }
-  const user = await currentUser();
-  accounts.events.addUserLoaded((renewed) => show(renewed));
-  accounts.events.addUserUnloaded(() => show(null));
-  show(user);
-  // Only once, so that signing out or going back does not lead straight to the form again.
-  if (!user && !sessionStorage.getItem(SIGN_IN_OFFERED)) signIn();
-}
-
-start().catch(showFailure);
+account.start();

@@ -1,18 +1,21 @@
-"""The playground's page and files, without a browser."""
+"""The overview's and the playground's pages and files, without a browser."""
 
 import json
 from html.parser import HTMLParser
 from pathlib import Path
+from urllib.parse import urljoin
 
 import httpx
 import pytest
 from starlette.applications import Starlette
 from starlette.routing import Route
 
+from graphql_api.api.overview.page import overview_page
 from graphql_api.api.playground.assets import ensure_assets
-from graphql_api.api.playground.page import EXAMPLES, Playground
+from graphql_api.api.playground.page import EXAMPLES, playground_page
 
 ISSUER = "http://127.0.0.1:8180/realms/moorage"
+TYPES = {".css": "text/css", ".js": "javascript", ".svg": "image/svg"}
 
 
 class Page(HTMLParser):
@@ -29,8 +32,11 @@ class Page(HTMLParser):
 
 
 def visitor(issuer: str = ISSUER, client_id: str = "moorage-playground") -> httpx.AsyncClient:
-    playground = Playground(issuer=issuer, client_id=client_id)
-    app = Starlette(routes=[Route("/api/graphql", lambda _: playground.page()), *playground.routes])
+    playground = playground_page(issuer=issuer, client_id=client_id)
+    overview = overview_page(issuer=issuer, client_id=client_id)
+    pages = {"/api/graphql": playground, "/": overview, "/api/overview": overview}
+    routes = [Route(path, page.respond) for path, page in pages.items()]
+    app = Starlette(routes=[*routes, playground.files, overview.files])
     return httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
 
 
@@ -39,18 +45,17 @@ def assets() -> None:
     ensure_assets()
 
 
-async def test_the_page_names_only_files_that_moorage_serves() -> None:
+@pytest.mark.parametrize("path", ["/api/graphql", "/", "/api/overview"])
+async def test_a_page_names_only_our_own_files_under_api_also_behind_a_prefix(path: str) -> None:
     async with visitor() as client:
-        page = Page((await client.get("/api/graphql")).text)
-        links = [link for link in page.values("src", "href") if not link.startswith("data:")]
-        assert any(link.endswith("/graphiql.min.js") for link in links)
+        links = Page((await client.get(path)).text).values("src", "href")
+        assert any(link.endswith("/oidc-client-ts.min.js") for link in links)
         for link in links:
-            assert link.startswith("/api/playground/")
-            file = await client.get(link)
+            address = urljoin(f"/prefix{path}", link)
+            assert address.startswith("/prefix/api/")
+            file = await client.get(address.removeprefix("/prefix"))
             assert file.status_code == 200
-            assert ("css" if link.endswith(".css") else "javascript") in file.headers[
-                "content-type"
-            ]
+            assert TYPES[Path(link).suffix] in file.headers["content-type"]
 
 
 @pytest.mark.parametrize("name", ["", "page.py", "%2e%2e/page.py", "react-18.2.0.tgz"])
@@ -59,10 +64,14 @@ async def test_no_other_file_is_served(name: str) -> None:
         assert (await client.get(f"/api/playground/{name}")).status_code == 404
 
 
-async def test_the_page_may_talk_only_to_moorage_and_keycloak() -> None:
+async def test_the_pages_may_talk_only_to_moorage_and_keycloak() -> None:
     async with visitor() as client:
-        policy = (await client.get("/api/graphql")).headers["content-security-policy"].split("; ")
-    assert {"default-src 'none'", "connect-src 'self' http://127.0.0.1:8180"} <= set(policy)
+        pages = [await client.get(path) for path in ("/api/graphql", "/")]
+    playground, overview = (page.headers["content-security-policy"] for page in pages)
+    wanted = {"default-src 'none'", "connect-src 'self' http://127.0.0.1:8180"}
+    assert wanted <= set(playground.split("; "))
+    assert wanted | {"require-trusted-types-for 'script'"} <= set(overview.split("; "))
+    assert "unsafe" not in overview
 
 
 async def test_settings_arrive_as_text() -> None:

@@ -1,0 +1,1 @@
+"""The page at `/` that shows who holds what. It is a client of the public API."""

@@ -1,0 +1,1 @@
+"""What the overview and the playground share: serving a page, and signing in."""
