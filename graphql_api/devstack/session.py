@@ -101,6 +101,7 @@ def _welcome(stack: Stack, hints: list[str], logins: LocalLogins | None, *, serv
         "The nodes are simulated: pods are really scheduled, but no container runs.",
         *(["Only logins are real, and each is a shell on this machine."] if logins else []),
         "",
+        f"  Overview    {stack.env['MOORAGE_URL']}/",
         f"  Playground  {stack.env['MOORAGE_URL']}/api/graphql",
         f"  Sign in as  {ADMIN_USER}, password {stack.env['MOORAGE_ADMIN_PASSWORD']}",
         f"  In a shell  {source_env}",
