@@ -110,7 +110,7 @@ function Node({ name, cards }) {
 }
 
 function describe({ properties: { model, memory }, resourceName }) {
-  const size = memory ? ` (${amount("memory", parse(memory))})` : "";
+  const size = memory ? ` (${amount("memory", parse(memory)).replace(" ", "\u00a0")})` : "";
   return (model?.replaceAll("-", " ") ?? resourceName) + size;
 }
 
