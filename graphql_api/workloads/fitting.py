@@ -35,8 +35,8 @@ class Fit:
     obstacles: tuple[Obstacle, ...] = ()
     # The pods that found no spot at all, if that is what failed.
     homeless: PodSet | None = None
-    # The name of the pod set that could not be placed, for want of a spot or of quota.
-    stuck_at: str | None = None
+    # The pods that could not be placed, for want of a spot or of quota.
+    stuck_at: PodSet | None = None
     # The choice for its earlier pods that left a later one without a spot.
     stuck_with: _Choice | None = None
 
@@ -160,9 +160,8 @@ def _place(
     order = pod_sets = applicant.spec.pod_sets
     first = found = _by_type_of_card(once, order)
     have_led = {order[0].name}
-    while found.stuck_at and found.stuck_at not in have_led:
-        have_led.add(found.stuck_at)
-        leader = applicant.spec.pod_set(found.stuck_at)
+    while (leader := found.stuck_at) and leader.name not in have_led:
+        have_led.add(leader.name)
         order = (leader, *(each for each in order if each is not leader))
         found = _by_type_of_card(once, order)
     if found is first or found.charges is None:
@@ -226,7 +225,7 @@ def _place_once(
                 return Fit(
                     obstacles=tuple(obstacles),
                     homeless=homeless,
-                    stuck_at=pod_set.name,
+                    stuck_at=pod_set,
                     stuck_with=choice,
                 )
             placements.append(Placement(pod_set.name, index, spot))

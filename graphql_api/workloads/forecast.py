@@ -112,7 +112,8 @@ class Timeline:
             yield from holders
         elif not over_quota(self.ledger, applicant, self.site.tariff):
             # The cards that are free are beyond its class quota, so it needs others to become so.
-            yield from self._on_nodes(applicant, applicant.spec.pod_sets[0], until)
+            pods = found.stuck_at or applicant.spec.pod_sets[0]
+            yield from self._on_nodes(applicant, pods, until)
 
     def _holders(self, obstacle: Obstacle, until: datetime) -> list[Running]:
         """The first to end of those who use that quota, as many as make up what is lacking."""

@@ -136,7 +136,8 @@ class _Search:
 
     def _for_room(self, placed: Fit, left: Mapping[str, Running]) -> list[Running] | None:
         """The fewest that make room for one more pod on some node."""
-        fleet, pods = self.site.hardware.fleet, placed.homeless or self.claimant.spec.pod_sets[0]
+        fleet = self.site.hardware.fleet
+        pods = placed.homeless or placed.stuck_at or self.claimant.spec.pod_sets[0]
         if (suitable := allowed_nodes(self.claimant, pods, self.site, self.ledger)) is None:
             return None
         by_node = defaultdict[str, list[Running]](list)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from graphql_api.devices.model import Spot
 from graphql_api.workloads.transitions import after_eviction
 from tests.builders import GPU, K80, P100, admitted, cases, demand, gang, job, node, queued
+from tests.workloads.cluster import Cluster, leaf, root
 from tests.workloads.test_admit import ADMIT, REFUSE, WAIT, capped, decide, figures, verdicts
 from tests.workloads.test_transitions import (
     CRASHED,
@@ -62,6 +63,27 @@ def test_a_role_leaves_a_class_quota_to_the_role_that_needs_it():
     spec = gang(any=(demand(1, P100, K80), 1), picky=(demand(1, P100), 1))
     [decision] = decide([spec], capped(max={P100: 1}))
     assert [each.spot.gpu_class for each in decision.placements] == [K80, P100]
+
+
+def test_reclaim_and_estimates_go_by_the_role_that_a_class_quota_stops():
+    """The free card is beyond its quota, and its first role, which needs none, has room."""
+    nodes = [node("k", K80, 1), node("p", P100, 1)]
+    pod_sets = gang(ps=(demand(), 1), worker=(demand(1), 1)).pod_sets
+
+    def waiting_behind(group):
+        cluster = Cluster(root(2, leaf("a"), leaf("b", 1)), nodes, class_quotas={P100: 0})
+        holder = cluster.launch(group, deadline=70)
+        cluster.launch("a", gpus=0, deadline=500)
+        id_ = cluster.submit("b")
+        cluster.save(replace(cluster[id_], spec=replace(cluster[id_].spec, pod_sets=pod_sets)))
+        cluster.settle_afresh()
+        return cluster, holder, id_
+
+    cluster, _, id_ = waiting_behind("b")
+    assert cluster.estimates("r-b") == {id_: 70}
+    cluster, holder, id_ = waiting_behind("a")
+    cluster.stop()
+    assert cluster.phases(holder, id_) == ["QUEUED", "RUNNING"]
 
 
 def running():
