@@ -11,11 +11,12 @@ from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION, Fault
 from graphql_api.pods.ensure import ensure
 from tests.builders import K80
 from tests.pods.test_manifest import environment
+from tests.support.generations import Pipeline
 from tests.support.judge import Judge
+from tests.support.sync_sets import role
 from tests.support.waiting import until
 from tests.support.world import GPU
 
-ENDPOINTS = Resource("discovery.k8s.io/v1", "EndpointSlice", "endpointslices")
 VOLCANO = Resource("scheduling.volcano.sh/v1beta1", "PodGroup", "podgroups")
 COSCHEDULING = Resource("scheduling.x-k8s.io/v1alpha1", "PodGroup", "podgroups")
 
@@ -28,13 +29,14 @@ async def in_namespace(world, team, resource):
     return (await world.kube.list(resource, team.namespace))[0]
 
 
-async def published_hosts(world, team):
-    """What the cluster's DNS would answer for, going by the real controller's endpoints."""
-    return {
-        f"{endpoint['hostname']}.{each['metadata']['labels']['kubernetes.io/service-name']}"
-        for each in await in_namespace(world, team, ENDPOINTS)
-        for endpoint in each["endpoints"] or ()
-    }
+def published_hosts(service, pods):
+    """By Kubernetes' rule. Its controller cannot tell, since endpoints may not be on loopback."""
+    name, selector = service["metadata"]["name"], {"matchLabels": service["spec"]["selector"]}
+    return [
+        f"{pod['spec']['hostname']}.{name}"
+        for pod in pods
+        if selects(selector, pod["metadata"]["labels"]) and pod["spec"]["subdomain"] == name
+    ]
 
 
 async def test_of_two_gangs_that_need_all_four_nodes_one_runs_whole_and_the_other_has_no_pod(world):
@@ -68,22 +70,45 @@ async def test_of_two_gangs_that_need_all_four_nodes_one_runs_whole_and_the_othe
 async def assert_the_members_can_find_each_other(world, team, workload):
     pods = await world.pods(workload)
     told = [environment(pod["spec"]["containers"][0]) for pod in pods]
-    hosts = [f"{pod['spec']['hostname']}.{pod['spec']['subdomain']}" for pod in pods]
-    await until(lambda: published_hosts(world, team), set(hosts))
+    [service] = await in_namespace(world, team, SERVICES)
+    hosts = published_hosts(service, pods)
+    assert {each["MOORAGE_HOSTS_MAIN"] for each in told} == {",".join(hosts)}
+    assert len(set(hosts)) == 4
     assert [each["RANK"] for each in told] == [each["PET_NODE_RANK"] for each in told] == [*"0123"]
     shared = {"WORLD_SIZE": "4", "MASTER_ADDR": hosts[0], "PET_NPROC_PER_NODE": "4"}
     assert all(each.items() >= shared.items() for each in told)
 
-    [service] = await in_namespace(world, team, SERVICES)
-    assert (service["spec"]["clusterIP"], service["spec"]["publishNotReadyAddresses"]) == (
-        "None",
-        True,
-    )
+    assert service["spec"]["clusterIP"] == "None"
+    assert service["spec"]["publishNotReadyAddresses"] is True
     [policy] = await in_namespace(world, team, NETWORK_POLICIES)
     assert policy["spec"]["policyTypes"] == ["Ingress"]
     [rule] = policy["spec"]["ingress"]
     assert "ports" not in rule
     assert all(selects(rule["from"][0]["podSelector"], p["metadata"]["labels"]) for p in pods)
+
+
+async def test_a_stage_of_unlike_roles_starts_whole_and_ends_with_its_workers(world):
+    _, team = await asyncio.gather(world.node("k80", 2), world.team())
+    without_gpu = await world.size(team, gpuLimit=0)
+    roles = [
+        role(team, name="ps", instanceType=without_gpu, command="sleep infinity", auxiliary=True),
+        role(team, name="worker", replicas=2, command="echo $RANK of $WORLD_SIZE at $MASTER_ADDR"),
+    ]
+    in_the_way = await team.running()
+    pipeline = await Pipeline.of(team, {"name": "train", "roles": roles})
+    generation = await pipeline.start()
+    seen = await until(lambda: pipeline.read(generation), lambda g: g["stages"][0]["workloads"])
+    [workload] = seen["stages"][0]["workloads"]
+    waiting = await until(lambda: team.api.workload(workload), lambda each: each["decision"])
+    assert (waiting["phase"], await world.pods(workload)) == ("QUEUED", [])
+
+    await team.api.cancel(in_the_way)
+    await pipeline.until(generation, phase="SUCCEEDED")
+    name = f"{workload['id']}-1"
+    said = await team.api.workload(workload, f'{{ logs(pod: "{name}-worker-1") }}')
+    assert said == {"logs": f"2 of 3 at {name}-ps-0.{name}\n"}
+    await until(lambda: world.kube.get(PODS, team.namespace, f"{name}-ps-0"), None)
+    await until(lambda: services(world, team), set())
 
 
 async def test_a_service_goes_with_its_attempt_and_a_strangers_is_left_alone(world):
