@@ -33,7 +33,7 @@ _WORDS = {
 async def preview(api: Session, job: Document, *, as_json: bool) -> int:
     job = await _completed(api, job)
     decision = await api.field(_PREVIEW, data=job)
-    output.say(f"Nothing is launched. It would run {_where(job)}.")
+    output.say(f"This is a dry run {_where(job)}. Nothing is launched.")
     if as_json:
         output.show_json(decision)
     else:

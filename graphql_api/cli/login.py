@@ -33,6 +33,7 @@ def login(
     try:
         asyncio.run(_sign_in(chosen, lasting=not session_only))
     except KeyboardInterrupt:
+        output.pass_echo()
         output.say("Interrupted. No sign-in was saved.")
         raise
     _warn_of_variables(chosen)

@@ -2,6 +2,7 @@
 
 import sys
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 from graphql_api.base.clock import parse_time
 from graphql_api.base.documents import Document, dig, merged
@@ -9,8 +10,12 @@ from graphql_api.base.errors import MoorageError
 from graphql_api.cli import output
 from graphql_api.cli.times import local_time
 
+if TYPE_CHECKING:
+    from asyncio import TimerHandle
+
 _PLAIN_STYLE = "\x1b[0m"
 _DRIFT = timedelta(minutes=15)
+_SETTLING_SECONDS = 3
 
 
 def decision_lines(decision: Document) -> list[str]:
@@ -28,13 +33,14 @@ def decision_lines(decision: Document) -> list[str]:
 def state_lines(workload: Document) -> list[str]:
     decision, code = workload["decision"], workload["exitCode"]
     cause = ": ".join(filter(None, (workload["reason"], workload["message"])))
-    causes = [cause] if cause and cause not in ("Error", "Cancelled", "ContainerCreating") else []
+    causes = [cause] if cause and cause not in ("Error", "Cancelled") else []
     match workload["phase"]:
         case "QUEUED":
             waits = decision and decision["verdict"] == "WAIT"
             return [*causes, *(decision_lines(decision) if waits else ["It is in the queue."])]
         case "STARTING":
-            return [decision["summary"] if decision else "It is starting.", *causes]
+            delays = (f"It has not started yet: {each}" for each in causes)
+            return [decision["summary"] if decision else "It is starting.", *delays]
         case "RUNNING":
             nodes = sorted({pod["node"] for pod in workload["pods"] if pod["node"]})
             place = nodes[0] if len(nodes) == 1 else f"{len(nodes)} nodes"
@@ -54,6 +60,7 @@ class Narrator:
     def __init__(self, *, log_to_stderr: bool = False) -> None:
         self._log_to_stderr = log_to_stderr
         self._told: list[str] = []
+        self._held_back: TimerHandle | None = None
         self._told_start: datetime | None = None
         self._is_cut_off = self._is_mid_line = self._is_styled = False
 
@@ -62,8 +69,14 @@ class Narrator:
             self._is_cut_off = False
             self.say("Moorage answers again.")
         lines = state_lines(self._steadied(workload))
-        for line in lines:
-            if line not in self._told:
+        if lines == self._told:
+            return
+        if self._held_back:
+            self._held_back.cancel()
+        for line in (each for each in lines if each not in self._told):
+            if workload["phase"] == "STARTING" and line != lines[0]:
+                self._hold_back(line)
+            else:
                 self.say(line)
         self._told = lines
 
@@ -81,10 +94,8 @@ class Narrator:
         self.say(f"{str(error).removesuffix(' Try again shortly.')} Waiting for it.")
 
     def after_echo(self) -> None:
-        """A terminal has printed the ^C."""
-        if sys.stderr.isatty():
-            self._is_mid_line = False
-            output.write("\n", err=True)
+        self._is_mid_line &= not sys.stderr.isatty()
+        output.pass_echo()
 
     def end_log(self) -> None:
         """Where a person reads it, leave no colour switched on and no line unfinished."""
@@ -98,6 +109,12 @@ class Narrator:
     def say(self, line: str) -> None:
         self.end_log()
         output.say(line)
+
+    def _hold_back(self, line: str) -> None:
+        """Every start passes through alarming states, such as Unschedulable while a claim binds."""
+        import asyncio
+
+        self._held_back = asyncio.get_running_loop().call_later(_SETTLING_SECONDS, self.say, line)
 
     def _steadied(self, workload: Document) -> Document:
         """An estimate can move with the clock, which is not worth a line each minute."""

@@ -3,9 +3,10 @@
 import json
 import shutil
 import sys
+import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TextIO
 
 import typer
 
@@ -32,11 +33,26 @@ def write(content: str, *, err: bool = False) -> None:
 
 
 def show(line: str) -> None:
-    write(text.one_line(line) + "\n")
+    write(_fitted(line, sys.stdout))
 
 
 def say(line: str) -> None:
-    write(text.one_line(line) + "\n", err=True)
+    write(_fitted(line, sys.stderr), err=True)
+
+
+def _fitted(line: str, stream: TextIO) -> str:
+    """A terminal would break it in the middle of a word."""
+    line = text.one_line(line)
+    if stream.isatty():
+        width = shutil.get_terminal_size().columns
+        line = textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
+    return line + "\n"
+
+
+def pass_echo() -> None:
+    """Ends the line on which a terminal has printed ^C."""
+    if sys.stderr.isatty():
+        write("\n", err=True)
 
 
 def warn(warnings: Sequence[str]) -> None:

@@ -73,7 +73,7 @@ async def usage(
     elif totals:
         _show(totals, names, [each.upper().replace("-", " ") for each in dimensions])
     else:
-        output.say("Nothing was reserved then.")
+        output.say("No usage that you can see matches those times and names.")
 
 
 def csv_of(totals: Sequence[Document], names: Sequence[str]) -> str:

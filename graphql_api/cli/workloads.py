@@ -59,7 +59,9 @@ async def ps(
         elastic = ("USER", "GROUP", "TYPE", "NAME")
         output.show_table(titles, [*map(_row, found[:limit])], numbers=["AGE"], elastic=elastic)
     else:
-        output.say("There is no such work." if everything else "Nothing runs or waits. Try --all.")
+        whose = f' of a group "{group}"' if group else ""
+        marked = f' with the label "{label}"' if label else ""
+        output.say(f"You can see no {'' if everything else 'unfinished '}work{whose}{marked}.")
     if len(found) > limit:
         output.say(f"These are the newest {limit}. Raise --limit for more.")
 

@@ -13,6 +13,8 @@ from graphql_api.base.errors import BadInput, MoorageError, Unavailable
 GRAPHQL_PATH = "/api/graphql"
 
 _TIMEOUT_SECONDS = 60
+# A log has no heartbeat, so only a long silence tells of a connection that has died unseen.
+_SILENCE_SECONDS = 600
 _LARGEST_PAGE = 1000
 
 
@@ -105,8 +107,8 @@ class Client:
                         yield value
 
     async def stream_text(self, path: str, /, **query: str) -> AsyncGenerator[str, None]:
-        """What a route such as a job's log sends, as it comes. It may be silent for any time."""
-        timeout = httpx.Timeout(_TIMEOUT_SECONDS, read=None)
+        """What a route such as a job's log sends, as it comes."""
+        timeout = httpx.Timeout(_TIMEOUT_SECONDS, read=_SILENCE_SECONDS)
         async with self._stream("GET", path, "text/plain", params=query, timeout=timeout) as answer:
             async for text in answer.aiter_text():
                 yield text

@@ -1,10 +1,11 @@
+import asyncio
 import csv
 import io
 import sys
 
 import pytest
 
-from graphql_api.cli import output, text
+from graphql_api.cli import narration, output, text
 from graphql_api.cli.capacity import gpu_rows, tree_rows
 from graphql_api.cli.launching import exit_code
 from graphql_api.cli.narration import Narrator
@@ -114,3 +115,12 @@ def test_a_wait_is_told_once_and_again_only_when_it_has_really_changed(capsys):
         "It is number 1 in its queue.",
         "If all work runs until its deadline",
     ]
+
+
+async def test_only_a_hindrance_that_lasts_is_told_of_a_start(capsys, monkeypatch):
+    monkeypatch.setattr(narration, "_SETTLING_SECONDS", 0)
+    narrator, starting = Narrator(), {"phase": "STARTING", "decision": None, "exitCode": None}
+    for reason in ("Unschedulable", "ImagePullBackOff", "ImagePullBackOff"):
+        narrator.on_change(starting | {"reason": reason, "message": None})
+    await asyncio.sleep(0.001)
+    assert capsys.readouterr().err == "It is starting.\nIt has not started yet: ImagePullBackOff\n"

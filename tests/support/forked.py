@@ -65,6 +65,8 @@ def _run(command, env, stdin, stdout, stderr):
     os.dup2(os.open(stdin, os.O_RDONLY), sys.stdin.fileno())
     for path, stream in ((stdout, sys.stdout), (stderr, sys.stderr)):
         os.dup2(os.open(path, os.O_WRONLY | os.O_APPEND), stream.fileno())
+    if stdout.is_fifo():  # The inherited object remembers that its old stream could seek.
+        sys.stdout = os.fdopen(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # A background run ignores it.
     sys.argv = list(command)
     pkgutil.resolve_name(_ENTRY_POINTS[command[0]])()
