@@ -61,14 +61,6 @@ def declared_home(sync_set: SyncSet, stage: Stage) -> list[Lying]:
 
 def check_siting(sync_set: SyncSet) -> None:
     for index, stage in enumerate(sync_set.stages):
-        written = written_before(sync_set, stage).union(stage.writes)
-        for pond in ponds_of(sync_set, [stage]):
-            if not (pond.dataset or pond.name in written):
-                raise BadInput(
-                    f"stages[{index}].reads",
-                    f'the local pond "{pond.name}" starts empty, and no stage that "{stage.name}" '
-                    "waits for writes it; add one to its `after`, or give the pond a dataset",
-                )
         try:
             locality_of(declared_home(sync_set, stage))
         except Conflict as clash:

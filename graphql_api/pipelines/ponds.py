@@ -31,8 +31,6 @@ from graphql_api.pods.launcher import launch_group
 from graphql_api.pods.roles import NO_EXTRAS, Extras
 from graphql_api.workloads.locality import LocalClaim
 
-_MOST_NODES = 1000
-_LONGEST_WAIT_SECONDS = 365 * 86400
 
 
 class Ponds:
@@ -56,9 +54,8 @@ class Ponds:
         self._datasets = DatasetMounts(catalog)
 
     def check(self, caller: Caller, group: Group, sync_set: SyncSet) -> None:
-        """For a sync set whose stages name only its own ponds and stages."""
-        for index, pond in enumerate(sync_set.ponds):
-            _check_pond(f"ponds[{index}]", pond)
+        """Raises unless the group may have its ponds, and each stage can be next to its own."""
+        for pond in sync_set.ponds:
             if pond.dataset:
                 writes = any(pond.name in stage.writes for stage in sync_set.stages)
                 self._datasets.of(caller, self._setting(group), pond, writes=writes)
@@ -168,16 +165,3 @@ def _nodes_of(record: DataPond) -> tuple[str, ...]:
     if record.problem:
         raise Conflict(f"The DataPond {record.name} is malformed: {record.problem}.")
     return record.nodes
-
-
-def _check_pond(where: str, pond: Pond) -> None:
-    if pond.size < MIB:
-        raise BadInput(f"{where}.size", "must be 1Mi or more, with its unit, such as 50Gi")
-    if len(pond.nodes) > _MOST_NODES:
-        raise BadInput(f"{where}.nodes", f"name at most {_MOST_NODES}")
-    for name in pond.nodes:
-        DNS_NAME.check(f"{where}.nodes", name)
-    if not 0 <= (pond.longest_wait_seconds or 0) <= _LONGEST_WAIT_SECONDS:
-        raise BadInput(
-            f"{where}.longestWaitSeconds", f"must be between 0 and {_LONGEST_WAIT_SECONDS}"
-        )

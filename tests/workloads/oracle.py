@@ -81,6 +81,7 @@ class Oracle:
         (pods,) = self.cluster[id_].spec.pod_sets
         wanted = pods.demand.gpus.classes if pods.demand.gpus else ()
         names = [name for name in self.nodes if not wanted or self._model(name) in wanted]
+        names = [n for n in names if not pods.locality or n in pods.locality.required.nodes]
         return combinations_with_replacement(names, pods.count) if self.leaf(id_) else ()
 
     def fits(self, id_, scene):

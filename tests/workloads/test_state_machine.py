@@ -22,6 +22,7 @@ from graphql_api.quota.written import (
     Policy,
 )
 from graphql_api.workloads.decision import Verdict
+from graphql_api.workloads.locality import Locality, Whereabouts
 from graphql_api.workloads.model import Phase
 from tests.builders import GPU, K80, NOW, P100, branch, node, seeded
 from tests.workloads.cluster import Cluster
@@ -81,6 +82,12 @@ def some_fleet(random):
     return [node(f"n{i}", *cards[i], cpu=12) for i in range(random.choice([1, 2, 2, 3, 3]))]
 
 
+def some_locality(random):
+    """It may name a node that the fleet lacks."""
+    where = Whereabouts("its data", tuple(random.sample(["n0", "n1", "n2"], random.randint(1, 2))))
+    return Locality(required=where)
+
+
 def some_launch(random):
     return {
         "group": random.choice("abbccd"),
@@ -92,6 +99,7 @@ def some_launch(random):
         "priority": random.choice([0, 0, 0, 5]),
         "deadline": random.choice([None, 20, 60, 200]),
         **rarely(random, {"evictable": False, "interactive": random.random() < 0.5}),
+        **rarely(random, {"locality": some_locality(random)}),
     }
 
 
@@ -123,6 +131,7 @@ class JudgedCluster(Cluster):
     def judge_admission(self, id_, placements, oracle):
         place, present = [each.spot.node for each in placements], oracle.present()
         assert not oracle.breaches(id_, present | {id_: place})
+        assert tuple(sorted(place)) in oracle.places(id_)
         taken = [pod.placement for other in present for pod in self[other].attempt.pods]
         devices = [device for each in (*taken, *placements) for device in each.spot.device_ids]
         assert len(devices) == len(set(devices))
