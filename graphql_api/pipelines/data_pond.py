@@ -5,9 +5,9 @@ from datetime import datetime
 
 from graphql_api.backends.resources import MANAGED, Resource
 from graphql_api.base.clock import parse_time
-from graphql_api.base.documents import Document
+from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput
-from graphql_api.base.names import DNS_NAME, as_label
+from graphql_api.base.names import DNS_NAME, as_label, digest
 from graphql_api.base.quantities import format_quantity
 from graphql_api.definitions.reader import Reader
 from graphql_api.pipelines.model import Pond
@@ -19,6 +19,8 @@ DATA_PONDS = Resource("moorage.dev/v1alpha1", "DataPond", "dataponds")
 SYNC_SET = "moorage.dev/sync-set"
 GENERATION = "moorage.dev/generation"
 POND = "moorage.dev/pond"
+# Stands for what the sync set said of the pond, so that a change there can be told from an edit.
+_DEFINED_AS = "moorage.dev/defined-as"
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ def data_pond_manifest(run: PondRun, pond: Pond, namespace: str) -> Document:
         "name": run.name_of(pond.name),
         "namespace": namespace,
         "labels": run.labels_of(pond.name),
+        "annotations": {_DEFINED_AS: digest(str(pond.size), pond.dataset or "", *pond.nodes)},
     }
     spec = {
         "syncSet": run.sync_set,
@@ -84,6 +87,16 @@ def data_pond_manifest(run: PondRun, pond: Pond, namespace: str) -> Document:
         **({"dataset": pond.dataset} if pond.dataset else {}),
     }
     return {**DATA_PONDS.header, "metadata": metadata, "spec": spec}
+
+
+def revision(stored: Document, wanted: Document) -> Document | None:
+    """A patch, if the generation has been resumed with another definition of the pond."""
+    path = ("metadata", "annotations", _DEFINED_AS)
+    is_on_its_volume = dig(stored, "spec", "writtenBy") and not dig(stored, "spec", "dataset")
+    if dig(stored, *path) == dig(wanted, *path) or is_on_its_volume:
+        return None
+    notes = {"annotations": wanted["metadata"]["annotations"]}
+    return {"metadata": notes, "spec": {"dataset": None, "writtenBy": None, **wanted["spec"]}}
 
 
 def decode_data_pond(manifest: Document) -> DataPond:

@@ -9,7 +9,7 @@ from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput, Conflict, LimitExceeded
 from graphql_api.base.names import is_numeral
 from graphql_api.base.quantities import GIB, format_quantity
-from graphql_api.catalog.claims import Storage, decode_claim
+from graphql_api.catalog.claims import Claim, Storage, decode_claim
 from graphql_api.devices.constraints import meets_any
 from graphql_api.devices.inventory import Inventory
 from graphql_api.identity.namespaces import namespace_manifest
@@ -50,7 +50,7 @@ class PondVolumes:
     ) -> dict[str, str]:
         """Each pond's claim, by the pond's name. It does not wait for any to bind.
 
-        A pond that is not `written` yet gets a new claim if its volume's node has been lost.
+        A pond that is not `written` yet gets a new claim if its node is lost or it has grown.
         """
         async with self._making:
             numbered = [(c, _number_of(run, c)) for c in await self._claims_of(run)]
@@ -58,13 +58,11 @@ class PondVolumes:
             names, new = {}, {}
             for pond in ponds:
                 claim, number = latest.get(pond.name, (None, 0))
-                is_gone = claim is None or decode_claim(claim).is_deleted
-                if is_gone and pond.name in written:
-                    raise Conflict(
-                        f'The data of the pond "{pond.name}" is gone: its claim was deleted.'
-                    )
+                held = decode_claim(claim) if claim else None
+                if pond.name in written and (not held or held.is_deleted):
+                    raise Conflict(f'The data of the pond "{pond.name}" is gone with its claim.')
                 name = _claim_name(run, pond.name, number)
-                if is_gone or (pond.name not in written and await self._is_stranded(run, name)):
+                if pond.name not in written and await self._needs_another(run, pond, name, held):
                     name = _claim_name(run, pond.name, number + 1)
                     new[name] = pond
                 names[pond.name] = name
@@ -97,12 +95,13 @@ class PondVolumes:
         found, _ = await self._kube.list(CLAIMS, run.namespace, labelSelector=run.selector)
         return [claim for claim in found if _number_of(run, claim)]
 
-    async def _is_stranded(self, run: PondRun, name: str) -> bool:
+    async def _needs_another(self, run: PondRun, pond: Pond, name: str, held: Claim | None) -> bool:
+        if held is None or held.is_deleted:
+            return True
         terms, fleet = self._inventory.reach.get((run.namespace, name)), self._inventory.fleet
-        if not terms or any(fleet.nodes[n].ready for n in fleet.meeting(terms).nonzero()[0]):
-            return False
-        # A stage that still waits for the node would write where nobody reads.
-        return not await self._users(run, {name})
+        is_lost = terms and not any(fleet.nodes[n].ready for n in fleet.meeting(terms).nonzero()[0])
+        # A stage that still has the old one would write where nobody reads.
+        return bool(is_lost or held.size < pond.size) and not await self._users(run, {name})
 
     async def _users(self, run: PondRun, claims: Collection[str]) -> list[str]:
         await self._board.sync()

@@ -20,6 +20,7 @@ from graphql_api.pipelines.data_pond import (
     PondRun,
     data_pond_manifest,
     decode_data_pond,
+    revision,
 )
 from graphql_api.pipelines.model import Pond, Stage, SyncSet
 from graphql_api.pipelines.pond_mounts import DatasetMounts, local_mount, path_of, variable_of
@@ -143,7 +144,10 @@ class Ponds:
         records = {}
         for pond in ponds:
             manifest = data_pond_manifest(run, pond, self._catalog.namespace)
-            self.mirror.absorb(found := own(await ensure(self._kube, DATA_PONDS, manifest)))
+            found = own(await ensure(self._kube, DATA_PONDS, manifest))
+            if patch := revision(found, manifest):
+                found = await self._kube.patch(DATA_PONDS, *Key.of(found), patch)
+            self.mirror.absorb(found)
             records[pond.name] = decode_data_pond(found)
         return records
 

@@ -10,7 +10,9 @@ from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.written import MAX_JOBS
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.locality import Whereabouts
 from graphql_api.workloads.site import Site
+from graphql_api.workloads.spec import PodSet
 
 # For a cluster whose nodes are still to come: one machine's worth.
 _USUAL_WHOLE = {CPU: 64_000, MEMORY: 256 * GIB}
@@ -34,7 +36,7 @@ class Shares:
         self._site = site
         self._tree = site.tariff.tree
         self._wholes: dict[str, int] = {}
-        self._kinds: dict[Gpus, list[set[str]]] = {}
+        self._kinds: dict[tuple[Gpus, Whereabouts | None], list[set[str]]] = {}
 
     def part(self, resource: str, amount: int) -> float:
         """So that amounts of different resources can be compared."""
@@ -79,27 +81,32 @@ class Shares:
         beyond = {r for r, amount in asked.items() if self.excess(leaf, r) + amount > 0}
         within = asked.keys() - beyond
         classes = guaranteed & self._site.tariff.counted
-        for gpus in (each.demand.gpus for each in applicant.spec.pod_sets if classes):
+        for pods in applicant.spec.pod_sets if classes else ():
             # Which classes it takes depends on its cards, so one kind that is covered will do.
-            kinds = [each & classes for each in self._classes_by_card(gpus)] if gpus else []
+            kinds = [each & classes for each in self._classes_by_card(pods)]
             full = {r for r in set().union(*kinds) if self.excess(leaf, r) + applicant.devices > 0}
             within.update(*(each - full for each in kinds))
             if all(each & full for each in kinds):
                 beyond |= full
         return Standing(frozenset(within), frozenset(beyond))
 
-    def _classes_by_card(self, gpus: Gpus) -> list[set[str]]:
+    def _classes_by_card(self, pods: PodSet) -> list[set[str]]:
         """For each kind of card that would do, the classes that it counts against."""
-        if gpus not in self._kinds:
+        gpus, where = pods.demand.gpus, pods.locality.required if pods.locality else None
+        if gpus is None:
+            return []
+        if (gpus, where) not in self._kinds:
             fleet, classes_of = self._site.hardware.fleet, self._site.tariff.classes_of
+            nodes = filter(None, map(fleet.node, where.nodes if where else ()))
+            near_its_data = {device.type for node in nodes for device in node.devices}
             present = [
                 set(classes_of(type_.card))
                 for wanted in fleet.acceptable_classes(gpus)
                 for type_, need in zip(fleet.types, fleet.needs(gpus, wanted), strict=True)
-                if need >= 0
+                if need >= 0 and (type_ in near_its_data or not where)
             ]
-            self._kinds[gpus] = present or [{name} for name in gpus.classes]
-        return self._kinds[gpus]
+            self._kinds[gpus, where] = present or [{name} for name in gpus.classes]
+        return self._kinds[gpus, where]
 
     def _whole(self, resource: str) -> int:
         root = self._tree.root if self._tree else None

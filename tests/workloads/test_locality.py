@@ -9,8 +9,9 @@ from graphql_api.quota.written import POLICY
 from graphql_api.workloads.decision import Verdict
 from graphql_api.workloads.locality import LocalClaim, Locality, Whereabouts
 from graphql_api.workloads.model import Phase, Status
+from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.spec import Seniority
-from tests.builders import GPU, K80, NOW, cases, node
+from tests.builders import GPU, K80, NOW, P100, branch, cases, node
 from tests.workloads.cluster import Cluster, leaf, machines, root
 
 RAW = 'the pond "raw"'
@@ -182,6 +183,14 @@ def test_it_reclaims_only_on_its_node(pins):
     assert cluster.evicted == borrowers[:1]
     cluster.stop()
     assert nodes_of(cluster, stage) == ["n1"]
+
+
+def test_a_guarantee_of_cards_that_its_node_lacks_is_not_owed_to_it():
+    nodes = [node("n1", K80), node("n2", P100)]
+    cluster = Cluster(branch("r", branch("a", min={K80: 4})), nodes)
+    standing = Shares(cluster.ledger, cluster.site).standing
+    owed = [standing(cluster.newcomer(locality=required(each.name))).is_owed for each in nodes]
+    assert owed == [True, False]
 
 
 @cases(
