@@ -19,7 +19,7 @@ DATA_PONDS = Resource("moorage.dev/v1alpha1", "DataPond", "dataponds")
 SYNC_SET = "moorage.dev/sync-set"
 GENERATION = "moorage.dev/generation"
 POND = "moorage.dev/pond"
-# Stands for what the sync set said of the pond, so that a change there can be told from an edit.
+# Stands for where the sync set said the pond is, so that a change there can be told from an edit.
 _DEFINED_AS = "moorage.dev/defined-as"
 
 
@@ -78,7 +78,7 @@ def data_pond_manifest(run: PondRun, pond: Pond, namespace: str) -> Document:
         "name": run.name_of(pond.name),
         "namespace": namespace,
         "labels": run.labels_of(pond.name),
-        "annotations": {_DEFINED_AS: digest(str(pond.size), pond.dataset or "", *pond.nodes)},
+        "annotations": {_DEFINED_AS: digest(pond.dataset or "", *pond.nodes)},
     }
     spec = {
         "syncSet": run.sync_set,
@@ -93,8 +93,11 @@ def revision(stored: Document, wanted: Document) -> Document | None:
     """A patch, if the generation has been resumed with another definition of the pond."""
     path = ("metadata", "annotations", _DEFINED_AS)
     is_on_its_volume = dig(stored, "spec", "writtenBy") and not dig(stored, "spec", "dataset")
-    if dig(stored, *path) == dig(wanted, *path) or is_on_its_volume:
+    if is_on_its_volume:
         return None
+    if dig(stored, *path) == dig(wanted, *path):
+        size = wanted["spec"]["size"]
+        return None if dig(stored, "spec", "size") == size else {"spec": {"size": size}}
     notes = {"annotations": wanted["metadata"]["annotations"]}
     return {"metadata": notes, "spec": {"dataset": None, "writtenBy": None, **wanted["spec"]}}
 

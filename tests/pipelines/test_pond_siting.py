@@ -1,11 +1,16 @@
+from dataclasses import replace
+
 import pytest
 
+from graphql_api.base.documents import merged
 from graphql_api.base.errors import BadInput, Conflict
 from graphql_api.pipelines import pond_siting as siting
-from graphql_api.pipelines.data_pond import PondRun, data_pond_manifest, decode_data_pond
+from graphql_api.pipelines.data_pond import PondRun, data_pond_manifest, decode_data_pond, revision
 from graphql_api.pipelines.model import Pond, Stage, SyncSet
 from graphql_api.workloads.spec import Party
 from tests.builders import cases
+
+RUN = PondRun("etl", "run-1", "team", Party("g-1", "team"))
 
 
 def lying(name, size, nodes, wait=None, *, is_fixed=False):
@@ -75,9 +80,26 @@ def test_stages_that_meet_later_are_tied_to_one_node_from_the_start():
         siting.check_siting(with_a_on("n2"))
 
 
+@cases(
+    "dataset, change, nodes, size",
+    {
+        "nothing has changed": ("d", {}, ("n2",), 1),
+        "it has grown": ("d", {"size": 2}, ("n2",), 2),
+        "it has moved": ("d", {"nodes": ("n3",)}, ("n3",), 1),
+        "a written volume stays": (None, {"nodes": ("n3",), "size": 2}, ("n2",), 1),
+    },
+)
+def test_a_written_pond_after_a_resume(dataset, change, nodes, size):
+    before = Pond(name="raw", size=1, dataset=dataset, nodes=("n1",))
+    written = {"spec": {"nodes": ["n2"], "writtenBy": "load"}}
+    stored = merged(data_pond_manifest(RUN, before, "hub"), written)
+    patch = revision(stored, data_pond_manifest(RUN, replace(before, **change), "hub"))
+    after = decode_data_pond(merged(stored, patch or {}))
+    assert (after.nodes, after.size) == (nodes, size)
+
+
 def test_a_malformed_pond_is_listed_with_its_problem():
-    run = PondRun("etl", "run-1", "team", Party("g-1", "team"))
-    manifest = data_pond_manifest(run, Pond(name="raw", size=2**30, nodes=("n1",)), "hub")
+    manifest = data_pond_manifest(RUN, Pond(name="raw", size=2**30, nodes=("n1",)), "hub")
     assert (decode_data_pond(manifest).size, decode_data_pond(manifest).nodes) == (2**30, ("n1",))
     manifest["spec"]["nodes"] = "n1"
     broken = decode_data_pond(manifest)
