@@ -123,10 +123,22 @@ def demand(gpus=0, *classes, cpu=1, resource=GPU, share=None, **fields):
     return Demand(requests, Gpus(resource, gpus, classes, share) if gpus else None, **fields)
 
 
-def job(need=None, *, replicas=1, limits=(), template=(), user="ada", group="video", locality=None, **fields):
+def job(
+    need=None,
+    *,
+    replicas=1,
+    limits=(),
+    template=(),
+    user="ada",
+    group="video",
+    locality=None,
+    **fields,
+):
     """A spec. Its group runs in the namespace of the group's name."""
     need = need or demand()
-    pods = PodSet("main", replicas, need, {**need.requests, **dict(limits)}, dict(template), locality)
+    pods = PodSet(
+        "main", replicas, need, {**need.requests, **dict(limits)}, dict(template), locality
+    )
     return WorkloadSpec(
         kind=WorkloadKind.JOB,
         owner=Party(f"id-{user}", user),

@@ -6,9 +6,7 @@ from graphql_api.backends.freshness import require_all
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Key, Mirror
 from graphql_api.base.documents import Document
-from graphql_api.base.errors import BadInput, Conflict, Rejected
-from graphql_api.base.names import DNS_NAME
-from graphql_api.base.quantities import MIB
+from graphql_api.base.errors import Conflict, Rejected
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.model import Group
@@ -31,7 +29,6 @@ from graphql_api.pods.ensure import ensure, own
 from graphql_api.pods.launcher import launch_group
 from graphql_api.pods.roles import NO_EXTRAS, Extras
 from graphql_api.workloads.locality import LocalClaim
-
 
 
 class Ponds:

@@ -67,8 +67,13 @@ def test_stages_that_meet_later_are_tied_to_one_node_from_the_start():
     )
 
     def with_a_on(*nodes):
-        a, d = Pond(name="a", size=1, nodes=nodes), Pond(name="d", size=1, dataset="d", nodes=("n1",))
-        return SyncSet(group="g", stages=stages, ponds=(a, *(Pond(name=n, size=1) for n in "bc"), d))
+        a, d = (
+            Pond(name="a", size=1, nodes=nodes),
+            Pond(name="d", size=1, dataset="d", nodes=("n1",)),
+        )
+        return SyncSet(
+            group="g", stages=stages, ponds=(a, *(Pond(name=n, size=1) for n in "bc"), d)
+        )
 
     free = with_a_on()
     tied = ["".join(sorted(s.name for s in siting.neighbours(free, each))) for each in stages]
