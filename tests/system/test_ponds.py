@@ -129,7 +129,6 @@ async def test_a_local_pond_stays_where_a_gang_wrote_it_until_retention(world):
     generation = await pipeline.start()
     reader = await team.api.until(await workload_of(pipeline, generation, 1), phase="RUNNING")
     writer = await workload_of(pipeline, generation)
-    # The reader alone would have filled the small node.
     assert (nodes_of(writer), nodes_of(reader)) == ([home, home], [home])
     [(name, claim)] = (await claims_of(world, team)).items()
     assert claim["spec"]["resources"]["requests"] == {"storage": "10Gi"}
