@@ -210,6 +210,11 @@ class World:
             NODES, None, node, {"metadata": {"annotations": {FAULT_ANNOTATION: fault}}}
         )
 
+    async def remove_node(self, node):
+        """It may be gone already."""
+        query = {"fieldSelector": f"metadata.name={node}"}
+        await self.kube.request("DELETE", NODES.path(), query=query)
+
     async def clear(self):
         """Leave no sync set, workload, pod, node, device, class, login template or tree behind."""
         listed = await self.admin.field("{ syncSets { name } }")
@@ -218,7 +223,7 @@ class World:
             *map(self.admin.cancel, await self.admin.workloads(phase_in=UNFINISHED))
         )
         for node in self._nodes:
-            await self.kube.request("DELETE", NODES.path(None, node))
+            await self.remove_node(node)
         await until(self._remove_pods, [])
         kinds = (SLICES, DEVICE_CLASSES, CLASSES, DESCRIPTIONS)
         await asyncio.gather(*(self.kube.request("DELETE", kind.path(None)) for kind in kinds))

@@ -3,8 +3,6 @@
 import asyncio
 from datetime import datetime, timedelta
 
-import pytest
-
 from graphql_api.backends.resources import CLAIMS, MANAGED, NODES
 from graphql_api.pipelines.data_pond import DATA_PONDS, GENERATION, POND
 from tests.support.api import connect, obstacles, persistently, refused
@@ -44,30 +42,23 @@ async def mount_of(world, workload, path="/ponds/raw"):
 
 
 async def lose(world, node):
-    await world.kube.request("DELETE", NODES.path(None, node))
+    await world.remove_node(node)
     await until(lambda: world.admin.devices(node=node), [])
 
 
-@pytest.fixture
-async def new_dataset(world):
-    names = []
-
-    async def create(team, **fields):
-        fields = fields or {"type": "nfs", "nfsServer": "files.example.com", "nfsPath": "/raw"}
-        names.append(name := unique("data"))
-        await world.admin.create("Dataset", name=name, groups=connect(team), **fields)
-        return name
-
-    yield create
-    await world.clear()
-    await asyncio.gather(*(world.admin.delete("Dataset", name) for name in names))
+async def new_dataset(world, team, **fields):
+    fields = fields or {"type": "nfs", "nfsServer": "files.example.com", "nfsPath": "/raw"}
+    created = await world.admin.create(
+        "Dataset", name=unique("data"), groups=connect(team), **fields
+    )
+    return created["id"]
 
 
-async def test_required_waits_for_its_node_and_preferred_moves_on(world, new_dataset):
+async def test_required_waits_for_its_node_and_preferred_moves_on(world):
     team, home, emptier = await asyncio.gather(
         world.team(), world.node("k80", 2), world.node("k80", 4)
     )
-    dataset = await new_dataset(team)
+    dataset = await new_dataset(world, team)
 
     async def reader(node, replicas=1, **pond):
         work = stage(team, "read", reads=["raw"], command="sleep 600", replicas=replicas)
@@ -115,16 +106,15 @@ def _is_judged(workload):
     return workload["decision"]
 
 
-async def test_a_local_pond_stays_where_a_gang_wrote_it_until_retention(world):
+async def test_a_local_pond_stays_where_a_gang_wrote_it_until_it_is_removed(world):
     team, other, _, home = await asyncio.gather(
         world.team(), world.team(), world.node("k80", 1), world.node("k80", 2)
     )
     pipeline = await Pipeline.of(
         team,
-        stage(team, "write", writes=["raw"], replicas=2),
+        stage(team, "write", writes=["raw"], command="exit 0", replicas=2),
         stage(team, "read", reads=["raw"], command="sleep 600"),
         ponds=[{**RAW, "longestWaitSeconds": 0}],
-        keptGenerations=0,
     )
     generation = await pipeline.start()
     reader = await team.api.until(await workload_of(pipeline, generation, 1), phase="RUNNING")
@@ -180,9 +170,9 @@ async def test_a_writer_whose_node_is_lost_waits_and_starts_afresh_when_resumed(
     assert len(await claims_of(world, team)) == 2
 
 
-async def test_ponds_need_their_grants_and_stay_within_the_groups_disk(world, new_dataset):
+async def test_ponds_need_their_grants_and_stay_within_the_groups_disk(world):
     team, other = await world.teams(2)
-    shared, variables = await new_dataset(team), await new_dataset(team, type="env")
+    shared, variables = await new_dataset(world, team), await new_dataset(world, team, type="env")
 
     def saved(team, use="reads", **pond):
         return create_set(team, stage(team, "only", **{use: ["raw"]}), ponds=[RAW | pond])
@@ -191,7 +181,7 @@ async def test_ponds_need_their_grants_and_stay_within_the_groups_disk(world, ne
         await saved(team, "writes", dataset=shared)
     with refused("FORBIDDEN", f'may not read the dataset "{shared}"'):
         await saved(other, dataset=shared)
-    with refused("BAD_USER_INPUT", "has the type env"):
+    with refused("BAD_USER_INPUT", "is of the type env"):
         await saved(team, dataset=variables)
     with refused("BAD_USER_INPUT", "limit of 1024 GiB"):
         await saved(team, "writes", size="300Gi")
