@@ -5,6 +5,8 @@ from urllib.parse import quote
 
 from graphql_api.base.documents import Document, dig
 
+OWN_VERSION = "moorage.dev/v1alpha1"
+
 
 @dataclass(frozen=True)
 class Resource:
@@ -40,6 +42,10 @@ VOLUMES = Resource("v1", "PersistentVolume", "persistentvolumes")
 _MANAGED_BY = "app.kubernetes.io/managed-by"
 # The label of the objects that Moorage makes, and so may change or delete.
 MANAGED = {_MANAGED_BY: "moorage"}
+
+
+def moorage_resource(kind: str, plural: str) -> Resource:
+    return Resource(OWN_VERSION, kind, plural)
 
 
 def is_managed(manifest: Document | None) -> bool:

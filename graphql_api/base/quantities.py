@@ -14,6 +14,8 @@ NVIDIA_GPU = "nvidia.com/gpu"
 GPU_MEMORY = "gpuMemory"
 MIB = 2**20
 GIB = 2**30
+# Of a count or a deadline: what fits in 32 bits, as GraphQL and Kubernetes want.
+LARGEST_INT = 2**31 - 1
 
 Resources = Mapping[str, int]
 

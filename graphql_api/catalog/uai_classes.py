@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from graphql_api.backends.resources import Resource
+from graphql_api.backends.resources import moorage_resource
 from graphql_api.base.documents import Document
 from graphql_api.base.names import DNS_LABEL, DNS_NAME
 from graphql_api.catalog.instance_types import TOLERATION_SHAPE, decode_toleration
@@ -146,7 +146,7 @@ def _oddities(given: UaiClass) -> Iterator[str]:
 
 
 UAI_CLASSES = Kind(
-    resource=Resource("moorage.dev/v1alpha1", "UAIClass", "uaiclasses"),
+    resource=moorage_resource("UAIClass", "uaiclasses"),
     noun="UAI class",
     role_prefix="uai",
     grants_key="uaiClasses",

@@ -3,7 +3,7 @@
 import posixpath
 from dataclasses import dataclass
 
-from graphql_api.backends.resources import Resource
+from graphql_api.backends.resources import moorage_resource
 from graphql_api.base.documents import Document
 from graphql_api.base.names import DNS_LABEL
 from graphql_api.catalog.volume_sources import decode_source
@@ -45,7 +45,7 @@ def _decode(manifest: Reader) -> UaiVolume:
 
 
 UAI_VOLUMES = Kind(
-    resource=Resource("moorage.dev/v1alpha1", "UAIVolume", "uaivolumes"),
+    resource=moorage_resource("UAIVolume", "uaivolumes"),
     noun="UAI volume",
     is_optional=True,
     spec=_SPEC,

@@ -7,10 +7,9 @@ from typing import Any
 from graphql_api.base.documents import Path, dig
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import NameRule, check_text, shortened
-from graphql_api.base.quantities import MIB, parse_quantity, parse_size
+from graphql_api.base.quantities import LARGEST_INT, MIB, parse_quantity, parse_size
 
 _LONGEST_TEXT = 10_000
-_LARGEST_INT = 2**31 - 1
 
 
 class Malformed(BadInput):
@@ -78,7 +77,7 @@ class Reader:
             return self.value
         return replace(self, value=self.text().lower()).choice(("true", "false")) == "true"
 
-    def whole_number(self, least: int = 0, most: int = _LARGEST_INT) -> int | None:
+    def whole_number(self, least: int = 0, most: int = LARGEST_INT) -> int | None:
         if not self.is_set:
             return None
         if type(self.value) is not int or not least <= self.value <= most:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from graphql_api.backends.resources import Resource
+from graphql_api.backends.resources import moorage_resource
 from graphql_api.base.documents import Document
 from graphql_api.base.names import LABEL_KEY, LABEL_VALUE
 from graphql_api.base.quantities import GIB, MEMORY, format_quantity, may_be_class
@@ -85,10 +85,6 @@ class Classes:
         sizes = sorted({(card.memory or 0) // GIB for card in certain if card.kind == GPU} - {0})
         names = (*models, *map(_MEMORY_CLASS.format, sizes), *sorted(self.declared))
         return [self.named(name) for name in dict.fromkeys(names)]
-
-
-def moorage_resource(kind: str, plural: str) -> Resource:
-    return Resource("moorage.dev/v1alpha1", kind, plural)
 
 
 def _decode(manifest: Reader) -> ResourceClass:

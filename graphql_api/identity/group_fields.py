@@ -21,7 +21,6 @@ from graphql_api.identity.lookups import AttributeValues
 
 # Keycloak answers a longer value with status 500.
 LONGEST_VALUE = 255
-LONGEST_DEADLINE = 2**31 - 1
 
 USER_VOLUME_CAPACITY = "user-volume-capacity"
 DEPLOYMENT = "enabled-deployment"

@@ -8,6 +8,7 @@ from graphql_api.base.documents import Document, dig
 from graphql_api.base.names import digest, is_numeral
 from graphql_api.base.quantities import (
     CPU,
+    LARGEST_INT,
     MEMORY,
     NVIDIA_GPU,
     Resources,
@@ -37,7 +38,6 @@ LAUNCH_GROUP_ONLY = "launch-group-only"
 VOLUME_CAPACITY = "volumeCapacity"
 PREDEFINED_ENVS = "predefinedEnvs"
 
-_LARGEST_COUNT = 2**31 - 1
 _BOT_NAME = re.compile(r"bot-(?P<name>.+)-(?P<group>[0-9a-f]{10})")
 
 
@@ -142,7 +142,7 @@ def decode_group(group: Document) -> Group:
             parsed = parse_quantity(resource, value, g_is_gib=True)
         except ValueError:
             parsed = None
-        if parsed is None or (resource not in (CPU, MEMORY) and parsed > _LARGEST_COUNT):
+        if parsed is None or (resource not in (CPU, MEMORY) and parsed > LARGEST_INT):
             example = "2.5G" if resource == MEMORY else "4"
             problems.append(f"attribute {attribute}: {value!r} is not an amount such as {example}")
             return None

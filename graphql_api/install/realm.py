@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 
 from graphql_api.base.documents import Document
+from graphql_api.identity.model import ADMIN_CLIENT
 
 REALM = "moorage"
 AUDIENCE = "moorage"
@@ -109,7 +110,7 @@ def _server_account() -> Document:
         "username": f"service-account-{SERVER_CLIENT}",
         "enabled": True,
         "serviceAccountClientId": SERVER_CLIENT,
-        "clientRoles": {"realm-management": list(SERVER_ROLES)},
+        "clientRoles": {ADMIN_CLIENT: list(SERVER_ROLES)},
     }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-from graphql_api.backends.resources import NAMESPACES, Resource
+from graphql_api.backends.resources import NAMESPACES, OWN_VERSION, Resource
 from graphql_api.base.errors import BadInput, MoorageError
 from graphql_api.base.names import shortened
 from graphql_api.definitions.reader import Malformed, Reader
@@ -23,7 +23,7 @@ from graphql_api.manifests.objects import (
 )
 from graphql_api.manifests.shapes import unknown_field
 from graphql_api.manifests.site import Site
-from graphql_api.manifests.target import OWN_VERSION, Batch, Outcome, Precondition, Target
+from graphql_api.manifests.target import Batch, Outcome, Precondition, Target
 from graphql_api.manifests.text import WrittenMapping, line_of, parse_manifests
 from graphql_api.manifests.users import USER, UserTarget
 

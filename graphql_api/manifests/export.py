@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from graphql_api.backends.resources import NAMESPACES
+from graphql_api.backends.resources import NAMESPACES, OWN_VERSION
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput
 from graphql_api.base.quantities import format_gibibytes
@@ -33,7 +33,6 @@ from graphql_api.manifests.objects import BOOKKEEPING
 from graphql_api.manifests.scalars import needs_quotes
 from graphql_api.manifests.shapes import shown
 from graphql_api.manifests.site import Site, is_sound
-from graphql_api.manifests.target import OWN_VERSION
 from graphql_api.manifests.users import USER, user_spec
 from graphql_api.quota.trees import check_leaf
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput
-from graphql_api.base.quantities import CPU, format_gibibytes
+from graphql_api.base.quantities import CPU, LARGEST_INT, format_gibibytes
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import Leaf, Shape, texts
 from graphql_api.definitions.store import Store
@@ -20,7 +20,6 @@ ADMINS = "admins"
 MEMBERS = "members"
 WRITABLE = "writable"
 
-_LARGEST_COUNT = 2**31 - 1
 _SHAPES: Mapping[Form, Shape] = {
     group_fields.TEXT: Leaf.TEXT,
     group_fields.LABEL: Leaf.TEXT,
@@ -69,8 +68,8 @@ def _api_value(form: Form, entry: Reader, before: Any) -> Any:
         thousandths = entry.quantity(CPU) or 0
         # A deadline of 2000m would be two seconds, and not that many minutes.
         has_unit = str(entry.value).strip().endswith("m")
-        if has_unit or thousandths % 1000 or thousandths // 1000 > _LARGEST_COUNT:
-            raise entry.error(f"must be a whole number with no unit, and at most {_LARGEST_COUNT}")
+        if has_unit or thousandths % 1000 or thousandths // 1000 > LARGEST_INT:
+            raise entry.error(f"must be a whole number with no unit, and at most {LARGEST_INT}")
         return thousandths // 1000
     return unmasked(entry.value, before) if form is group_fields.TEXT else entry.value
 

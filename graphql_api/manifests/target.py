@@ -12,8 +12,6 @@ from graphql_api.definitions.shape import TEXTS, Leaf, Shape
 from graphql_api.identity.caller import Caller
 from graphql_api.manifests.shapes import checked
 
-OWN_VERSION = "moorage.dev/v1alpha1"
-
 # What Kubernetes adds to an object. It says where a manifest was copied from, and is ignored.
 _ADDED_METADATA = (
     *("uid", "resourceVersion", "generation", "selfLink", "managedFields", "generateName"),

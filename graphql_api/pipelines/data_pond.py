@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from graphql_api.backends.resources import MANAGED, Resource
+from graphql_api.backends.resources import MANAGED, moorage_resource
 from graphql_api.base.clock import parse_time
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput
@@ -14,7 +14,7 @@ from graphql_api.pipelines.model import Pond
 from graphql_api.pods import labels
 from graphql_api.workloads.spec import Party
 
-DATA_PONDS = Resource("moorage.dev/v1alpha1", "DataPond", "dataponds")
+DATA_PONDS = moorage_resource("DataPond", "dataponds")
 
 SYNC_SET = "moorage.dev/sync-set"
 GENERATION = "moorage.dev/generation"

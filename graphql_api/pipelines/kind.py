@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Collection
 from typing import TypeVar
 
+from graphql_api.backends.resources import moorage_resource
 from graphql_api.base.documents import Document, merged
 from graphql_api.base.errors import BadInput, LimitExceeded
 from graphql_api.base.names import DNS_LABEL, DNS_NAME, VARIABLE, NameRule, shortened
@@ -11,7 +12,6 @@ from graphql_api.base.quantities import MIB
 from graphql_api.definitions.kind import Fields, Kind
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import Leaf, Shape, texts
-from graphql_api.devices.classes import moorage_resource
 from graphql_api.pipelines import slices
 from graphql_api.pipelines.model import Pond, Recurrence, Role, Schedule, Stage, SyncSet
 from graphql_api.pipelines.order import check_order, oddities

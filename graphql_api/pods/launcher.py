@@ -8,13 +8,13 @@ from functools import partial
 
 from graphql_api.backends.freshness import require_all
 from graphql_api.base.errors import BadInput, Forbidden, NotFound
+from graphql_api.base.quantities import LARGEST_INT
 from graphql_api.base.records import replace
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.volumes import Homes
 from graphql_api.definitions.store import Store
 from graphql_api.devices.classes import ResourceClass
 from graphql_api.identity.caller import Caller
-from graphql_api.identity.group_fields import LONGEST_DEADLINE
 from graphql_api.identity.model import Group
 from graphql_api.identity.namespaces import Namespaces
 from graphql_api.pods.attachments import Attacher, Setting
@@ -149,7 +149,7 @@ class Launcher:
         defaults = (group.default_deadline, _JOB_SECONDS) if is_job else (self._notebook_seconds,)
         seconds = next(each for each in (request.deadline_seconds, *defaults) if each is not None)
         if not (is_job and (longest := group.longest_deadline)) or 0 < seconds <= longest:
-            return min(seconds, LONGEST_DEADLINE) or None
+            return min(seconds, LARGEST_INT) or None
         if request.deadline_seconds is not None:
             raise BadInput(
                 "activeDeadlineSeconds", f"must be between 1 and the group's maximum of {longest}"

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from graphql_api.base.documents import Document, dig, merged, nest
 from graphql_api.base.names import digest, literal
+from graphql_api.base.quantities import LARGEST_INT
 from graphql_api.catalog.uai_classes import SSH_PORT
 from graphql_api.catalog.uai_volumes import UaiVolume
 from graphql_api.devices.constraints import REQUIRED_TERMS
-from graphql_api.identity.group_fields import LONGEST_DEADLINE
 from graphql_api.pods import labels
 from graphql_api.pods.files import SCRATCH_HOME
 from graphql_api.pods.manifest import USERS_GID
@@ -123,7 +123,7 @@ def _seconds_left(uai: Uai) -> int | None:
     if not (uai.hard_at and (attempt := uai.workload.attempt)):
         return None
     left = math.ceil((uai.hard_at - attempt.admitted_at).total_seconds())
-    return min(max(left, 0) + _BACKSTOP_SECONDS, LONGEST_DEADLINE)
+    return min(max(left, 0) + _BACKSTOP_SECONDS, LARGEST_INT)
 
 
 def _affinity(uai: Uai, plain: Document) -> Document:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import Resource
 from graphql_api.base.errors import BadInput, Rejected
+from graphql_api.base.quantities import LARGEST_INT
 from graphql_api.catalog.volumes import Homes
 from graphql_api.definitions.store import Store
 from graphql_api.devices.classes import ResourceClass
 from graphql_api.devices.model import Demand
 from graphql_api.identity.caller import Caller
-from graphql_api.identity.group_fields import LONGEST_DEADLINE
 from graphql_api.identity.model import Group
 from graphql_api.identity.namespaces import Namespaces
 from graphql_api.identity.ssh.public_keys import parse_public_key
@@ -134,7 +134,7 @@ class Resolver:
             namespace=given.namespace,
             pod_sets=(PodSet("main", 1, demand, limits, template.encode()),),
             uses=(*blueprint.uses, *attached.uses),
-            deadline_seconds=min(given.timeout.hard or 0, LONGEST_DEADLINE) or None,
+            deadline_seconds=min(given.timeout.hard or 0, LARGEST_INT) or None,
             evictable=False,
             interactive=True,
             stays_up=True,

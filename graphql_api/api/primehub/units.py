@@ -2,9 +2,7 @@
 
 import math
 
-from graphql_api.base.quantities import CPU, GIB, MEMORY, Resources
-
-_LARGEST_INT = 2**31 - 1
+from graphql_api.base.quantities import CPU, GIB, LARGEST_INT, MEMORY, Resources
 
 
 def cores(amounts: Resources) -> float | None:
@@ -17,4 +15,4 @@ def gibibytes(amounts: Resources, resource: str = MEMORY) -> float | None:
 
 
 def whole_gibibytes(size: int | None) -> int | None:
-    return None if size is None else min(math.ceil(size / GIB), _LARGEST_INT)
+    return None if size is None else min(math.ceil(size / GIB), LARGEST_INT)

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from graphql_api.backends.resources import moorage_resource
 from graphql_api.base.names import DNS_NAME, EXTENDED_RESOURCE
 from graphql_api.base.quantities import MEMORY, NVIDIA_GPU, is_gpu
 from graphql_api.definitions.kind import COMMON_PATHS, Kind, check_common
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import TEXTS, Leaf, texts
-from graphql_api.devices.classes import moorage_resource
 from graphql_api.devices.model import GPU, Card, Device, DeviceType, Node, Pairs, Via
 from graphql_api.devices.model_names import model_class, vendor_of
 from graphql_api.devices.selectors import MODEL, read_value
