@@ -10,7 +10,7 @@ from graphql_api.changes.model import Plan, Step
 
 
 class PlanCodec:
-    """Leaves out any field of a step that is annotated with `Field(exclude=True)`."""
+    """Leaves out any field of a step that is `Unjournalled`."""
 
     def __init__(self, step_types: Iterable[type[Step]]) -> None:
         self._adapters: dict[str, TypeAdapter[Any]] = {

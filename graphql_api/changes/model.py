@@ -2,10 +2,18 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Annotated, TypeVar
+
+from pydantic import Field
 
 from graphql_api.backends.keycloak import Keycloak
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.sql import Database
+
+T = TypeVar("T")
+
+# A secret field of a step. Recovery gets its default, so only a commit can use it.
+Unjournalled = Annotated[T, Field(exclude=True)]
 
 
 @dataclass(frozen=True)

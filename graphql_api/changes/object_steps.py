@@ -1,27 +1,21 @@
 """Steps that write Kubernetes objects."""
 
 from dataclasses import dataclass, field
-from typing import Annotated
-
-from pydantic import Field
 
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, dig, merged
 from graphql_api.base.errors import Rejected
-from graphql_api.changes.model import Commit, Reversible, Step, StepContext
+from graphql_api.changes.model import Commit, Reversible, Step, StepContext, Unjournalled
 
 # Written with the object, so that the object itself tells whether a change reached it.
 CHANGE_ANNOTATION = "moorage.dev/change"
-
-# Keys of an object that are never journalled, so only a commit can write them.
-Confidential = Annotated[Document, Field(exclude=True)]
 
 
 @dataclass(frozen=True)
 class CreateObject(Commit, Reversible):
     resource: Resource
     manifest: Document
-    confidential: Confidential = field(default_factory=dict, repr=False)
+    confidential: Unjournalled[Document] = field(default_factory=dict, repr=False)
 
     async def apply(self, context: StepContext) -> None:
         manifest = _stamped(self.manifest | self.confidential, context)
@@ -61,7 +55,7 @@ class PatchObject(Commit):
     namespace: str | None
     name: str
     patch: Document
-    confidential: Confidential = field(default_factory=dict, repr=False)
+    confidential: Unjournalled[Document] = field(default_factory=dict, repr=False)
 
     async def apply(self, context: StepContext) -> None:
         patch = {

@@ -2,11 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Annotated, Self
+from typing import Self
 
-from pydantic import Field
-
-from graphql_api.changes.model import Commit, Reversible, Step, StepContext
+from graphql_api.changes.model import Commit, Reversible, Step, StepContext, Unjournalled
 from graphql_api.identity.lookups import AttributeValues, digests_of, find_group_id, find_user_id
 
 
@@ -14,14 +12,11 @@ from graphql_api.identity.lookups import AttributeValues, digests_of, find_group
 class CreateGroup(Commit):
     name: str
     attributes: AttributeValues
-    secrets: Annotated[AttributeValues, Field(exclude=True)] = field(
-        default_factory=dict, repr=False
-    )
+    secrets: Unjournalled[AttributeValues] = field(default_factory=dict, repr=False)
 
     @classmethod
     def keeping_secret(cls, name: str, values: AttributeValues, keys: Collection[str]) -> Self:
-        secrets = {key: each for key, each in values.items() if key in keys}
-        return cls(name, {key: each for key, each in values.items() if key not in keys}, secrets)
+        return cls(name, *_public_and_secret(values, keys))
 
     async def apply(self, context: StepContext) -> None:
         attributes = {key: each for key, each in (self.attributes | self.secrets).items() if each}
@@ -38,15 +33,12 @@ class SetGroupAttributes(Commit, Reversible):
     values: AttributeValues
     previous: AttributeValues = field(default_factory=dict)
     # Only their digests are journalled, so a step that has any must be the commit.
-    secrets: Annotated[AttributeValues, Field(exclude=True)] = field(
-        default_factory=dict, repr=False
-    )
+    secrets: Unjournalled[AttributeValues] = field(default_factory=dict, repr=False)
     digests: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def keeping_secret(cls, group_id: str, values: AttributeValues, keys: Collection[str]) -> Self:
-        secrets = {key: each for key, each in values.items() if key in keys}
-        public = {key: each for key, each in values.items() if key not in keys}
+        public, secrets = _public_and_secret(values, keys)
         return cls(group_id, public, secrets=secrets, digests=digests_of(secrets, secrets))
 
     async def apply(self, context: StepContext) -> None:
@@ -57,11 +49,8 @@ class SetGroupAttributes(Commit, Reversible):
 
     async def landed(self, context: StepContext) -> bool:
         group = await context.keycloak.get("groups", self.group_id) or {}
-        stored, wanted = (
-            group.get("attributes") or {},
-            digests_of(self.values, self.values) | self.digests,
-        )
-        return digests_of(stored, wanted) == wanted
+        wanted = digests_of(self.values, self.values) | self.digests
+        return digests_of(group.get("attributes") or {}, wanted) == wanted
 
     async def _write(self, context: StepContext, values: AttributeValues) -> None:
         # Keycloak replaces all attributes at once, so send back those that we do not know.
@@ -104,3 +93,10 @@ class Leave(Reversible):
 
 
 GROUP_STEPS: tuple[type[Step], ...] = (CreateGroup, SetGroupAttributes, Join, Leave)
+
+
+def _public_and_secret(
+    values: AttributeValues, secret_keys: Collection[str]
+) -> tuple[AttributeValues, AttributeValues]:
+    public = {key: each for key, each in values.items() if key not in secret_keys}
+    return public, {key: each for key, each in values.items() if key in secret_keys}

@@ -4,16 +4,14 @@ import html
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Any
 from zoneinfo import ZoneInfo
-
-from pydantic import Field
 
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput, NotFound
 from graphql_api.base.names import check_text
 from graphql_api.base.quantities import GIB
-from graphql_api.changes.model import Change, Commit, Plan, StepContext
+from graphql_api.changes.model import Change, Commit, Plan, StepContext, Unjournalled
 from graphql_api.changes.runner import Changes
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
@@ -66,7 +64,7 @@ class UpdateRealm(Commit):
 
     names: Document
     smtp: Document | None
-    password: Annotated[str | None, Field(exclude=True)] = field(default=None, repr=False)
+    password: Unjournalled[str | None] = field(default=None, repr=False)
 
     async def apply(self, context: StepContext) -> None:
         realm = await context.keycloak.get()

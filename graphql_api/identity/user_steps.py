@@ -1,13 +1,11 @@
 """Steps that write users, and the deletion of users and groups."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal, Self
-
-from pydantic import Field
+from typing import Literal, Self
 
 from graphql_api.base.documents import Document, dig, merged
 from graphql_api.base.errors import NotFound, Unavailable
-from graphql_api.changes.model import Commit, Reversible, Step, StepContext
+from graphql_api.changes.model import Commit, Reversible, Step, StepContext, Unjournalled
 from graphql_api.identity.lookups import AttributeValues, digests_of, find_client_id, find_user_id
 from graphql_api.identity.model import ADMIN_CLIENT, ADMIN_ROLE, PREDEFINED_ENVS
 
@@ -73,9 +71,7 @@ class SetUserVariables(Commit):
 
     update: UpdateUser
     digests: dict[str, str]
-    secrets: Annotated[AttributeValues, Field(exclude=True)] = field(
-        default_factory=dict, repr=False
-    )
+    secrets: Unjournalled[AttributeValues] = field(default_factory=dict, repr=False)
 
     @classmethod
     def of(cls, user_id: str, fields: Document) -> Self:
@@ -101,7 +97,7 @@ class SetAdmin(Commit):
 
     username: str
     is_admin: bool
-    access_token: Annotated[str, Field(exclude=True)] = field(default="", repr=False)
+    access_token: Unjournalled[str] = field(default="", repr=False)
 
     async def apply(self, context: StepContext) -> None:
         keycloak, path = context.keycloak, await self._mappings(context)
@@ -172,7 +168,7 @@ class RevokeOfflineTokens(Commit):
 class SetPassword(Commit):
     user_id: str
     temporary: bool
-    password: Annotated[str, Field(exclude=True)] = field(default="", repr=False)
+    password: Unjournalled[str] = field(default="", repr=False)
 
     async def apply(self, context: StepContext) -> None:
         body = {"type": "password", "value": self.password, "temporary": self.temporary}
