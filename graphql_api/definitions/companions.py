@@ -23,12 +23,12 @@ async def creations(
     mark = {"namespace": store.namespace, "labels": {_COMPANION_LABEL: _mark(store, name)}}
     steps = []
     for companion in companions:
-        if await kube.get(companion.resource, store.namespace, _name_of(companion)) is None:
+        if await kube.get(companion.resource, store.namespace, companion.name) is None:
             manifest = merged(companion.manifest, {"metadata": mark})
             steps.append(CreateObject(companion.resource, manifest))
         elif not adopt:
             raise Conflict(
-                f'name: the {companion.resource.kind} "{_name_of(companion)}" already exists; '
+                f'name: the {companion.resource.kind} "{companion.name}" already exists; '
                 "choose another name, or delete that first",
                 over=companion.resource.plural,
             )
@@ -38,7 +38,7 @@ async def creations(
 async def deletions(kube: Kube, store: Store[T], old: Definition[T]) -> list[DeleteObject]:
     steps = []
     for companion in store.kind.companions(old.value, {}) if old.value else ():
-        found = await kube.get(companion.resource, store.namespace, _name_of(companion))
+        found = await kube.get(companion.resource, store.namespace, companion.name)
         if found and goes_with(store, old.name, companion.resource, found):
             steps.append(DeleteObject.of(companion.resource, found))
     return steps
@@ -47,23 +47,11 @@ async def deletions(kube: Kube, store: Store[T], old: Definition[T]) -> list[Del
 def goes_with(store: Store[Any], name: str, resource: Resource, found: Document) -> bool:
     """Whether deleting the definition deletes this object: it was made for it, and it alone."""
     is_ours = dig(found, "metadata", "labels", _COMPANION_LABEL) == _mark(store, name)
-    return is_ours and Reference(resource, found["metadata"]["name"]) not in _needed_by_others(
-        store, name
+    reference = Reference(resource, found["metadata"]["name"])
+    return is_ours and not any(
+        each.value and each.name != name and reference in store.kind.needs(each.value)
+        for each in store.all()
     )
-
-
-def _needed_by_others(store: Store[T], name: str) -> set[Reference]:
-    needed: set[Reference] = set()
-    for other in store.all():
-        if other.value and other.name != name:
-            companions = store.kind.companions(other.value, {})
-            needed.update(store.kind.references(other.value))
-            needed.update(Reference(each.resource, _name_of(each)) for each in companions)
-    return needed
-
-
-def _name_of(companion: Companion) -> str:
-    return str(companion.manifest["metadata"]["name"])
 
 
 def _mark(store: Store[Any], name: str) -> str:

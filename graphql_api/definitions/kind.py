@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, Path, check_json, dig, with_value
 from graphql_api.base.errors import BadInput
-from graphql_api.definitions.reader import Reader, dotted
+from graphql_api.definitions.reader import Reader, path_below
 from graphql_api.definitions.shape import Shape
 
 T = TypeVar("T")
@@ -52,6 +52,10 @@ class Companion:
 
     resource: Resource
     manifest: Document
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest["metadata"]["name"])
 
 
 def _nothing(*_ignored: object) -> tuple[()]:
@@ -100,6 +104,16 @@ class Kind(Generic[T]):
         except BadInput as error:
             return Definition(name, manifest, None, str(error))
 
+    def needs(self, value: T) -> list[Reference]:
+        """Every object that it cannot do without, whether it owns that or not."""
+        owned = (Reference(each.resource, each.name) for each in self.companions(value, {}))
+        return [*self.references(value), *owned]
+
+    def is_unknown_annotation(self, key: str) -> bool:
+        """Annotations are free, but under the kind's own prefix they are fields."""
+        prefixes = tuple(f"{own.partition('/')[0]}/" for own in self.annotations if "/" in own)
+        return key.startswith(prefixes) and key not in self.annotations
+
     def claims_default(self, manifest: Document) -> bool:
         if self.default_key is None:
             return False
@@ -122,8 +136,7 @@ class Kind(Generic[T]):
     def in_api_terms(self, error: BadInput) -> BadInput:
         """The same error, naming the field of the API in place of the manifest's path."""
         for name, path in self.paths.items():
-            rest = error.field.removeprefix(dotted(path))
-            if rest != error.field and rest[:1] in ("", ".", "["):
+            if (rest := path_below(".".join(path), error.field)) is not None:
                 return BadInput(name + rest, error.problem)
         return error
 

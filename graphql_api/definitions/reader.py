@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from graphql_api.base.documents import Path, dig
+from graphql_api.base.documents import dig
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import NameRule, check_text, shortened
 from graphql_api.base.quantities import LARGEST_INT, MIB, parse_quantity, parse_size
@@ -134,6 +134,10 @@ class Reader:
                 replace(entry, where=self.where)._passed(keys.check, key)
         return entries
 
+    def check_keys(self, known: Collection[str], advice: str = "use one of") -> None:
+        if unknown := self._mapping().keys() - set(known):
+            raise self.at(min(unknown)).error(f"is not known; {advice} {', '.join(known)}")
+
     def _passed(self, check: Callable[..., str], *arguments: object) -> str:
         try:
             return check(self.where, *arguments)
@@ -149,5 +153,7 @@ class Reader:
         return self.error(f"is {shortened(repr(self.value), 60)}, but must be {wanted}")
 
 
-def dotted(path: Path) -> str:
-    return ".".join(path)
+def path_below(outer: str, where: str) -> str | None:
+    """What follows `outer` in `where`, such as "[0].key". None if it does not lie there."""
+    rest = where.removeprefix(outer)
+    return rest if rest != where and rest[:1] in ("", ".", "[") else None

@@ -99,11 +99,12 @@ def read_value(given: Reader) -> str:
 
 
 def _read_term(term: Reader) -> Iterator[Requirement]:
-    _only(term, "matchLabels", "matchExpressions")
+    # A misspelt condition would otherwise widen the class.
+    term.check_keys(("matchLabels", "matchExpressions"))
     for key, value in term.at("matchLabels").entries().items():
         yield _requirement(value, key, "In", [value])
     for each in term.at("matchExpressions").items():
-        _only(each, "key", "operator", "values")
+        each.check_keys(("key", "operator", "values"))
         key_field = each.at("key").required("name a property, such as model or memory")
         operator = each.at("operator").required(f"use one of {', '.join(_OPERATORS)}")
         values = each.at("values").items()
@@ -112,12 +113,6 @@ def _read_term(term: Reader) -> Iterator[Requirement]:
             count = {0: "no value", 1: "exactly one value", None: "at least one value"}[wanted]
             raise each.at("values").error(f"must have {count} with the operator {operator.text()}")
         yield _requirement(key_field, key_field.text(), operator.text(), values)
-
-
-def _only(given: Reader, *known: str) -> None:
-    """A misspelt condition would otherwise widen the class."""
-    for key in sorted(given.entries().keys() - known):
-        raise given.at(key).error(f"is not known; use one of {', '.join(known)}")
 
 
 def _requirement(where: Reader, key: str, operator: str, values: list[Reader]) -> Requirement:

@@ -42,12 +42,6 @@ async def definitions(site: Management) -> AsyncIterator[Finding]:
 
 
 async def _missing(site: Management, store: Store[Any], each: Definition[Any]) -> list[Reference]:
-    if each.value is None:
-        return []
-    companions = store.kind.companions(each.value, {})
-    needs = [
-        *store.kind.references(each.value),
-        *(Reference(own.resource, own.manifest["metadata"]["name"]) for own in companions),
-    ]
+    needs = [] if each.value is None else store.kind.needs(each.value)
     get = site.stores.kube.get
     return [need for need in needs if not await get(need.resource, store.namespace, need.name)]

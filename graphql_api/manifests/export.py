@@ -187,9 +187,8 @@ def exported_definition(store: Store[Any], definition: Definition[Any]) -> Expor
     # Deployment tools keep a copy of the whole object in an annotation.
     is_partial = bool(left_out)
     metadata = _metadata(stored, left_out)
-    own = tuple({f"{key.partition('/')[0]}/" for key in kind.annotations})
     for key in list(metadata.get("annotations", ())):
-        if key not in kind.annotations and (is_partial or key.startswith(own)):
+        if kind.is_unknown_annotation(key) or (is_partial and key not in kind.annotations):
             del metadata["annotations"][key]
             left_out.append(f"the annotation {key}, which Moorage does not know")
     metadata = {key: value for key, value in metadata.items() if value}

@@ -193,13 +193,11 @@ class DefinitionTarget(_ObjectTarget):
         )
 
     def _check_annotations(self, stored: Document) -> None:
-        """Annotations are free, but under the kind's own prefix they are fields."""
-        known = self._store.kind.annotations
-        prefixes = tuple({f"{key.partition('/')[0]}/" for key in known if "/" in key})
+        kind = self._store.kind
         for key, entry in self.metadata.at("annotations").entries().items():
             is_stored = dig(stored, "metadata", "annotations", key) is not None
-            if key.startswith(prefixes) and key not in known and not is_stored:
-                raise unknown_field(entry, known)
+            if kind.is_unknown_annotation(key) and not is_stored:
+                raise unknown_field(entry, kind.annotations)
 
     def _with_spec(self, manifest: Document, old: Definition[Any] | None) -> Document:
         """A key that is given is replaced. One that is left out stays."""
@@ -265,7 +263,7 @@ class DatasetTarget(DefinitionTarget):
             raise given.error(error.problem) from None
         if not claims:
             raise given.error("is only for a pv dataset whose claim Moorage creates")
-        name = claims[0].manifest["metadata"]["name"]
+        name = claims[0].name
         found = await self._site.kube.get(CLAIMS, self._store.namespace, name)
         if found and (present := decode_claim(found).size) != size:
             self.warnings.append(

@@ -111,7 +111,7 @@ def read_node(source: Reader, inherited: Rules | None = None, depth: int = 0) ->
     source = replace(source, where=f'node "{name}"')
     if depth > _DEEPEST:
         raise source.error(f"is more than {_DEEPEST} levels below the root; flatten the tree")
-    _check_keys(source, NODE_SHAPE, "a node")
+    source.check_keys(NODE_SHAPE, "a node has")
     least, most = _resources(source.at("min")), _resources(source.at("max"))
     _check_order(source.at("min"), least, most)
     rules, idle = _rules(source.at("attributes"), inherited or Rules())
@@ -132,11 +132,6 @@ def read_node(source: Reader, inherited: Rules | None = None, depth: int = 0) ->
         idle_attributes=idle,
         children=children,
     )
-
-
-def _check_keys(source: Reader, known: dict[str, Shape], noun: str) -> None:
-    for key in sorted(source.entries().keys() - known.keys()):
-        raise source.at(key).error(f"is not known; {noun} has {', '.join(known)}")
 
 
 def _resources(source: Reader) -> Resources:
@@ -179,7 +174,7 @@ def _lend_limit(given: Reader) -> Resources:
 
 
 def _override(source: Reader, usual_max: Resources) -> Override:
-    _check_keys(source, _OVERRIDE_SHAPE, "an override")
+    source.check_keys(_OVERRIDE_SHAPE, "an override has")
     start, end = (
         _moment(source.at("from")),
         _moment(source.at("until").required("say when it ends")),

@@ -12,7 +12,7 @@ from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.catalog.uai_classes import UAI_CLASSES
 from graphql_api.catalog.uai_volumes import UAI_VOLUMES
 from graphql_api.definitions.kind import Kind
-from graphql_api.definitions.reader import Reader
+from graphql_api.definitions.reader import Reader, path_below
 from graphql_api.manifests.cray import values
 from graphql_api.manifests.shapes import unknown_field
 from graphql_api.manifests.text import WrittenMapping
@@ -60,8 +60,7 @@ class Form:
     def own_name(self, path: str) -> str:
         """What Cray calls the field at a path of the manifest."""
         for name, each in self.fields.items():
-            rest = path.removeprefix(f"spec.{each.key}")
-            if rest != path and rest[:1] in ("", ".", "["):
+            if (rest := path_below(f"spec.{each.key}", path)) is not None:
                 return name + re.sub("(?<=[a-z])[A-Z]+", lambda word: f"_{word[0].lower()}", rest)
         return self.id_field if path == "metadata.name" else path
 
