@@ -13,14 +13,14 @@ from graphql_api.definitions.reader import Malformed, Reader
 from graphql_api.identity.caller import Caller
 from graphql_api.manifests.cray.entries import with_entries_translated
 from graphql_api.manifests.cray.forms import Translated
-from graphql_api.manifests.groups import GROUP, GroupTarget
-from graphql_api.manifests.objects import (
+from graphql_api.manifests.definitions import (
     DatasetTarget,
     DefaultableTarget,
     DefinitionTarget,
-    NamespaceTarget,
     TreeTarget,
 )
+from graphql_api.manifests.groups import GROUP, GroupTarget
+from graphql_api.manifests.objects import NamespaceTarget
 from graphql_api.manifests.shapes import unknown_field
 from graphql_api.manifests.site import Site
 from graphql_api.manifests.target import Batch, Outcome, Precondition, Target

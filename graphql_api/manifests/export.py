@@ -1,11 +1,8 @@
-"""Writes the site as a text that `apply` takes, with what is referred to first."""
+"""Turns the site into manifests that `apply` takes, with what is referred to first."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any
-
-import yaml
 
 from graphql_api.backends.resources import NAMESPACES, OWN_VERSION
 from graphql_api.base.documents import Document, dig
@@ -20,6 +17,7 @@ from graphql_api.identity.bots import bots_of
 from graphql_api.identity.group_fields import FIELDS
 from graphql_api.identity.groups import check_group_name, name_subject
 from graphql_api.identity.model import PREDEFINED_ENVS, Group, User
+from graphql_api.manifests.exported import Exported, as_yaml
 from graphql_api.manifests.group_spec import (
     ADMINS,
     MEMBERS,
@@ -30,26 +28,10 @@ from graphql_api.manifests.group_spec import (
 )
 from graphql_api.manifests.groups import GROUP
 from graphql_api.manifests.objects import BOOKKEEPING
-from graphql_api.manifests.scalars import needs_quotes
 from graphql_api.manifests.shapes import shown
 from graphql_api.manifests.site import Site, is_sound
 from graphql_api.manifests.users import USER, user_spec
 from graphql_api.quota.trees import check_leaf
-
-_PREFACE = """\
-# A Moorage site, for `apply`. It never has passwords, Secrets, tokens, service accounts, the
-# system's settings, workloads or files. Comments below name what else is left out.
-# Applying it to the same site erases none of that.
-"""
-
-
-@dataclass
-class Exported:
-    kind: str
-    name: str
-    # None where the whole object is left out.
-    manifest: Document | None = None
-    left_out: list[str] = field(default_factory=list)
 
 
 class Exporter:
@@ -216,32 +198,3 @@ def _passes(check: Callable[[str, str], object], value: str) -> bool:
     except BadInput:
         return False
     return True
-
-
-class _Dumper(yaml.CSafeDumper):
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        is_delicate = needs_quotes(data) or not data.isprintable()
-        return self.represent_scalar("tag:yaml.org,2002:str", data, '"' if is_delicate else None)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
-def as_yaml(objects: list[Exported]) -> str:
-    parts = [_PREFACE]
-    for each in objects:
-        parts.append("---\n")
-        for what in each.left_out:
-            note = f'Left out of {each.kind} "{each.name}": {what}.'
-            # A line break in a name must not end the comment.
-            parts.append(f"# {''.join(c if c.isprintable() else '?' for c in note)}\n")
-        if each.manifest:
-            parts.append(
-                yaml.dump(
-                    each.manifest, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30
-                )
-            )
-    return "".join(parts)

@@ -6,9 +6,11 @@ from graphql_api.base.errors import BadInput, Conflict, Forbidden, NeverFits, No
 from graphql_api.changes.model import Plan
 from graphql_api.definitions.reader import Reader
 from graphql_api.identity.caller import Caller
-from graphql_api.manifests.export import Exported, exported_definition
+from graphql_api.manifests.definitions import DefinitionTarget
+from graphql_api.manifests.export import exported_definition
+from graphql_api.manifests.exported import Exported
 from graphql_api.manifests.groups import GROUP
-from graphql_api.manifests.objects import DefinitionTarget, Draft
+from graphql_api.manifests.objects import Draft
 from graphql_api.manifests.site import Site
 from graphql_api.manifests.target import Batch, Outcome, Target
 from graphql_api.pipelines.editor import SyncSetEditor

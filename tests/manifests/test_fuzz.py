@@ -17,7 +17,8 @@ from graphql_api.devices.placement import Placer
 from graphql_api.devices.selectors import read_selector
 from graphql_api.identity.group_fields import FIELDS, differences
 from graphql_api.identity.model import decode_group
-from graphql_api.manifests.export import Exported, as_yaml, exported_definition
+from graphql_api.manifests.export import exported_definition
+from graphql_api.manifests.exported import Exported, as_yaml
 from graphql_api.manifests.group_spec import FIELD_SHAPES, attributes_given, shown_fields
 from graphql_api.manifests.shapes import checked, updated
 from graphql_api.manifests.text import parse_manifests
