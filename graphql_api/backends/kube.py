@@ -1,8 +1,8 @@
 """A small Kubernetes client that speaks plain JSON.
 
-kubernetes_asyncio brings the credentials. Its API classes are left out: they
-cost ten times the CPU of the JSON that they wrap. Every request has a time-out, and every failure
-is `Rejected` or `Unavailable`.
+kubernetes_asyncio brings the credentials. Its API classes are left out: they cost ten times the CPU
+of the JSON that they wrap. Every request has a time-out, and every failure is `Rejected` or
+`Unavailable`.
 """
 
 import json

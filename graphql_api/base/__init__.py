@@ -1,1 +1,1 @@
-"""Errors, quantities, names and time."""
+"""What knows no store and no domain: errors, quantities, names, time, JSON and signals."""

@@ -1,1 +1,1 @@
-"""What may run: instance types, images and datasets."""
+"""What may run: instance types, images, datasets and UAI classes, with secrets and volumes."""

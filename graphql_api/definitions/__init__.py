@@ -1,1 +1,1 @@
-"""One mechanism for every kind of definition: store, roles and apply."""
+"""One mechanism for every kind of definition: store, roles and edits."""

@@ -143,7 +143,7 @@ def _need(type_: DeviceType, gpus: Gpus, wanted: ResourceClass | None) -> int:
     share = share_wanted(gpus, wanted)
     if share and gpus.count > 1 and type_.via is Via.DRA and not type_.identifier:
         return -1  # The scheduler might cut them all from one card.
-    return type_.share_for(share) or -1 if share else 0
+    return (type_.share_for(share) or -1) if share else 0
 
 
 def _names_slices(wanted: ResourceClass) -> bool:

@@ -109,7 +109,8 @@ def _read_term(term: Reader) -> Iterator[Requirement]:
         operator = each.at("operator").required(f"use one of {', '.join(_OPERATORS)}")
         values = each.at("values").items()
         wanted = {"Exists": 0, "DoesNotExist": 0, "Gt": 1, "Lt": 1}.get(operator.choice(_OPERATORS))
-        if len(values) != wanted if wanted is not None else not values:
+        is_right = bool(values) if wanted is None else len(values) == wanted
+        if not is_right:
             count = {0: "no value", 1: "exactly one value", None: "at least one value"}[wanted]
             raise each.at("values").error(f"must have {count} with the operator {operator.text()}")
         yield _requirement(key_field, key_field.text(), operator.text(), values)

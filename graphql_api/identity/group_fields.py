@@ -60,7 +60,7 @@ def _text(field: str, value: str) -> list[str]:
     return [check_text(field, value, LONGEST_VALUE)] if value else []
 
 
-def _namespace(field: str, value: str) -> list[str]:
+def _label(field: str, value: str) -> list[str]:
     return [DNS_LABEL.check(field, value)] if value else []
 
 
@@ -125,7 +125,7 @@ def _pairs(attributes: model.Attributes, name: str) -> list[dict[str, str]] | No
 gibibytes = _amount("storage", "G")
 
 TEXT = Form(_text, model.Attributes.text)
-LABEL = Form(_namespace, model.Attributes.text)
+LABEL = Form(_label, model.Attributes.text)
 FLAG = Form(_flag, model.Attributes.flag)
 USERNAMES = Form(_usernames, lambda attributes, name: ",".join(attributes.get(name, ())))
 VARIABLES = Form(_variables, _pairs)

@@ -1,4 +1,4 @@
-"""What the steps share: finding ids by name, and comparing attributes."""
+"""Finds ids by name in Keycloak itself, and compares attributes by their digests."""
 
 from collections.abc import Collection
 

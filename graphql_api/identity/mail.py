@@ -13,6 +13,8 @@ from graphql_api.identity.model import User
 from graphql_api.identity.user_steps import SendEmail
 
 _ACTION = NameRule(r"[-\w]+", 255, "letters, such as UPDATE_PASSWORD")
+_USUAL_ACTIONS = ("VERIFY_EMAIL", "UPDATE_PASSWORD")
+_USUAL_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -42,10 +44,12 @@ class Mail:
             await self._send(caller, user, invitation)
 
     async def _send(self, caller: Caller, user: User, invitation: Invitation) -> None:
-        actions = tuple(filter(None, invitation.actions or ("VERIFY_EMAIL", "UPDATE_PASSWORD")))
+        actions = tuple(filter(None, invitation.actions or _USUAL_ACTIONS))
 
         async def plan() -> Plan:
-            return Plan(commit=SendEmail(user.id, actions, invitation.valid_seconds or 86400))
+            return Plan(
+                commit=SendEmail(user.id, actions, invitation.valid_seconds or _USUAL_SECONDS)
+            )
 
         await self._changes.run(
             Change(caller.actor, "mail", (f"User/{user.id}",), user.username), plan

@@ -23,7 +23,8 @@ class Namespaces:
 
     def check(self, field: str, name: str) -> str:
         DNS_LABEL.check(field, name)
-        if name.startswith("kube-") or name == self.own != self.catalog:
+        is_only_moorages = name == self.own and name != self.catalog
+        if name.startswith("kube-") or is_only_moorages:
             raise BadInput(field, f'"{name}" is reserved for the system; choose another namespace')
         return name
 

@@ -1,5 +1,7 @@
-"""What one client of an existing realm lacks. A step finds ids when it is taken, since an earlier
-step may be the one that creates the client or the scope."""
+"""What one client of an existing realm lacks.
+
+A step finds ids when it is taken, since an earlier one may create the client or the scope.
+"""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
@@ -8,6 +10,7 @@ from functools import partial
 from graphql_api.backends.keycloak import Keycloak
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import Conflict, NotFound
+from graphql_api.identity.lookups import find_client_id
 from graphql_api.identity.model import ADMIN_CLIENT
 
 
@@ -124,7 +127,6 @@ async def _find(keycloak: Keycloak, name: str) -> Document | None:
 
 
 async def _id_of(keycloak: Keycloak, name: str) -> str:
-    client = await _find(keycloak, name)
-    if client is None:
-        raise NotFound("The client", name)
-    return str(client["id"])
+    if client_id := await find_client_id(keycloak, name):
+        return client_id
+    raise NotFound("The client", name)

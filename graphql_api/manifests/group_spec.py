@@ -84,7 +84,7 @@ def shown_fields(group: Group, left_out: list[str]) -> Document:
             left_out.append(f"spec.{name}, which is secret")
             continue
         value = _written(each.form, each.form.read(group.attributes, each.attribute))
-        if value is None or not _is_taken(name, value):
+        if value is None or not _can_be_applied(name, value):
             left_out.append(f"spec.{name}, which is malformed")
             continue
         spec[name] = masked(value) if isinstance(value, str) else value
@@ -101,7 +101,7 @@ def _written(form: Form, value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _is_taken(name: str, value: Any) -> bool:
+def _can_be_applied(name: str, value: Any) -> bool:
     try:
         attributes_given(Reader({name: value}), {})
     except BadInput:

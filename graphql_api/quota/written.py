@@ -54,6 +54,8 @@ _POLICIES = {
     "round": Policy.PRIORITY,
     "fifo": Policy.BLOCK,
 }
+# ACK has it and Moorage does not, so a tree that names it opens with a warning.
+_IDLE_POLICY = "Intelligent"
 
 
 @dataclass(frozen=True)
@@ -151,7 +153,7 @@ def _rules(attributes: Reader, rules: Rules) -> tuple[Rules, tuple[str, ...]]:
     for name, value in attributes.entries().items():
         if name == POLICY and value.text().lower() in _POLICIES:
             rules = replace(rules, policy=_POLICIES[value.text().lower()])
-        elif name == POLICY and value.text() != "Intelligent":
+        elif name == POLICY and value.text() != _IDLE_POLICY:
             raise value.error(f"must be one of {', '.join(Policy)}")
         elif name == PREEMPTIBLE:
             rules = replace(rules, is_preemptible=value.flag())
@@ -175,11 +177,8 @@ def _lend_limit(given: Reader) -> Resources:
 
 def _override(source: Reader, usual_max: Resources) -> Override:
     source.check_keys(_OVERRIDE_SHAPE, "an override has")
-    start, end = (
-        _moment(source.at("from")),
-        _moment(source.at("until").required("say when it ends")),
-    )
-    assert end
+    start = _moment(source.at("from")) if source.at("from").is_set else None
+    end = _moment(source.at("until").required("say when it ends"))
     if start and end <= start:
         raise source.at("until").error("must be after `from`")
     least, most = _resources(source.at("min")), _resources(source.at("max"))
@@ -189,9 +188,10 @@ def _override(source: Reader, usual_max: Resources) -> Override:
     return Override(start, end, least, most, source.at("reason").text())
 
 
-def _moment(given: Reader) -> datetime | None:
+def _moment(given: Reader) -> datetime:
     try:
-        moment = datetime.fromisoformat(given.text()) if given.is_set else None
+        moment = datetime.fromisoformat(given.text())
     except ValueError:
         raise given.error("must be a time such as 2030-05-01T00:00:00Z") from None
-    return check_moment(given.where, moment)
+    check_moment(given.where, moment)
+    return moment

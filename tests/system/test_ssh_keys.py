@@ -106,7 +106,7 @@ async def test_a_lease_lapses_and_lives_again_until_it_is_closed(replicas):
     assert await logins.close("another broker's", ["a"]) == 0
     assert await presence() == lapsed
     await logins.renew("own", ["a"])
-    assert [login.id for login in await logins.open_in("uai")] == ["a"]
+    assert (await presence()).open == 1
     assert await logins.close("own", ["a", "unknown"]) == 1
     await logins.renew("own", ["a"])
     left = await presence()

@@ -95,10 +95,6 @@ class Logins:
             for row in rows
         }
 
-    async def open_in(self, workload_id: str) -> list[Login]:
-        query = _LOGINS.where(logins.c.workload_id == workload_id, self._is_open)
-        return [Login(**row) for row in await self._database.rows(query.order_by("opened_at"))]
-
     async def prune(self) -> None:
         is_old = logins.c.expires < self._database.clock - _KEPT_SECONDS
         if await self._database.row(sa.select(logins.c.id).where(is_old).limit(1)):
