@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 
 from graphql_api.backends.sql import Database, UtcDateTime, new_metadata
-from graphql_api.base.clock import utc_now
+from graphql_api.base.clock import format_time, utc_now
 from graphql_api.base.errors import BadInput, Forbidden, NotFound, Unauthenticated
 from graphql_api.base.names import check_text, new_id
 from graphql_api.changes.journal import audit
@@ -192,7 +192,7 @@ def _checked_expiry(wanted: datetime | None, latest: datetime | None) -> datetim
     if latest and wanted > latest:
         raise BadInput(
             "expiresAt",
-            f"is after {latest:%Y-%m-%dT%H:%M:%SZ}, when the token that you call with expires; "
+            f"is after {format_time(latest)}, when the token that you call with expires; "
             "sign in through Keycloak to make a longer one",
         )
     return wanted
