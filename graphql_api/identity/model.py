@@ -87,7 +87,8 @@ class User:
         return found["name"] if found else None
 
     def is_bot_of(self, group_id: str) -> bool:
-        return self.username == bot_username(self.bot_name or "", group_id)
+        name = self.bot_name
+        return name is not None and self.username == bot_username(name, group_id)
 
 
 def bot_username(name: str, group_id: str) -> str:
