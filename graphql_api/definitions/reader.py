@@ -2,12 +2,16 @@
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from datetime import datetime
+from typing import Any, TypeVar
 
+from graphql_api.base.clock import check_moment
 from graphql_api.base.documents import dig
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import NameRule, check_text, shortened
 from graphql_api.base.quantities import LARGEST_INT, MIB, parse_quantity, parse_size
+
+T = TypeVar("T")
 
 _LONGEST_TEXT = 10_000
 
@@ -111,6 +115,14 @@ class Reader:
             raise self._wrong_type("a size of 1Mi or more, with its unit, such as 10Gi or 10GiB")
         return size
 
+    def moment(self) -> datetime:
+        try:
+            moment = datetime.fromisoformat(self.text())
+        except ValueError:
+            raise self.error("must be a time such as 2030-05-01T00:00:00Z") from None
+        self._passed(check_moment, moment)
+        return moment
+
     def absolute_path(self, default: str = "") -> str:
         path = self.text() or default
         if path and (not path.startswith("/") or ".." in path.split("/") or ":" in path):
@@ -138,7 +150,7 @@ class Reader:
         if unknown := self._mapping().keys() - set(known):
             raise self.at(min(unknown)).error(f"is not known; {advice} {', '.join(known)}")
 
-    def _passed(self, check: Callable[..., str], *arguments: object) -> str:
+    def _passed(self, check: Callable[..., T], *arguments: object) -> T:
         try:
             return check(self.where, *arguments)
         except BadInput as error:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from enum import StrEnum
 
-from graphql_api.base.clock import check_moment
 from graphql_api.base.names import DNS_LABEL, LABEL_KEY, NameRule
 from graphql_api.base.quantities import Resources, format_quantity
 from graphql_api.definitions.reader import Reader
@@ -177,8 +176,8 @@ def _lend_limit(given: Reader) -> Resources:
 
 def _override(source: Reader, usual_max: Resources) -> Override:
     source.check_keys(_OVERRIDE_SHAPE, "an override has")
-    start = _moment(source.at("from")) if source.at("from").is_set else None
-    end = _moment(source.at("until").required("say when it ends"))
+    start = source.at("from").moment() if source.at("from").is_set else None
+    end = source.at("until").required("say when it ends").moment()
     if start and end <= start:
         raise source.at("until").error("must be after `from`")
     least, most = _resources(source.at("min")), _resources(source.at("max"))
@@ -186,12 +185,3 @@ def _override(source: Reader, usual_max: Resources) -> Override:
         raise source.error("raises nothing; give a min, a max or both")
     _check_order(source.at("min"), least, {r: max(m, most.get(r, 0)) for r, m in usual_max.items()})
     return Override(start, end, least, most, source.at("reason").text())
-
-
-def _moment(given: Reader) -> datetime:
-    try:
-        moment = datetime.fromisoformat(given.text())
-    except ValueError:
-        raise given.error("must be a time such as 2030-05-01T00:00:00Z") from None
-    check_moment(given.where, moment)
-    return moment

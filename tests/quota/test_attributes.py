@@ -6,6 +6,7 @@ from datetime import timedelta
 import pytest
 
 from graphql_api.base.errors import BadInput
+from graphql_api.definitions.reader import Malformed
 from graphql_api.quota.written import LEND_LIMIT, POLICY, PREEMPTIBLE, Policy
 from tests.builders import GPU, NOW, branch, cases, tree
 
@@ -56,6 +57,13 @@ def test_what_has_no_effect_gets_a_warning(attributes, warning):
 def test_what_is_refused_names_its_node(fields, complaint):
     with pytest.raises(BadInput, match=f'node "a".*{complaint}'):
         tree(branch("r", branch("a", max={GPU: 4}, **fields)))
+
+
+@pytest.mark.parametrize("until", ["Friday", "2030-01-09T00:00:00", "9999-01-01T00:00:00Z", 5])
+def test_a_bad_time_has_the_path_by_which_apply_finds_its_line(until):
+    with pytest.raises(Malformed) as refusal:
+        tree(branch("r", overrides=[{"until": until, "max": {GPU: 9}}]))
+    assert refusal.value.path == ("spec", "root", "overrides", 0, "until")
 
 
 def with_override(**limits):
