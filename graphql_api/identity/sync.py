@@ -16,6 +16,7 @@ from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.identity.directory import Directory
+from graphql_api.identity.long_lists import read_groups, read_users
 from graphql_api.identity.lookups import find_client_id
 from graphql_api.identity.model import (
     ADMIN_CLIENT,
@@ -35,8 +36,6 @@ _POLLS_BETWEEN_CHECKS = 3
 # An event is stamped before its transaction commits, so it can appear behind newer ones.
 _OVERLAP_MS = 5000
 _PARALLEL_READS = 8
-_USERS_PER_PAGE = 200
-_PAGE_OVERLAP = 10
 _EVENTS_OFF = "admin events are switched off in the realm's settings"
 
 
@@ -177,9 +176,9 @@ class DirectorySync:
 
     async def _read_accounts(self) -> dict[str, _Account | None]:
         group_ids = list(self._directory.groups)
-        users = {u["id"]: u for u in await self._read_users("users", brief=False)}
+        users = {u["id"]: u for u in await read_users(self._keycloak, "users", brief=False)}
         rosters = await self._each(
-            self._read_users("groups", id_, "members", brief=True) for id_ in group_ids
+            read_users(self._keycloak, "groups", id_, "members", brief=True) for id_ in group_ids
         )
         memberships: dict[str, list[str]] = defaultdict(list)
         for group_id, members in zip(group_ids, rosters, strict=True):
@@ -194,20 +193,6 @@ class DirectorySync:
         unlisted = (memberships.keys() | admins | self._directory.users.keys()) - users.keys()
         found = await self._each(map(self._read_account, unlisted))
         return accounts | dict(zip(unlisted, found, strict=True))
-
-    async def _read_users(self, *path: str, brief: bool) -> list[Document]:
-        """In pages, since users are slow to read and each request has a time-out."""
-        users: list[Document] = []
-        detail = {"briefRepresentation": "true" if brief else "false"}
-        while True:
-            # Pages overlap, so that a deletion meanwhile cannot hide the user behind it.
-            window = {"first": max(0, len(users) - _PAGE_OVERLAP), "max": _USERS_PER_PAGE}
-            page = await self._keycloak.get(*path, **detail, **window) or []
-            known = {user["id"] for user in users}
-            new = [user for user in page if user["id"] not in known]
-            users += new
-            if len(page) < _USERS_PER_PAGE or not new:
-                return users
 
     async def _read_admin_ids(self) -> set[str]:
         client_id = await find_client_id(self._keycloak, ADMIN_CLIENT)
@@ -227,8 +212,7 @@ class DirectorySync:
         return _Account(decode_user(user), [group["id"] for group in groups], is_admin)
 
     async def _read_groups(self) -> list[Group]:
-        full = {"briefRepresentation": "false", "subGroupsCount": "false"}
-        return [decode_group(group) for group in await self._keycloak.list("groups", **full)]
+        return [*map(decode_group, await read_groups(self._keycloak, [*self._directory.groups]))]
 
     async def _read_roles(self) -> None:
         self._directory.roles = {role["name"] for role in await self._keycloak.list("roles")}
