@@ -1,6 +1,6 @@
 """What has been worked out from a copy in memory, kept until that copy changes."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -20,6 +20,19 @@ class Memo:
             self._kept[key] = (generations, work())
         result: T = self._kept[key][1]
         return result
+
+    def indexed(
+        self, index: Hashable, entries: Callable[[], Iterable[tuple[Hashable, T]]], key: Hashable
+    ) -> list[T]:
+        """The values that `entries` gives under that key, in its order."""
+
+        def build() -> dict[Hashable, list[T]]:
+            by_key: dict[Hashable, list[T]] = {}
+            for each, value in entries():
+                by_key.setdefault(each, []).append(value)
+            return by_key
+
+        return list(self.get(index, build).get(key, ()))
 
     def forget(self) -> None:
         self._generation += 1

@@ -9,13 +9,14 @@ from graphql_api.backends.mirror import Mirror
 from graphql_api.backends.resources import CLAIMS, SECRETS
 from graphql_api.catalog.claims import Claim, Storage, decode_claim
 from graphql_api.catalog.datasets import Dataset, dataset_kind
-from graphql_api.catalog.images import IMAGES
+from graphql_api.catalog.images import IMAGES, Image
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.catalog.secrets import decode_secret
 from graphql_api.catalog.uai_classes import UAI_CLASSES
 from graphql_api.catalog.uai_volumes import UAI_VOLUMES
 from graphql_api.definitions.companions import goes_with
 from graphql_api.definitions.grants import Granted, granted_to
+from graphql_api.definitions.kind import Definition
 from graphql_api.definitions.store import Store
 from graphql_api.identity.model import Group
 
@@ -42,6 +43,14 @@ class Catalog:
     @property
     def mirrors(self) -> tuple[Mirror[Any], ...]:
         return (self.claims, self.secrets, *(store.mirror for store in self.stores))
+
+    def images_of(self, group_name: str) -> list[Definition[Image]]:
+        """Those with exactly that `groupName`, by name."""
+
+        def owners() -> Iterable[tuple[str, Definition[Image]]]:
+            return ((each.value.group_name, each) for each in self.images.all() if each.value)
+
+        return self.images.mirror.memo.indexed("by group", owners, group_name)
 
     def claim_of(self, dataset: Dataset) -> Claim | None:
         return self.claims.get(self.namespace, dataset.claim) if dataset.claim else None

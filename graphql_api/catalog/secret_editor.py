@@ -9,7 +9,7 @@ from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import SECRETS, is_managed
 from graphql_api.base.documents import Document, dig, merged, patch_between
 from graphql_api.base.errors import BadInput, Conflict, NotFound
-from graphql_api.base.names import DNS_NAME, NameRule, check_text
+from graphql_api.base.names import DNS_NAME, NameRule, as_label, check_text
 from graphql_api.catalog import secrets
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.secrets import Secret, SecretKind, copy_name, decode_secret, encoded
@@ -69,7 +69,11 @@ class SecretEditor:
         return sorted(listed, key=lambda secret: secret.name)
 
     def of_group(self, group_id: str) -> list[Secret]:
-        own = (each for each in self._catalog.secrets.values() if each.belongs_to(group_id))
+        mirror = self._catalog.secrets
+        labelled = mirror.memo.indexed(
+            "by group", lambda: ((s.group_label, s) for s in mirror.values()), as_label(group_id)
+        )
+        own = (each for each in labelled if each.belongs_to(group_id))
         return sorted(own, key=lambda secret: secret.name)
 
     def site_secret(self, secret_id: str) -> Secret:

@@ -1,6 +1,6 @@
 """The volumes that belong to people: a user's home, and a group's shared volume."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from graphql_api.backends.kube import Kube
@@ -36,14 +36,14 @@ def group_claim(name: str) -> str:
 
 def namesakes(directory: Directory, group: Group) -> list[Group]:
     """Other groups with a volume of the same name, which only Keycloak's console can make."""
-    claim = group_claim(group.name)
-    return [
-        other
-        for other in directory.groups.values()
-        if model.SHARED_VOLUME_CAPACITY in other.attributes
-        and other.id != group.id
-        and group_claim(other.name) == claim
-    ]
+
+    def claims() -> Iterable[tuple[str, Group]]:
+        groups = directory.groups.values()
+        with_volumes = (each for each in groups if model.SHARED_VOLUME_CAPACITY in each.attributes)
+        return ((group_claim(each.name), each) for each in with_volumes)
+
+    alike = directory.memo.indexed("by claim", claims, group_claim(group.name))
+    return [other for other in alike if other.id != group.id]
 
 
 @dataclass(frozen=True)
@@ -136,9 +136,9 @@ class GroupBelongings:
     def _own_claim(self, group: Group) -> Claim | None:
         claim = self.catalog.claims.get(self.catalog.namespace, group_claim(group.name))
         has_had_one = group.attributes.amount(model.SHARED_VOLUME_CAPACITY)
-        if namesakes(self.directory, group):
+        if not (claim and has_had_one and is_managed(claim.identity)):
             return None
-        return claim if claim and has_had_one and is_managed(claim.identity) else None
+        return None if namesakes(self.directory, group) else claim
 
 
 def _claim_in(catalog: Catalog, name: str, size: int) -> Document:

@@ -48,8 +48,12 @@ class RoleKeeper:
         return [role for role, name in names if name and not store.get(name)]
 
     def without_role(self, store: Store[Any]) -> list[str]:
-        names = (each.name for each in store.mirror.values() if store.kind.role_prefix)
-        return [name for name in names if store.roles(name).read not in self._directory.roles]
+        def names_by_role() -> dict[str, str]:
+            names = (each.name for each in store.mirror.values() if store.kind.role_prefix)
+            return {store.roles(name).read: name for name in names}
+
+        wanted = store.mirror.memo.get("names by role", names_by_role)
+        return [name for role, name in wanted.items() if role not in self._directory.roles]
 
     def _is_fresh(self, store: Store[Any]) -> bool:
         return self._directory.freshness.fresh and store.mirror.freshness.fresh

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from typing import Generic, TypeVar
 
 from graphql_api.backends.kube import Kube
@@ -52,7 +53,9 @@ class Store(Generic[T]):
         return self.mirror.get(self.namespace, name)
 
     def all(self) -> list[Definition[T]]:
-        return sorted(self.mirror.values(), key=lambda definition: definition.name)
+        """By name."""
+        in_order = partial(sorted, self.mirror.values(), key=lambda each: each.name)
+        return list(self.mirror.memo.get("by name", in_order))
 
     async def read_now(self, name: str) -> Definition[T] | None:
         try:

@@ -12,7 +12,8 @@ from graphql_api.identity.user_steps import CreateUser, DeleteAccount
 
 
 def bots_of(directory: Directory, group: Group) -> list[User]:
-    bots = (user for user in directory.users.values() if user.is_bot_of(group.id))
+    accounts = (user for user in directory.users.values() if user.is_service_account)
+    bots = (user for user in accounts if user.is_bot_of(group.id))
     return sorted(bots, key=lambda bot: bot.username)
 
 

@@ -56,7 +56,12 @@ class Directory:
         return [self.groups[group_id] for group_id in ids if group_id in self.groups]
 
     def members_of(self, group_id: str) -> list[User]:
-        return list(self.memo.get("rosters", self._rosters).get(group_id, ()))
+        return self.memo.indexed("rosters", self._seats, group_id)
+
+    def teams_holding(self, roles: Iterable[str]) -> list[Group]:
+        """Those that hold any of the roles themselves."""
+        holders = (self.memo.indexed("holders", self._grants, role) for role in roles)
+        return [*{group.id: group for each in holders for group in each}.values()]
 
     def is_member(self, user_id: str, group_id: str) -> bool:
         return group_id in self.memberships.get(user_id, ()) and group_id in self.groups
@@ -97,9 +102,9 @@ class Directory:
         }
         self.memo.forget()
 
-    def _rosters(self) -> dict[str, list[User]]:
-        rosters: dict[str, list[User]] = {}
+    def _grants(self) -> Iterator[tuple[str, Group]]:
+        return ((role, group) for group in self.teams() for role in group.roles)
+
+    def _seats(self) -> Iterator[tuple[str, User]]:
         for user_id, group_ids in self.memberships.items():
-            for group_id in group_ids:
-                rosters.setdefault(group_id, []).append(self.users[user_id])
-        return rosters
+            yield from ((group_id, self.users[user_id]) for group_id in group_ids)

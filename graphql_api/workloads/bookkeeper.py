@@ -1,6 +1,6 @@
 """Keeps the ledger equal to the open attempts, and to the pods and claims that the cluster has."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -143,10 +143,14 @@ class Bookkeeper:
             ledger.put(entry, replace(holding, leaf=leaf).charges(tariff))
         return tariff, ledger
 
-    def holdings(self) -> Iterator[tuple[Key, Holding, Workload | Footprint | None]]:
+    def holdings(
+        self, is_wanted: Callable[[Holding], bool] | None = None
+    ) -> Iterator[tuple[Key, Holding, Workload | Footprint | None]]:
         """Each with its pod, and what that is known by. A claim without a pod has its own key."""
         self.ledger()
         for entry, holding in self._holdings.items():
+            if is_wanted and not is_wanted(holding):
+                continue
             key = (self._appraiser.pod_of(entry.key) if entry.is_claim else None) or entry.key
             source = (
                 self._reserved[key][0] if key in self._reserved else self._census.footprint(key)

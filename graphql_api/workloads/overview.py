@@ -96,7 +96,9 @@ class Overview:
         numbers = matching_devices(occupancy.fleet, class_name, node)
         later = numbers[numbers >= device_after(occupancy.fleet, after)] if after else numbers
         shown = later[:first].tolist()
-        uses = device_uses(shown, occupancy, self.bookkeeper.holdings())
+        nodes = {occupancy.fleet.nodes[n].name for n in occupancy.fleet.node_of[shown].tolist()}
+        holdings = self.bookkeeper.holdings(lambda each: each.node in nodes or not each.node)
+        uses = device_uses(shown, occupancy, holdings)
         rows = [
             (device_cursor(occupancy.fleet, n), use) for n, use in zip(shown, uses, strict=True)
         ]
@@ -123,8 +125,8 @@ class Overview:
     async def group_pods(self, group_id: str) -> list[PodUse]:
         await self.board.sync()
         pods: dict[Key, PodUse] = {}
-        for key, holding, source in self.bookkeeper.holdings():
-            if source and holding.group_id == group_id:
+        for key, holding, source in self.bookkeeper.holdings(lambda h: h.group_id == group_id):
+            if source:
                 limits = as_people_count(holding.limits, holding.gpu_resource)
                 pods[key] = PodUse(
                     name=key.name,

@@ -43,8 +43,8 @@ class GrantedType:
         caller, roles = info.context.caller, self.store.roles(self.name)
         return [
             Group.of(group, writable=roles.write in group.roles if roles.write else None)
-            for group in by_name(caller.directory.teams())
-            if not group.roles.isdisjoint(roles.all) and caller.can_see(group)
+            for group in by_name(caller.directory.teams_holding(roles.all))
+            if caller.can_see(group)
         ]
 
 
