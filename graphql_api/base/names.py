@@ -53,9 +53,13 @@ def check_text(field: str, text: str, longest: int) -> str:
     length = len(text.encode("utf-16-le", "surrogatepass")) // 2
     if length > longest:
         raise BadInput(field, f"has {length} characters; use at most {longest}")
-    if re.search("[\0\ud800-\udfff]", text):
+    if not is_storable(text):
         raise BadInput(field, "has a NUL or a broken Unicode character; remove it")
     return text
+
+
+def is_storable(text: str) -> bool:
+    return not re.search("[\0\ud800-\udfff]", text)
 
 
 def is_numeral(text: str, most_digits: int) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -44,25 +45,39 @@ class AuditLog:
     ) -> tuple[list[Record], bool]:
         """Newest first, and whether more follow."""
         check_page_size(first)
-        query = sa.select(changes).where(*_conditions(search))
+        conditions = _conditions(search)
         if after:
-            cursor = changes.c.id == check_text("after", after, 100)
-            last = await self._database.row(sa.select(changes.c.started_at).where(cursor))
-            if last is None:
-                raise BadInput("after", "is not a cursor of this list; use pageInfo.endCursor")
-            same_moment = (changes.c.started_at == last["started_at"]) & (changes.c.id < after)
-            query = query.where((changes.c.started_at < last["started_at"]) | same_moment)
-        query = query.order_by(changes.c.started_at.desc(), changes.c.id.desc()).limit(first + 1)
+            conditions += await self._older_than(after)
+
+        def newest(query: sa.Select[Any], *more: sa.ColumnElement[bool]) -> sa.Select[Any]:
+            query = query.where(*more, *conditions).correlate(None)
+            return query.order_by(changes.c.started_at.desc(), changes.c.id.desc()).limit(first + 1)
+
+        query = newest(sa.select(changes))
+        if actor := check_text("where.actor", search.actor or "", 1000):
+            # A page from each index. Asked for either at once, SQL sorts all that the actor did.
+            columns = (changes.c.actor_name, changes.c.actor_id)
+            pages = (newest(sa.select(changes.c.id), each == actor) for each in columns)
+            query = query.where(sa.or_(*map(changes.c.id.in_, pages)))
         rows = await self._database.rows(query)
         return [*map(_record, rows[:first])], len(rows) > first
+
+    async def _older_than(self, change_id: str) -> list[sa.ColumnElement[bool]]:
+        cursor = changes.c.id == check_text("after", change_id, 100)
+        last = await self._database.row(sa.select(changes.c.started_at).where(cursor))
+        if last is None:
+            raise BadInput("after", "is not a cursor of this list; use pageInfo.endCursor")
+        moment = last["started_at"]
+        return [
+            changes.c.started_at <= moment,
+            (changes.c.started_at < moment) | (changes.c.id < change_id),
+        ]
 
 
 def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
     # A loop that took a lock and then found nothing to do has changed nothing.
     is_idle = (changes.c.actor_name == MOORAGE.name) & changes.c.actor_id.is_(None)
     conditions: list[sa.ColumnElement[bool]] = [~(is_idle & changes.c.plan.is_(None))]
-    if actor := check_text("where.actor", search.actor or "", 1000):
-        conditions.append((changes.c.actor_name == actor) | (changes.c.actor_id == actor))
     if token_id := check_text("where.tokenId", search.token_id or "", 1000):
         conditions.append(changes.c.token_id == token_id)
     if subject := check_text("where.subject", search.subject or "", 1000):

@@ -138,10 +138,10 @@ class Intake:
         found: dict[str, list[str]] = {uid: [] for uid in uids}
         while uids:
             ids = {_workload_id(uid, len(found[uid]) + 1): uid for uid in uids}
-            stored = await self._stored.headings(Filter(ids=ids), len(ids))
-            uids = [ids[each.id] for each in stored]
+            stored = await self._stored.existing(ids)
+            uids = [ids[each] for each in stored]
             for each in stored:
-                found[ids[each.id]].append(each.id)
+                found[ids[each]].append(each)
         return found
 
     def _unqueued(self, uid: str) -> ForeignJob | None:

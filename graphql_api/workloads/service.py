@@ -16,8 +16,9 @@ from graphql_api.workloads.deadlines import extended
 from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.follower import SAVED_LOG_LINES
 from graphql_api.workloads.model import FINAL_PHASES, Ending, Phase, Workload
+from graphql_api.workloads.selection import Search, Selection, select
 from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter, Heading, WorkloadStore
+from graphql_api.workloads.store import Filter, WorkloadStore
 from graphql_api.workloads.submission import change_of
 from graphql_api.workloads.transitions import after_cancel
 
@@ -62,8 +63,10 @@ class Workloads:
     async def all(self, caller: Caller, wanted: Filter) -> list[Workload]:
         return await self._read(_visible(caller, wanted), None, _MOST_AT_ONCE)
 
-    async def headings(self, caller: Caller, wanted: Filter, prefix: str) -> list[Heading]:
-        return await self._stored.headings(_visible(caller, wanted), _MOST_AT_ONCE, prefix)
+    async def select(self, caller: Caller, search: Search, *, among: Filter) -> Selection:
+        search = replace(search, wanted=_visible(caller, search.wanted))
+        among = _visible(caller, among)
+        return await select(self._database, search, among=among, newest=_MOST_AT_ONCE)
 
     async def page(self, caller: Caller, wanted: Filter, *, first: int, before: int | None) -> Page:
         check_page_size(first)

@@ -61,19 +61,6 @@ class Filter:
     ids: Collection[str] | None = None
 
 
-class Heading(NamedTuple):
-    """Enough of a workload to search and sort by, without the cost of reading it whole."""
-
-    id: str
-    display_name: str | None
-    owner_id: str
-    group_id: str
-    phase: str
-    created_at: datetime
-    # One of its labels that have the prefix that was asked for.
-    label: str | None
-
-
 class Written(NamedTuple):
     """All that changed between two revisions, as it is now stored."""
 
@@ -101,25 +88,20 @@ class WorkloadStore:
 
     async def page(self, wanted: Filter, *, before: int | None, limit: int) -> list[Workload]:
         """Newest first, from just below the serial `before`."""
-        query = WITH_LATEST_ATTEMPT.where(*_conditions(wanted))
+        # Sorting whole rows would read all that match. Their serials are in the index.
+        serials = sa.select(workloads.c.serial).where(*conditions(wanted)).correlate(None)
         if before is not None:
-            query = query.where(workloads.c.serial < before)
-        rows = await self._database.rows(query.order_by(workloads.c.serial.desc()).limit(limit))
-        return list(map(tables.decode, rows))
+            serials = serials.where(workloads.c.serial < before)
+        newest = serials.order_by(workloads.c.serial.desc()).limit(limit)
+        return (await self._where(workloads.c.serial.in_(newest)))[::-1]
 
-    async def headings(self, wanted: Filter, limit: int, prefix: str = "") -> list[Heading]:
-        """Newest first."""
-        label = sa.select(sa.func.min(labels.c.label)).where(
-            labels.c.workload_id == workloads.c.id, labels.c.label.startswith(prefix)
-        )
-        columns = (workloads.c[name] for name in Heading._fields[:-1])
-        query = sa.select(*columns, label.scalar_subquery()).where(*_conditions(wanted))
-        rows = await self._database.rows(query.order_by(workloads.c.serial.desc()).limit(limit))
-        return [Heading(*row.values()) for row in rows]
+    async def existing(self, ids: Collection[str]) -> list[str]:
+        query = sa.select(workloads.c.id).where(workloads.c.id.in_(ids))
+        return [row["id"] for row in await self._database.rows(query)]
 
     async def count(self, wanted: Filter) -> int:
         query = sa.select(sa.func.count().label("n")).select_from(workloads)
-        (row,) = await self._database.rows(query.where(*_conditions(wanted)))
+        (row,) = await self._database.rows(query.where(*conditions(wanted)))
         return int(row["n"])
 
     async def revision(self) -> int:
@@ -211,7 +193,7 @@ async def unfinished_with(
 ) -> list[Workload]:
     """Oldest first."""
     wanted = Filter(label=label, kind=kind, phases=set(Phase) - set(FINAL_PHASES))
-    found = await connection.execute(WITH_LATEST_ATTEMPT.where(*_conditions(wanted)))
+    found = await connection.execute(WITH_LATEST_ATTEMPT.where(*conditions(wanted)))
     return sorted(map(tables.decode, found.mappings()), key=attrgetter("serial"))
 
 
@@ -276,8 +258,11 @@ def _in_parts(ids: list[str]) -> Iterator[list[str]]:
     return (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
 
 
-def _conditions(wanted: Filter) -> Iterable[sa.ColumnElement[bool]]:
-    columns = workloads.c
+def conditions(wanted: Filter) -> Iterable[sa.ColumnElement[bool]]:
+    columns, phases = workloads.c, wanted.phases
+    is_direct = wanted.ids is not None or wanted.sweep is not None
+    if phases is None and not is_direct and (wanted.group_ids or wanted.owner_id or wanted.queue):
+        phases = list(Phase)  # Their indexes lead to the serial only by way of the phase.
     for column, value in (
         (columns.owner_id, wanted.owner_id),
         (columns.queue, wanted.queue),
@@ -288,7 +273,7 @@ def _conditions(wanted: Filter) -> Iterable[sa.ColumnElement[bool]]:
             yield column == value
     for column, values in (
         (columns.group_id, wanted.group_ids),
-        (columns.phase, wanted.phases),
+        (columns.phase, phases),
         (columns.id, wanted.ids),
     ):
         if values is not None:

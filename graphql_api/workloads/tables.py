@@ -34,14 +34,19 @@ workloads = sa.Table(
     sa.Column("created_at", UtcDateTime, nullable=False),
     sa.Column("spec", sa.JSON, nullable=False),
     sa.Column("status", sa.JSON, nullable=False),
-    sa.Column("phase", sa.String, nullable=False, index=True),
+    sa.Column("phase", sa.String, nullable=False),
     sa.Column("queue", sa.String),
     sa.Column("attempt", sa.Integer),
     sa.Column("finished_at", UtcDateTime, index=True),
     sa.UniqueConstraint("owner_id", "key"),
-    sa.Index(None, "owner_id", "serial"),
-    sa.Index(None, "owner_id", "phase"),
-    sa.Index(None, "group_id", "serial"),
+    # A row is several kilobytes, so each of these has all that a list is picked and counted by.
+    sa.Index("ix_workloads_by_phase", "phase", "serial", "group_id"),
+    sa.Index("ix_workloads_by_owner", "owner_id", "phase", "serial", "group_id"),
+    sa.Index("ix_workloads_by_queue", "queue", "phase", "serial", "group_id"),
+    sa.Index(
+        "ix_workloads_by_group",
+        *("group_id", "phase", "serial", "kind", "owner_id", "created_at", "display_name", "id"),
+    ),
 )
 
 

@@ -11,6 +11,7 @@ from graphql_api.api.schema import build_schema
 from graphql_api.backends.memo import Memo
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.claims import Storage
+from graphql_api.catalog.secrets import Secret, SecretKind
 from graphql_api.identity.caller import Caller, Credential
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group, User
@@ -89,6 +90,41 @@ def test_images_follow_the_mirror_the_mode_and_the_caller(site):
     assert ask(site, "images") == ["base", "own"]
     assert ask(site, "images(mode: SYSTEM_ONLY)") == ["base"]
     assert ask(site, "images", user="ada") == []
+
+
+def test_a_filter_and_an_order_follow_the_rows(site):
+    images = site.catalog.images.mirror
+    asked = 'images(where: {_or: [{name_contains: "a"}, {id: "c"}]}, orderBy: {name: "desc"})'
+    for name in ("a1", "b", "c"):
+        put(images, name, {"url": name})
+    assert ask(site, asked) == ["c", "a1"]
+    put(images, "a2", {"url": "a2"})
+    assert ask(site, asked) == ["c", "a2", "a1"]
+
+
+def test_a_user_finds_the_images_that_are_granted_global_or_theirs_to_manage(site):
+    owners = {"granted": "", "global": "", "named": "lab", "by-id": "g", "others": "x", "none": ""}
+    for name, owner in owners.items():
+        put(site.catalog.images.mirror, name, {"url": name, "groupName": owner})
+    everyone = Group("e", "everyone", roles=frozenset(["img:global", "img:granted"]))
+    lab = Group("g", "lab", roles=frozenset(["img:granted"]))
+
+    site.directory.put_groups([everyone, lab])
+    assert ask(site, "images", user="ada") == ["global", "granted"]
+    assert ask(site, "images", "groups { id }", "ada") == [[], [{"id": "g"}]]
+    site.directory.put_groups([everyone, Group("g", "lab", admins=("ada",))])
+    assert ask(site, "images", user="ada") == ["by-id", "global", "granted", "named"]
+    assert ask(site, 'images(where: {id: "granted"})', "groups { id }") == [[]]
+    assert ask(site, "groups", "groupImages { id }") == [[{"id": "named"}]]
+
+
+def test_only_administrators_get_the_kept_usernames_of_secrets(site):
+    secret = Secret(id="image-hub", uid="u", kind=SecretKind.PULL, username="robot")
+    site.secrets = SimpleNamespace(of_site=lambda: [secret])
+    assert [ask(site, "secrets", "username", user) for user in ("root", "ada")] == [
+        ["robot"],
+        [None],
+    ]
 
 
 def test_a_dataset_follows_its_claim(site):

@@ -12,7 +12,8 @@ from graphql_api.api.fields import about, computed, optional, root
 from graphql_api.api.primehub import absent, definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupWhereUniqueInput, refuse_nested_writes, unused
-from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction, kept
+from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.rows import kept
 from graphql_api.api.primehub.secrets import Secret, SecretWhereUniqueInput
 from graphql_api.api.primehub.units import gibibytes
 from graphql_api.base.errors import BadInput, NotOffered

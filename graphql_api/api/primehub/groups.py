@@ -26,7 +26,8 @@ from graphql_api.api.primehub.links import (
     UserUpdateManyInput,
     links,
 )
-from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction, kept
+from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.rows import kept
 from graphql_api.api.primehub.units import cores, gibibytes, whole_gibibytes
 from graphql_api.base.errors import BadInput, Forbidden
 from graphql_api.base.quantities import format_resources
@@ -156,8 +157,7 @@ class Group:
     @computed
     def group_images(self, info: Info) -> list[Image | None] | None:
         """The images that its admins manage."""
-        stored = info.context.services.catalog.images.all()
-        return [Image.of(info, d) for d in stored if d.value and d.value.group_name == self.name]
+        return [Image.of(info, each) for each in info.context.services.catalog.images_of(self.name)]
 
     @computed
     async def resource_status(self, info: Info) -> ResourceStatus | None:

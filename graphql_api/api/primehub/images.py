@@ -13,13 +13,14 @@ from graphql_api.api.paging import PageInfo
 from graphql_api.api.primehub import absent, definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput, grant_edit
-from graphql_api.api.primehub.lists import Edge, Listing, NamedOrder, NamedWhere, direction, kept
+from graphql_api.api.primehub.lists import Edge, Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.rows import kept
 from graphql_api.base.documents import dig
 from graphql_api.base.errors import BadInput, Forbidden, NotOffered
 from graphql_api.catalog import images as model
 from graphql_api.catalog.group_images import check_image_change
 from graphql_api.definitions.editor import Veto
-from graphql_api.definitions.grants import GrantEdit
+from graphql_api.definitions.grants import GrantEdit, granted_to
 from graphql_api.definitions.kind import Definition, Fields
 from graphql_api.definitions.store import Store
 
@@ -151,12 +152,24 @@ def _is_visible(info: Info, definition: Definition[model.Image]) -> bool:
 def _all(info: Info, mode: QueryImageMode | None = QueryImageMode.ALL) -> list[Image]:
     """The images that the caller may use or manage. An administrator sees all."""
 
-    def visible() -> list[Image]:
-        stored = _store(info).all()
-        return in_mode((Image.of(info, d) for d in stored if _is_visible(info, d)), mode)
+    def rows(stored: Iterable[Definition[model.Image]]) -> list[Image]:
+        return in_mode((Image.of(info, each) for each in stored if _is_visible(info, each)), mode)
 
-    sees_all = info.context.caller.sees_all
-    return kept(_store(info).mirror.memo, (_all, mode), visible) if sees_all else visible()
+    store = _store(info)
+    if info.context.caller.sees_all:
+        return kept(store.mirror.memo, (_all, mode), lambda: rows(store.all()))
+    return rows(_within_reach(info))
+
+
+def _within_reach(info: Info) -> list[Definition[model.Image]]:
+    """By name, those that the caller's groups hold or own: all that can be visible."""
+    caller, catalog = info.context.caller, info.context.services.catalog
+    groups = caller.groups()
+    granted = granted_to(catalog.images, filter(None, (*groups, caller.directory.everyone)))
+    found = {each.definition.name: each.definition for each in granted}
+    for name_or_id in (each for group in groups for each in (group.name, group.id)):
+        found |= {each.name: each for each in catalog.images_of(name_or_id)}
+    return [found[name] for name in sorted(found)]
 
 
 def _of_group(info: Info, where: ImageWhereInput | None = None) -> list[Image]:
@@ -168,9 +181,10 @@ def _of_group(info: Info, where: ImageWhereInput | None = None) -> list[Image]:
     group = caller.directory.find_group(name)
     if not (caller.sees_all or (group and caller.oversees(group))):
         raise Forbidden(f'where.groupName_contains: you are not an admin of a group "{name}".')
+    if group is None:
+        return _all(info)
     # A whole name means that group, and not the others whose names contain it.
-    images = (Image.of(info, each) for each in _store(info).all())
-    return [image for image in images if group is None or image.group_name == group.name]
+    return [Image.of(info, each) for each in info.context.services.catalog.images_of(group.name)]
 
 
 def _veto(info: Info, name: str, fields: Fields, edit: GrantEdit) -> Veto:

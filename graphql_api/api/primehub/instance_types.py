@@ -11,7 +11,8 @@ from graphql_api.api.fields import Quantity, about, given, optional, root, size_
 from graphql_api.api.primehub import definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput
-from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction, kept
+from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.rows import kept
 from graphql_api.api.primehub.units import cores, gibibytes
 from graphql_api.base.documents import Document
 from graphql_api.catalog import instance_types as model

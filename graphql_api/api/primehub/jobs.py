@@ -1,8 +1,7 @@
 """PrimeHub's jobs: a view of the workloads of kind JOB."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
 from typing import Self
 
@@ -12,20 +11,26 @@ from strawberry.scalars import JSON
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, computed, optional, root
+from graphql_api.api.paging import PageInfo
 from graphql_api.api.primehub.absent import PhJobArtifact, neutral
 from graphql_api.api.primehub.instance_types import InstanceType
-from graphql_api.api.primehub.job_phases import PHASES, message_of, phase_and_reason
-from graphql_api.api.primehub.lists import Listing, direction
+from graphql_api.api.primehub.job_list import (
+    PhJobOrderByInput,
+    PhJobWhereInput,
+    page_of_jobs,
+    select_jobs,
+)
+from graphql_api.api.primehub.job_phases import message_of, phase_and_reason
+from graphql_api.api.primehub.lists import Listing, Window, with_cursors
 from graphql_api.api.primehub.log_routes import JOB_LOG_PATH
 from graphql_api.base.errors import BadInput
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.definitions.kind import Definition
-from graphql_api.pipelines.requests import SCHEDULED_BY, scheduled_by, unscheduled
+from graphql_api.pipelines.requests import scheduled_by, unscheduled
 from graphql_api.pods.request import LaunchRequest
 from graphql_api.workloads.model import Phase, Workload
-from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter
+from graphql_api.workloads.selection import Selection
 
 ABOUT_A_JOB = {
     "displayName": "A name for people.",
@@ -135,46 +140,6 @@ class PhJobWhereUniqueInput:
     id: strawberry.ID = about("Its id.")
 
 
-@strawberry.input(description="Every condition that is given must hold.")
-class PhJobWhereInput:
-    id: strawberry.ID | None = optional("Exactly this id.")
-    group_id_in: list[str | None] | None = optional("Any of these groups.", name="groupId_in")
-    display_name_contains: str | None = optional(
-        "Part of the display name.", name="displayName_contains"
-    )
-    search: str | None = optional("Part of the id or the display name, in any case.")
-    mine: bool | None = optional("If true, only the caller's own.")
-
-
-@strawberry.input
-class JobOrder:
-    display_name: str | None = direction()
-    create_time: str | None = direction()
-    user_name: str | None = direction()
-    group_name: str | None = direction()
-
-
-@strawberry.input(description="Give one field. The default is the newest first.")
-class PhJobOrderByInput(JobOrder):
-    schedule: str | None = direction()
-    phase: str | None = direction()
-
-
-@dataclass(frozen=True, kw_only=True)
-class _Row:
-    """What a list is searched and sorted by. Only the jobs of one page are read whole."""
-
-    id: str
-    display_name: str
-    group_id: str
-    group_name: str | None
-    user_name: str | None
-    mine: bool
-    phase: str
-    create_time: datetime
-    schedule: str | None
-
-
 def instance_type_or_stand_in(info: Info, name: str) -> InstanceType:
     if found := info.context.services.catalog.instance_types.get(name):
         return InstanceType.of(info, found)
@@ -186,44 +151,27 @@ def time_text(moment: datetime | None) -> str | None:
     return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else None
 
 
-async def _all(info: Info) -> list[_Row]:
+async def _all(
+    info: Info, where: PhJobWhereInput | None = None, order_by: PhJobOrderByInput | None = None
+) -> Selection:
     """The newest 10,000 jobs of the caller's own groups, also for an administrator."""
-    caller = info.context.caller
-    groups, users = {group.id: group.name for group in caller.groups()}, caller.directory.users
-    wanted = Filter(kind=WorkloadKind.JOB, group_ids=groups.keys())
-    return [
-        _Row(
-            id=each.id,
-            display_name=each.display_name or each.id,
-            group_id=each.group_id,
-            group_name=groups[each.group_id],
-            user_name=users[each.owner_id].username if each.owner_id in users else None,
-            mine=each.owner_id == caller.user.id,
-            phase=PHASES[Phase(each.phase)],
-            create_time=each.created_at,
-            schedule=each.label,
-        )
-        for each in await info.context.services.workloads.headings(caller, wanted, SCHEDULED_BY)
-    ]
+    return await select_jobs(info, where or PhJobWhereInput(), order_by)
 
 
-async def _read_whole(info: Info, rows: Sequence[_Row]) -> list[PhJob]:
-    wanted = Filter(ids=[row.id for row in rows])
-    jobs = {
-        job.id: job
-        for job in await info.context.services.workloads.all(info.context.caller, wanted)
-    }
+async def _read_page(
+    info: Info, selection: Selection, window: Window
+) -> tuple[list[PhJob], PageInfo]:
+    jobs, page_info = await page_of_jobs(info, selection, window)
     # Together, so that one survey explains all that wait.
-    return await asyncio.gather(*(PhJob.of(info, jobs[row.id]) for row in rows if row.id in jobs))
+    return with_cursors(await asyncio.gather(*(PhJob.of(info, job) for job in jobs)), page_info)
 
 
 _LISTING = Listing(
     node=PhJob,
     where=PhJobWhereInput,
     order=PhJobOrderByInput,
-    searched=("id", "display_name"),
     access=Access.READ_OR_LAUNCH,
-    complete=_read_whole,
+    read=_read_page,
 )
 
 

@@ -2,9 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 import strawberry
@@ -13,21 +12,17 @@ from strawberry.extensions import FieldExtension
 from strawberry.extensions.field_extension import AsyncExtensionResolver, SyncExtensionResolver
 from strawberry.types.arguments import StrawberryArgument
 from strawberry.types.field import StrawberryField
-from strawberry.utils.str_converters import to_camel_case
 
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, optional, root
 from graphql_api.api.paging import PageInfo
-from graphql_api.backends.memo import Memo
+from graphql_api.api.primehub.rows import Rows
 from graphql_api.base.errors import BadInput
 
 T = TypeVar("T")
 
 PAGE_SIZE = 10
-
-_CONTAINS = "_contains"
-_BETWEEN_FIELDS = "\0"
 
 
 @strawberry.type(description="One row of a page.")
@@ -71,53 +66,49 @@ class Window:
     after: str | None = None
 
 
-class Rows(list[T]):
-    """Rows that keep the text in which they are searched."""
-
-    _texts: list[str] | None = None
-
-    def search(self, wanted: str, searched: Sequence[str]) -> list[T]:
-        """`searched` must be the same each time."""
-        if self._texts is None:
-            self._texts = [
-                _BETWEEN_FIELDS.join((getattr(row, name) or "").lower() for name in searched)
-                for row in self
-            ]
-        if _BETWEEN_FIELDS in wanted:
-            return []
-        wanted = wanted.lower()
-        return [row for row, text in zip(self, self._texts, strict=True) if wanted in text]
-
-
-def kept(memo: Memo, key: Hashable, build: Callable[[], Iterable[T]], *also: Memo) -> list[T]:
-    """Rows that are the same for all callers, built again only when their source has changed."""
-    return memo.get(key, lambda: Rows(build()), *also)
-
-
 Pager = Callable[[list[Any], Window], tuple[list[Any], PageInfo]]
 
 
-def by_number(rows: list[T], page: int, size: int) -> tuple[list[T], PageInfo]:
-    pages = max(1, math.ceil(len(rows) / size))
+def by_number(count: int, page: int, size: int) -> tuple[range, PageInfo]:
+    pages = max(1, math.ceil(count / size))
     info = PageInfo(
         has_next_page=page < pages, has_previous_page=page > 1, current_page=page, total_page=pages
     )
-    return rows[(page - 1) * size : page * size], info
+    return range(count)[(page - 1) * size : page * size], info
 
 
-def by_page_or_cursor(rows: list[Any], window: Window) -> tuple[list[Any], PageInfo]:
+def places_in(
+    count: int, window: Window, place_of: Callable[[str], int | None]
+) -> tuple[range, PageInfo]:
+    """Which of that many rows the window shows. The answer has no cursors yet."""
+
+    def found(argument: str, cursor: str) -> int:
+        if (place := place_of(cursor)) is None:
+            advice = "start from the first page"
+            raise BadInput(argument, f"is not the id of a row in this list; {advice}")
+        return place
+
     if window.page is not None:
-        shown, info = by_number(rows, window.page, PAGE_SIZE)
-    else:
-        start = _index_of(rows, "after", window.after) + 1 if window.after else 0
-        end = _index_of(rows, "before", window.before) if window.before else len(rows)
-        end = end if window.first is None else min(end, start + window.first)
-        start = start if window.last is None else max(start, end - window.last)
-        shown = rows[start:end]
-        info = PageInfo(has_next_page=end < len(rows), has_previous_page=start > 0)
+        return by_number(count, window.page, PAGE_SIZE)
+    start = found("after", window.after) + 1 if window.after else 0
+    end = found("before", window.before) if window.before else count
+    end = end if window.first is None else min(end, start + window.first)
+    start = start if window.last is None else max(start, end - window.last)
+    return range(start, end), PageInfo(has_next_page=end < count, has_previous_page=start > 0)
+
+
+def with_cursors(shown: list[Any], info: PageInfo) -> tuple[list[Any], PageInfo]:
     if shown:
         info.start_cursor, info.end_cursor = shown[0].id, shown[-1].id
     return shown, info
+
+
+def by_page_or_cursor(rows: list[Any], window: Window) -> tuple[list[Any], PageInfo]:
+    def place_of(cursor: str) -> int | None:
+        return next((place for place, row in enumerate(rows) if row.id == cursor), None)
+
+    places, info = places_in(len(rows), window, place_of)
+    return with_cursors(rows[places.start : places.stop], info)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -127,12 +118,12 @@ class Listing:
     node: Any
     where: type
     order: type
-    searched: Sequence[str]
+    searched: Sequence[str] = ()
     access: Access
     order_argument: str = "order_by"
     pager: Pager = by_page_or_cursor
-    # For rows that come from SQL: turns the light rows of one page into nodes.
-    complete: Callable[[Info, Sequence[Any]], Awaitable[list[Any]]] | None = None
+    # Where SQL searches and sorts: reads one page of what the resolver has selected.
+    read: Callable[[Info, Any, Window], Awaitable[tuple[list[Any], PageInfo]]] | None = None
 
     def plural(self, resolver: Callable[..., Any], *, hub: bool = False) -> Any:
         shape = list[self.node | None]  # type: ignore[name-defined]
@@ -181,25 +172,19 @@ class _Paged(FieldExtension):
         self, next_: AsyncExtensionResolver, source: Any, info: Info, **kwargs: Any
     ) -> Any:
         arguments, own = self._split(kwargs)
-        shown, page_info = self._page(await next_(source, info, **own), arguments)
-        complete = self._listing.complete
-        return self._shaped(await complete(info, shown) if complete else shown, page_info)
+        found, read = await next_(source, info, **own), self._listing.read
+        page = await read(info, found, _window(arguments)) if read else self._page(found, arguments)
+        return self._shaped(*page)
 
     def _split(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         own = {name: value for name, value in given.items() if name in self._own}
         return {name: given.get(name) for name in self._arguments}, own
 
-    def _page(self, rows: list[Any], arguments: dict[str, Any]) -> tuple[list[Any], PageInfo]:
-        listing = self._listing
-        where, order = arguments.pop("where"), arguments.pop(listing.order_argument)
-        terms = dict(_terms(where))
-        if "search" in terms and isinstance(rows, Rows):
-            rows = rows.search(terms.pop("search"), listing.searched)
-        if terms:
-            rows = [row for row in rows if _matches(row, terms.items(), listing.searched)]
-        if listing.order_argument == "order_by":
-            rows = _ordered(rows, order)
-        return listing.pager(rows, _checked(Window(**arguments)))
+    def _page(self, found: list[Any], arguments: dict[str, Any]) -> tuple[list[Any], PageInfo]:
+        rows = found if isinstance(found, Rows) else Rows(found)
+        rows = rows.ordered(arguments.get("order_by"))
+        matching = rows.matching(arguments["where"], self._listing.searched)
+        return self._listing.pager(matching, _window(arguments))
 
     def _shaped(self, shown: list[Any], page_info: PageInfo) -> Any:
         if not self._connection:
@@ -207,47 +192,8 @@ class _Paged(FieldExtension):
         return Connection(page_info=page_info, edges=[Edge(cursor=r.id, node=r) for r in shown])
 
 
-def _terms(given: Any) -> Iterable[tuple[str, Any]]:
-    names = (field.name for field in dataclasses.fields(given)) if given else ()
-    return ((name, value) for name in names if (value := getattr(given, name)))
-
-
-def _matches(row: Any, terms: Iterable[tuple[str, Any]], searched: Sequence[str]) -> bool:
-    def holds(name: str, wanted: Any) -> bool:
-        if name == "search":
-            return any(wanted.lower() in (getattr(row, each) or "").lower() for each in searched)
-        if name == "any_of":
-            return any(_matches(row, _terms(each), searched) for each in wanted)
-        if name.endswith("_in"):
-            return getattr(row, name.removesuffix("_in")) in wanted
-        if name.endswith(_CONTAINS):
-            return wanted in (getattr(row, name.removesuffix(_CONTAINS)) or "")
-        return bool(getattr(row, name) == wanted)
-
-    return all(holds(name, wanted) for name, wanted in terms)
-
-
-def _ordered(rows: list[Any], order: Any) -> list[Any]:
-    for name, way in _terms(order):
-        if way not in ("asc", "desc"):
-            raise BadInput(f"orderBy.{to_camel_case(name)}", "must be asc or desc")
-        # An unset quota is unlimited, so nulls are the greatest.
-        unset = [row for row in rows if getattr(row, name) is None]
-        known = [row for row in rows if getattr(row, name) is not None]
-        known.sort(key=attrgetter(name), reverse=way == "desc")
-        return known + unset if way == "asc" else unset + known
-    return rows
-
-
-def _checked(window: Window) -> Window:
+def _window(arguments: dict[str, Any]) -> Window:
     for name, least in (("page", 1), ("first", 0), ("last", 0)):
-        if (value := getattr(window, name)) is not None and value < least:
+        if (value := arguments[name]) is not None and value < least:
             raise BadInput(name, f"must be {least} or more")
-    return window
-
-
-def _index_of(rows: Sequence[Any], argument: str, cursor: str) -> int:
-    for index, row in enumerate(rows):
-        if row.id == cursor:
-            return index
-    raise BadInput(argument, "is not the id of a row in this list; start from the first page")
+    return Window(**{field.name: arguments[field.name] for field in dataclasses.fields(Window)})

@@ -8,12 +8,11 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, computed, given, optional, root
 from graphql_api.api.primehub.instance_types import InstanceType
+from graphql_api.api.primehub.job_list import JobOrder, PhJobWhereInput
 from graphql_api.api.primehub.jobs import (
     ABOUT_A_JOB,
-    JobOrder,
     PhJob,
     PhJobCreateInput,
-    PhJobWhereInput,
     instance_type_or_stand_in,
     time_text,
 )

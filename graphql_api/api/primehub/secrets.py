@@ -9,6 +9,7 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, given, optional, root
 from graphql_api.api.primehub.lists import Listing, NamedOrder
+from graphql_api.api.primehub.rows import kept
 from graphql_api.base.errors import BadInput
 from graphql_api.catalog import secrets as model
 
@@ -95,7 +96,9 @@ class SecretOrderByInput(NamedOrder):
 
 def _all(info: Info) -> list[Secret]:
     """The site's secrets, without their values."""
-    return [Secret.of(info, each) for each in info.context.services.secrets.of_site()]
+    services, key = info.context.services, (_all, info.context.caller.sees_all)
+    of_site = services.secrets.of_site
+    return kept(services.catalog.secrets.memo, key, lambda: (Secret.of(info, s) for s in of_site()))
 
 
 _LISTING = Listing(

@@ -18,7 +18,8 @@ from graphql_api.api.primehub.links import (
     UserWhereUniqueInput,
     links,
 )
-from graphql_api.api.primehub.lists import PAGE_SIZE, Listing, Window, by_number, kept
+from graphql_api.api.primehub.lists import PAGE_SIZE, Listing, Window, by_number
+from graphql_api.api.primehub.rows import kept
 from graphql_api.api.primehub.units import whole_gibibytes
 from graphql_api.base.errors import BadInput, Forbidden, MoorageError, NotOffered
 from graphql_api.base.names import is_numeral
@@ -188,10 +189,10 @@ def _by_numbered_cursor(rows: list[Any], window: Window) -> tuple[list[Any], Pag
     if not is_numeral(cursor, 9):
         raise BadInput("after" if window.after else "before", "must be a page's number, from 0")
     index = window.page - 1 if window.page else int(cursor)
-    shown, info = by_number(rows, index + 1, window.first or window.last or PAGE_SIZE)
+    places, info = by_number(len(rows), index + 1, window.first or window.last or PAGE_SIZE)
     info.start_cursor = str(index - 1) if info.has_previous_page else None
     info.end_cursor = str(index + 1) if info.has_next_page else None
-    return shown, info
+    return rows[places.start : places.stop], info
 
 
 def _all(info: Info) -> list[User]:

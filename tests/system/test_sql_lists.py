@@ -1,0 +1,150 @@
+"""Lists that SQL searches, sorts and pages give what the same rows would give in memory."""
+
+import itertools
+import random
+from dataclasses import replace
+from datetime import timedelta
+from types import SimpleNamespace
+
+import pytest
+
+from graphql_api.api.primehub.job_list import (
+    PhJobOrderByInput,
+    PhJobWhereInput,
+    page_of_jobs,
+    select_jobs,
+)
+from graphql_api.api.primehub.job_phases import PHASES
+from graphql_api.api.primehub.lists import Window, by_page_or_cursor, with_cursors
+from graphql_api.api.primehub.rows import Rows
+from graphql_api.backends.migrate import migrate
+from graphql_api.backends.sql import Database
+from graphql_api.base.errors import BadInput
+from graphql_api.changes import audit, journal
+from graphql_api.changes.model import Actor, Change
+from graphql_api.identity.caller import Caller, Credential
+from graphql_api.identity.directory import Directory
+from graphql_api.identity.model import Group, User
+from graphql_api.pipelines.requests import SCHEDULED_BY, scheduled_by
+from graphql_api.workloads import service, store
+from graphql_api.workloads.board import Board
+from graphql_api.workloads.model import Phase, Status, Workload
+from graphql_api.workloads.spec import WorkloadKind
+from tests.builders import NOW, job
+
+LISTED = 25
+NAMES = (None, "", "alpha", "Alpha", "Zeta", "50%_off", "ЖЮЛИ", "жюли", "İzmir", "é", "🚀")
+FILTERS = [
+    {},
+    {"mine": True},
+    {"group_id_in": ["id-text", "id-others", None]},
+    *({"id": id_} for id_ in ("job-55", "job-0", "\0")),
+    *({"display_name_contains": part} for part in ("Al", "%", "job-", "\ud800")),
+    *({"search": text} for text in ("ALP", "Жю", "i", "_", "JOB-5", "\0")),
+]
+ORDERS = ("display_name", "create_time", "user_name", "group_name", "schedule", "phase")
+
+
+@pytest.fixture
+async def migrated(empty_database):
+    await migrate(database := Database(empty_database))
+    yield database
+    await database.close()
+
+
+@pytest.fixture
+def ada():
+    """Names sort unlike ids, and the user `gone` has been deleted."""
+    directory = Directory("everyone")
+    directory.put_groups([Group("id-video", "a"), Group("id-text", "b"), Group("id-others", "c")])
+    directory.put_user(User("id-ada", "zoe"), ["id-video", "id-text"], is_admin=False)
+    directory.put_user(User("id-bob", "bob"), [], is_admin=False)
+    return Caller(directory.users["id-ada"], Credential("id-ada"), directory)
+
+
+def some_workload(number, rng):
+    spec = job(
+        user=rng.choice(["ada", "bob", "gone"]),
+        group=rng.choice(["video", "video", "text", "others"]),
+        display_name=NAMES[number % len(NAMES)],
+        labels=rng.choice([(), ("x",), (SCHEDULED_BY + "b", "x"), (SCHEDULED_BY + "a",)]),
+    )
+    return Workload(
+        id=f"job-{number}",
+        spec=spec if number % 9 else replace(spec, kind=WorkloadKind.NOTEBOOK),
+        created_at=NOW + timedelta(seconds=rng.randrange(9)),
+        status=Status(phase=rng.choice(list(Phase))),
+    )
+
+
+def row_of(workload, caller):
+    spec, directory = workload.spec, caller.directory
+    owner = directory.users.get(spec.owner.id)
+    return SimpleNamespace(
+        id=workload.id,
+        display_name=spec.display_name or workload.id,
+        group_id=spec.group.id,
+        group_name=directory.groups[spec.group.id].name,
+        user_name=owner and owner.username,
+        mine=owner is caller.user,
+        phase=PHASES[workload.status.phase],
+        create_time=workload.created_at,
+        schedule=scheduled_by(spec.labels),
+    )
+
+
+async def test_the_newest_jobs_are_searched_sorted_and_paged(migrated, ada, monkeypatch):
+    monkeypatch.setattr(service, "_MOST_AT_ONCE", LISTED)
+    rng = random.Random(0)
+    everything = [some_workload(number, rng) for number in range(60)]
+    async with migrated.transaction() as connection:
+        await store.insert(connection, everything)
+    own = [
+        row_of(each, ada)
+        for each in reversed(everything)
+        if each.spec.kind is WorkloadKind.JOB and ada.is_member(each.spec.group.id)
+    ]
+    assert len(own) > LISTED
+    stored = store.WorkloadStore(migrated)
+    workloads = service.Workloads(
+        database=migrated, stored=stored, board=Board(stored), drivers=None
+    )
+    services = SimpleNamespace(workloads=workloads)
+    info = SimpleNamespace(context=SimpleNamespace(caller=ada, services=services))
+
+    orders = [{name: way} for name in ORDERS for way in ("asc", "desc")]
+    for where, order in [*((w, {}) for w in FILTERS), *zip(itertools.cycle(FILTERS[:3]), orders)]:
+        where, order = PhJobWhereInput(**where), PhJobOrderByInput(**order)
+        expected = Rows(own[:LISTED]).ordered(order).matching(where, ("id", "display_name"))
+        selection = await select_jobs(info, where, order)
+        assert await selection.ids(range(LISTED + 1)) == [r.id for r in expected], (where, order)
+        middle = expected[len(expected) // 2].id if expected else None
+        window = rng.choice([Window(after=middle, first=3), Window(before=middle, last=3)])
+        for each in (window, Window(page=rng.choice([1, 2, 2**31 - 1]))):
+            jobs, page_info = with_cursors(*await page_of_jobs(info, selection, each))
+            rows, expected_info = by_page_or_cursor(expected, each)
+            assert ([j.id for j in jobs], page_info) == ([r.id for r in rows], expected_info)
+
+    selection = await select_jobs(info, PhJobWhereInput(), None)
+    for too_old_or_broken in (own[LISTED].id, "\0"):
+        with pytest.raises(BadInput, match=r"^after: "):
+            await page_of_jobs(info, selection, Window(after=too_old_or_broken))
+
+
+async def test_an_actor_goes_by_name_and_id_on_every_page(migrated, monkeypatch):
+    moments = (NOW + timedelta(seconds=number // 7) for number in itertools.count())
+    monkeypatch.setattr(journal, "utc_now", moments.__next__)
+    actors = [Actor("ada", "1"), Actor("bob", "ada"), Actor("eve", "3")] * 4
+    async with migrated.transaction() as connection:
+        await journal.audit(connection, *(Change(each, "launch", ()) for each in actors))
+    log = audit.AuditLog(migrated)
+    everything, _ = await log.page(audit.Search(), 100, None)
+
+    found, has_more = [], True
+    while has_more:
+        page, has_more = await log.page(
+            audit.Search(actor="ada"), 3, found[-1].id if found else None
+        )
+        found += page
+    assert found == [each for each in everything if each.change.actor.name != "eve"]
+    assert len(found) == 8
