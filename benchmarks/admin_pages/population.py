@@ -118,13 +118,13 @@ def _user(number: int, username: str) -> Document:
 def _instance_type(number: int) -> Document:
     spec = {"limits.cpu": 1 + number % 16, "limits.memory": f"{2 + number % 30}G"}
     spec["limits.nvidia.com/gpu"] = number % 3
-    return _resource("InstanceType", INSTANCE_TYPE_NAMES[number], spec)
+    return definition("InstanceType", INSTANCE_TYPE_NAMES[number], spec)
 
 
 def _image(number: int) -> Document:
     url = f"registry.example.com/base/notebook:v{number}"
     spec = {"type": "both", "url": url, "urlForGpu": f"{url}-gpu"}
-    return _resource("Image", IMAGE_NAMES[number], spec)
+    return definition("Image", IMAGE_NAMES[number], spec)
 
 
 def _dataset(number: int) -> Document:
@@ -135,10 +135,10 @@ def _dataset(number: int) -> Document:
         {"type": "env", "variables": {"BUCKET": name}},
         {"type": "pv", "pv": {"provisioning": "manual"}},
     ]
-    return _resource("Dataset", name, {**specs[number % len(specs)], "volumeName": name})
+    return definition("Dataset", name, {**specs[number % len(specs)], "volumeName": name})
 
 
-def _resource(kind: str, name: str, spec: Document) -> Document:
+def definition(kind: str, name: str, spec: Document) -> Document:
     return {
         "apiVersion": "primehub.io/v1alpha1",
         "kind": kind,

@@ -34,7 +34,7 @@ async def run(documents: Path, state: Path) -> list[Timing]:
     async with Stack(state) as stack, http_client() as http:
         env, port = stack.env, int(stack.env["MOORAGE_PORT"])
         print("Seeding them, unless that is done.", flush=True)
-        await seed(http, env, state)
+        await seed(env, state)
         ready_seconds = await _start_moorage(stack)
         issuer = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
         token = await sign_in(http, issuer, CLI_CLIENT, ADMIN_USER, env["MOORAGE_ADMIN_PASSWORD"])

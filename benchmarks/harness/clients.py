@@ -37,7 +37,7 @@ class Endpoint:
         return aiohttp.ClientSession(connector=connector, headers=headers)
 
 
-async def for_each(items: Iterable[T], act: Callable[[T], Awaitable[None]]) -> None:
+async def for_each(items: Iterable[T], act: Callable[[T], Awaitable[object]]) -> None:
     left = iter(items)
 
     async def do_some() -> None:

@@ -38,14 +38,17 @@ async def add_gpus(kube: Kube, count: int) -> None:
 
 
 async def apply_tree(admin: Client, namespaces: Sequence[str], gpus_each: int) -> None:
+    await admin.execute(APPLY, text=json.dumps(flat_tree(namespaces, gpus_each)))
+
+
+def flat_tree(namespaces: Sequence[str], gpus_each: int) -> Document:
     """With a leaf for each namespace."""
 
     def limits(gpus: int) -> Document:
         return {"min": {NVIDIA_GPU: gpus}, "max": {NVIDIA_GPU: gpus}}
 
     leaves = [{"name": name, "namespaces": [name], **limits(gpus_each)} for name in namespaces]
-    root = {"name": "root", "children": leaves, **limits(gpus_each * len(leaves))}
-    await admin.execute(APPLY, text=json.dumps(tree_of(root)))
+    return tree_of({"name": "root", "children": leaves, **limits(gpus_each * len(leaves))})
 
 
 def tree_of(root: Document) -> Document:

@@ -1,0 +1,43 @@
+"""Compares the two sites."""
+
+from collections.abc import Sequence
+
+from benchmarks.scale.lists import ListField, without_sample
+from benchmarks.scale.run import GROWTH, Figures
+from benchmarks.scale.timing import Case
+from graphql_api.base.documents import Document
+
+PAGE_TARGET = 2
+
+
+def report(small: Figures, large: Figures, lists: Sequence[ListField]) -> Document:
+    """Prints a table, and returns the figures that have targets."""
+    ratios = {case: trial.ms / small.trials[case].ms for case, trial in large.trials.items()}
+    for heading, is_paged in (("Paged", True), ("With no paging, and so no target", False)):
+        print(f"\n{heading:<72} {'Rows':>12} {'ms':>16}  Ratio")
+        for case in sorted(each for each in ratios if large.trials[each].is_paged is is_paged):
+            before, after = small.trials[case], large.trials[case]
+            rows, ms = f"{before.rows} → {after.rows}", f"{before.ms:.1f} → {after.ms:.1f}"
+            print(f"{_title(case):<72} {rows:>12} {ms:>16} {ratios[case]:>6.2f}")
+    print()
+    filled = {case.list for case, trial in large.trials.items() if trial.rows}
+    print("The site has no rows for:", ", ".join(e.name for e in lists if e.name not in filled))
+    for listed in lists:
+        if listed.name in filled and (names := without_sample(listed)):
+            print(f"samples.py has no value for these filters of {listed.name}: {', '.join(names)}")
+    pages = {case: ratio for case, ratio in ratios.items() if large.trials[case].is_paged}
+    whole = {
+        name: _growth(getattr(small, name), getattr(large, name))
+        for name in ("start_seconds", "start_cpu_seconds", "memory_mib")
+    }
+    missed = {name: each["ratio"] for name, each in whole.items() if each["ratio"] > GROWTH}
+    missed |= {_title(case): round(r, 2) for case, r in pages.items() if r > PAGE_TARGET}
+    return {**whole, "pages": len(pages), "missed": missed}
+
+
+def _growth(small: float, large: float) -> dict[str, float]:
+    return {"small": round(small, 1), "large": round(large, 1), "ratio": round(large / small, 2)}
+
+
+def _title(case: Case) -> str:
+    return ", ".join(case)

@@ -1,0 +1,68 @@
+"""What the filters are given. Most values find as many rows on a large site as on a small one."""
+
+from datetime import timedelta
+from typing import Any
+
+from benchmarks.admin_pages.pages import Page
+from benchmarks.scale.history import BEGINNING, token_id, workload_id
+from benchmarks.scale.population import BUSY, QUIET, id_of, member, node, queue, team
+from graphql_api.base.documents import Document
+
+# Neither caller belongs to it.
+_OTHER = 11
+_TEN_NAMES = {"": "-001"}
+_TEAMS = {"(busy)": team(BUSY), "(quiet)": team(QUIET)}
+
+# By the name of an argument or an input field, and then by a note for the report.
+SAMPLES: dict[str, dict[str, Any]] = {
+    **dict.fromkeys(("search", "name_contains", "displayName_contains"), _TEN_NAMES),
+    **dict.fromkeys(("username_contains", "email_contains", "description_contains"), _TEN_NAMES),
+    "type_contains": {"": "both"},
+    "groupName_contains": {"": team(BUSY)},
+    "_or": {"": [{"name_contains": "-001"}, {"description_contains": "-002"}]},
+    "mode": {"": "GROUP_ONLY"},
+    "ifDockerConfigJson": {"": True},
+    "field": {"": "username"},
+    "group": _TEAMS,
+    "label": _TEAMS,
+    "groupId_in": {note: [id_of(name)] for note, name in _TEAMS.items()},
+    "queue": {"(busy)": queue(BUSY), "(other)": queue(_OTHER)},
+    "sweep": {"": workload_id(0)},
+    "phase_in": {
+        "(unfinished)": ["QUEUED", "STARTING", "RUNNING"],
+        "(failed)": ["FAILED"],
+        "(ended)": ["SUCCEEDED", "FAILED", "CANCELLED"],
+    },
+    "mine": {"": True},
+    "user": {"": member(BUSY)},
+    "actor": {"(busy)": member(BUSY), "(other)": member(_OTHER)},
+    "tokenId": {"": token_id(_OTHER)},
+    "subject": {"": workload_id(0)},
+    "since": {"": BEGINNING.isoformat()},
+    "until": {"": (BEGINNING + timedelta(days=31)).isoformat()},
+    "groupBy": {"": ["GROUP"]},
+    "resourceClass": {"": "nvidia.tesla.t4"},
+    "node": {"": node(_OTHER)},
+}
+
+ALWAYS_GIVEN: dict[str, Document] = {
+    "groupImagesConnection": {"where": {"groupName_contains": team(BUSY)}},
+    "groupSecrets": {"group": team(BUSY)},
+    "serviceAccounts": {"group": team(BUSY)},
+}
+
+# Lists within one object, which have no paging.
+WITHIN_OBJECTS = (
+    Page(
+        "me",
+        "{ me { effectiveGroups { instanceTypes { id } images { id } datasets { id } } } }",
+        {},
+    ),
+    Page(
+        "group",
+        f'{{ group(where: {{id: "{id_of(team(BUSY))}"}}) '
+        "{ users { id } groupImages { id } resourceDetails { details } } }",
+        {},
+    ),
+    Page("quotaTree", "{ quotaTree { nodes { id used } } }", {}),
+)

@@ -1,0 +1,98 @@
+"""Times every request in turn, round after round, so that other load falls on all alike."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import filterfalse
+from statistics import median
+from typing import NamedTuple
+
+import orjson
+
+from benchmarks.admin_pages.pages import Page
+from benchmarks.admin_pages.wire import Connection, encode
+from benchmarks.scale.lists import ListField, variants
+from benchmarks.scale.samples import WITHIN_OBJECTS
+from graphql_api.api.http import GRAPHQL_PATH
+from graphql_api.base.documents import Document
+
+_ROUNDS = 11
+# A request that is much slower than a page is left out of the later rounds.
+_MOST_SECONDS_EACH, _LEAST_ROUNDS = 0.4, 3
+
+
+class Case(NamedTuple):
+    list: str
+    caller: str
+    variant: str
+
+
+@dataclass
+class Trial:
+    request: bytes
+    is_paged: bool
+    rows: int
+    seconds: list[float] = field(default_factory=list)
+
+    @property
+    def ms(self) -> float:
+        return median(self.seconds) * 1000
+
+
+def time_lists(lists: list[ListField], port: int, tokens: Mapping[str, str]) -> dict[Case, Trial]:
+    """`tokens` go by the name of their caller."""
+    with contextlib.closing(Connection(port)) as connection:
+        trials = {
+            case: trial
+            for caller, token in tokens.items()
+            for case, trial in _Caller(caller, token, connection).trials(lists)
+        }
+        for number in range(_ROUNDS):
+            for trial in trials.values():
+                if number < _LEAST_ROUNDS or sum(trial.seconds) < _MOST_SECONDS_EACH:
+                    answer, seconds = connection.exchange(trial.request)
+                    assert b'"errors"' not in answer, answer[:500]
+                    trial.seconds.append(seconds)
+    return trials
+
+
+@dataclass(frozen=True)
+class _Caller:
+    name: str
+    token: str
+    connection: Connection
+
+    def trials(self, lists: list[ListField]) -> Iterator[tuple[Case, Trial]]:
+        names = {each.name for each in lists}
+        for listed in lists:
+            first = listed.request("first page" if listed.is_paged else "whole", {})
+            if self._is_forbidden(first):
+                continue
+            # PrimeHub's two fields for a list share all but their shape.
+            has_twin = f"{listed.name}Connection" in names
+            data = self._data(first)
+            others = () if has_twin or not listed.rows_in(data) else variants(listed, data)
+            for page in (first, *filterfalse(self._is_forbidden, others)):
+                rows = len(listed.rows_in(self._data(page)))
+                trial = Trial(self._encode(page), listed.is_paged, rows)
+                yield Case(listed.name, self.name, page.name), trial
+        for page in WITHIN_OBJECTS:
+            assert self._data(page)[page.name], page.name
+            yield Case(page.name, self.name, "whole"), Trial(self._encode(page), False, 1)
+
+    def _is_forbidden(self, page: Page) -> bool:
+        errors = self._answer(page).get("errors", ())
+        return any(each["extensions"]["code"] in ("FORBIDDEN", "NOT_AUTH") for each in errors)
+
+    def _data(self, page: Page) -> Document:
+        answer = self._answer(page)
+        assert "errors" not in answer, f"{page}: {answer['errors']}"
+        data: Document = answer["data"]
+        return data
+
+    def _answer(self, page: Page) -> Document:
+        answer: Document = orjson.loads(self.connection.exchange(self._encode(page))[0])
+        return answer
+
+    def _encode(self, page: Page) -> bytes:
+        return encode(page, GRAPHQL_PATH, self.token)
