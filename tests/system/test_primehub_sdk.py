@@ -234,7 +234,7 @@ async def test_recurring_jobs_are_managed(world, sdks):
     if isinstance(sdk, CommandLine):  # The library has a method of another name for it.
         submitted = await sdk("jobs submit", **{"from": daily["id"]})
         ran = await sdk("jobs get", submitted["job"]["id"])
-        assert has(ran, displayName="Count", command="echo two", schedule=None)
+        assert has(ran, displayName="Count", command="echo two", recurrence=None)
     assert await sdk("recurring-jobs delete", idle["id"]) == {"id": idle["id"]}
     with pytest.raises(SdkNotFound):
         await sdk("recurring-jobs get", idle["id"])
