@@ -11,7 +11,8 @@ from graphql_api.base.documents import Document, dig
 from graphql_api.base.names import as_label, digest
 from graphql_api.base.quantities import parse_resources
 from graphql_api.foreign import marks
-from graphql_api.foreign.kind import End, JobKind, Part, Pointer
+from graphql_api.foreign.json_patch import Pointer
+from graphql_api.foreign.kind import End, JobKind, Part
 from graphql_api.foreign.kinds import KINDS, POD
 from graphql_api.foreign.release_note import ReleaseNote, read_note
 from graphql_api.quota.written import PREEMPTIBLE
@@ -39,8 +40,9 @@ class Role:
     needed: int
     extra: dict[str, int]
     gpu_classes: tuple[str, ...]
-    # As its owner wrote it, and the constraints as they are, with what a release has added.
+    # As its owner wrote it.
     pod_spec: Document
+    # Its node selector and affinity as they are now, with what a release has added.
     constraints: Document
 
 

@@ -6,10 +6,8 @@ from dataclasses import dataclass, field
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, Path, dig
 from graphql_api.base.quantities import Resources
+from graphql_api.foreign.json_patch import Pointer
 from graphql_api.foreign.marks import GATE
-
-# The keys and list positions that lead to a value.
-Pointer = tuple[str | int, ...]
 
 
 @dataclass(frozen=True)
@@ -61,17 +59,3 @@ class JobKind:
         if self.suspend:
             return dig(manifest, *self.suspend) is True
         return {"name": GATE} in (dig(manifest, "spec", "schedulingGates") or ())
-
-
-def at(document: object, pointer: Pointer) -> object:
-    """None where any part of it is missing."""
-    for step in pointer:
-        if isinstance(step, str):
-            document = dig(document, step)
-        else:
-            document = document[step] if isinstance(document, list) else None
-    return document
-
-
-def json_pointer(pointer: Pointer) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in pointer)

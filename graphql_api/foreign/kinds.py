@@ -1,13 +1,15 @@
 """The kinds of job that are queued. To add one, declare it here and give Moorage the rights."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from graphql_api.backends.resources import PODS, Resource
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.names import shortened
 from graphql_api.base.quantities import CPU, MEMORY, MIB, Resources, parse_resources, total
-from graphql_api.foreign.kind import End, JobKind, Part, Pointer, at
+from graphql_api.foreign.json_patch import Pointer, at
+from graphql_api.foreign.kind import End, JobKind, Part
 from graphql_api.pods.observed import sighting_of
 from graphql_api.workloads.model import PodPhase
 
@@ -18,11 +20,11 @@ _UNBOUNDED = 2**31 - 1
 _LONGEST_TEXT = 1000
 
 
-def _part(job: Document, name: str, pointer: Pointer, count: int = 1, **more: object) -> Part:
+def _part(job: Document, name: str, pointer: Pointer, count: int = 1) -> Part:
     template = at(job, pointer)
     if not isinstance(template, dict):
         raise ValueError(f"{'.'.join(map(str, pointer))} is missing")
-    return Part(name, template, pointer, count, **more)  # type: ignore[arg-type]
+    return Part(name, template, pointer, count)
 
 
 def _number(holder: object, field: str, default: int = 1) -> int:
@@ -74,7 +76,7 @@ def _job_parts(job: Document) -> Iterator[Part]:
     left = (
         count if completions is None else completions - _number(job.get("status"), "succeeded", 0)
     )
-    yield _part(job, "main", ("spec", "template"), count, needed=max(0, min(count, left)))
+    yield replace(_part(job, "main", ("spec", "template"), count), needed=max(0, min(count, left)))
 
 
 def _job_set_parts(job: Document) -> Iterator[Part]:
@@ -106,8 +108,10 @@ def _ray_parts(
 ) -> Iterator[Part]:
     cluster = at(job, root)
     scales = bool(dig(cluster, "enableInTreeAutoscaling"))
-    sidecars = total([*[_ray_autoscaler(cluster)] * scales, *[_RAY_SUBMITTER] * submits])
-    yield _part(job, "head", (*root, "headGroupSpec", "template"), extra=sidecars)
+    sidecars = total(
+        [_ray_autoscaler(cluster) if scales else {}, _RAY_SUBMITTER if submits else {}]
+    )
+    yield replace(_part(job, "head", (*root, "headGroupSpec", "template")), extra=sidecars)
     for index, group in enumerate(dig(cluster, "workerGroupSpecs") or ()):
         name = group.get("groupName") or f"workers-{index}"
         # The operator keeps to the bounds, and the autoscaler goes up to one without asking.

@@ -9,7 +9,7 @@ from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Spot
 from graphql_api.foreign import marks
 from graphql_api.foreign.job import ForeignJob, Role
-from graphql_api.foreign.kind import Pointer, json_pointer
+from graphql_api.foreign.json_patch import expecting, setting
 from graphql_api.foreign.release_note import Added, ReleaseNote
 from graphql_api.pods.affinity import node_affinity
 from graphql_api.workloads.model import Workload
@@ -25,17 +25,17 @@ def release(job: ForeignJob, workload: Workload, fleet: Fleet) -> tuple[list[Doc
         terms = _terms_of_type(job, role, workload, fleet)
         wanted, added[role.name] = _constrained(role.pod_spec, terms)
         changes += [
-            _set((*role.pointer, "spec", field), wanted.get(field) or {})
+            setting((*role.pointer, "spec", field), wanted.get(field) or {})
             for field in ("nodeSelector", "affinity")
             if (wanted.get(field) or None) != role.constraints.get(field)
         ]
     added = {name: each for name, each in added.items() if each != Added()}
     note = ReleaseNote(job.uid, workload.id, workload.attempt.number, added)
     if job.kind.suspend:
-        lift = _set(job.kind.suspend, False)
+        lift = setting(job.kind.suspend, False)
     else:
         others = [{"name": name} for name in job.gates if name != marks.GATE]
-        lift = _set(("spec", "schedulingGates"), others)
+        lift = setting(("spec", "schedulingGates"), others)
     return [*_if_unchanged(job), *_noted(job, note), *changes, lift], bool(changes)
 
 
@@ -44,7 +44,7 @@ def take_back(job: ForeignJob) -> list[Document]:
     assert job.release
     note = _noted(job, replace(job.release, attempt=None, fingerprint=job.fingerprint))
     # A deposed leader's patch must not undo a later release.
-    return [*_if_unchanged(job), *note, _set(job.kind.suspend, True)]
+    return [*_if_unchanged(job), *note, setting(job.kind.suspend, True)]
 
 
 def _terms_of_type(job: ForeignJob, role: Role, workload: Workload, fleet: Fleet) -> list[Document]:
@@ -97,22 +97,14 @@ def _as_labels(terms: list[Document]) -> dict[str, str] | None:
 
 def _if_unchanged(job: ForeignJob) -> Iterator[Document]:
     """Not by its resourceVersion, which its operator changes with each status."""
-    yield _test(("metadata", "uid"), job.uid)
+    yield expecting(("metadata", "uid"), job.uid)
     if job.generation:
-        yield _test(("metadata", "generation"), job.generation)
+        yield expecting(("metadata", "generation"), job.generation)
 
 
 def _noted(job: ForeignJob, note: ReleaseNote) -> Iterator[Document]:
     annotations = ("metadata", "annotations")
     if not job.has_annotations:
-        yield _test(annotations, None)
-        yield _set(annotations, {})
-    yield _set((*annotations, marks.RELEASED), note.encode())
-
-
-def _test(pointer: Pointer, value: object) -> Document:
-    return {"op": "test", "path": json_pointer(pointer), "value": value}
-
-
-def _set(pointer: Pointer, value: object) -> Document:
-    return {"op": "add", "path": json_pointer(pointer), "value": value}
+        yield expecting(annotations, None)
+        yield setting(annotations, {})
+    yield setting((*annotations, marks.RELEASED), note.encode())

@@ -30,6 +30,7 @@ class Seats:
         # By role, as ordered sets: the places that are empty, and those whose pod is stopping.
         self._empty: dict[str, dict[Key, None]] = {role: {} for role in self._sizes}
         self._yielding: dict[str, dict[Key, None]] = {role: {} for role in self._sizes}
+        # The pods that have no place yet.
         self._standing: dict[Key, Footprint] = {}
         for place, role in reversed(self._roles.items()):
             self._empty[role][place] = None
@@ -97,5 +98,9 @@ class Seats:
 
 
 def _misfit(requests: Resources, size: Resources) -> tuple[bool, bool, bool]:
-    devices = ({k: v for k, v in each.items() if "/" in k and v} for each in (requests, size))
-    return next(devices) != next(devices), requests != size, not fits_within(requests, size)
+    """Least for a place with the same devices, then of the same size, then large enough."""
+    return _devices(requests) != _devices(size), requests != size, not fits_within(requests, size)
+
+
+def _devices(amounts: Resources) -> Resources:
+    return {name: amount for name, amount in amounts.items() if "/" in name and amount}

@@ -124,6 +124,7 @@ def _of_running(
             waiting = replace(blank, phase=pod.phase, node=pod.node)
             yield place.name, replace(waiting, reason=pod.reason, message=pod.message)
         elif pod is None and spare[role] > 0 and needed:
+            # The job needs fewer pods by now. One that cannot be read has no roles, and keeps all.
             spare[role] -= 1
             yield place.name, replace(blank, phase=PodPhase.SUCCEEDED, node=place.node)
         else:

@@ -15,7 +15,7 @@ from graphql_api.devices.model import Card, Device, DeviceType, Via
 from graphql_api.devices.selectors import Requirement, Selector
 from graphql_api.foreign.guard.namespaces import to_guard
 from graphql_api.foreign.guard.reviews import MAKERS, hold, label
-from graphql_api.foreign.kind import at
+from graphql_api.foreign.json_patch import at
 from graphql_api.foreign.kinds import JOB, KINDS, RAY_CLUSTER, RAY_JOB
 from graphql_api.foreign.marks import GATE, GPU_CLASSES, GUARDED, HELD
 from graphql_api.identity.namespaces import Namespaces, namespace_manifest

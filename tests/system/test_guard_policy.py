@@ -9,7 +9,7 @@ from graphql_api.backends.resources import NAMESPACES, PODS, Resource
 from graphql_api.base.documents import dig, merged, nest
 from graphql_api.devstack.cluster_setup import apply, path_of
 from graphql_api.devstack.toolchain import ensure_toolchain
-from graphql_api.foreign.kind import json_pointer
+from graphql_api.foreign.json_patch import json_pointer
 from graphql_api.foreign.kinds import JOB, JOB_SET, KINDS, POD, RAY_CLUSTER, RAY_JOB
 from graphql_api.foreign.marks import GATE, GUARDED, HELD, RELEASED
 from graphql_api.identity.namespaces import namespace_manifest

@@ -9,8 +9,7 @@ from graphql_api.devices.classes import ResourceClass
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Via
 from graphql_api.devices.model_names import NVIDIA, model_class
-from graphql_api.foreign.guard.patches import setting
-from graphql_api.foreign.kind import Pointer, at
+from graphql_api.foreign.json_patch import Pointer, at, setting_in
 from graphql_api.foreign.marks import GPU_CLASSES
 
 _SECTIONS = ("limits", "requests")
@@ -41,8 +40,8 @@ def rewriting(
         )
     for pointer in naming:
         amounts = _rewritten(at(document, pointer), name, resource, is_reapplied=is_reapplied)
-        yield setting(document, pointer, amounts)
-    yield setting(document, annotation, name)
+        yield setting_in(document, pointer, amounts)
+    yield setting_in(document, annotation, name)
 
 
 def offered_as(name: str, fleet: Fleet) -> str:

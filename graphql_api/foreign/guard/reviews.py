@@ -9,8 +9,8 @@ from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, dig
 from graphql_api.devices.fleet import Fleet
 from graphql_api.foreign.guard.classes import rewriting
-from graphql_api.foreign.guard.patches import setting
-from graphql_api.foreign.kind import JobKind, Pointer
+from graphql_api.foreign.json_patch import Pointer, setting_in
+from graphql_api.foreign.kind import JobKind
 from graphql_api.foreign.kinds import KINDS
 from graphql_api.foreign.marks import GATE, GUARDED, HELD
 
@@ -43,7 +43,7 @@ def label(review: Document, guarded: Container[str]) -> Document:
     namespace = review["request"]["object"]
     if dig(namespace, "metadata", "name") not in guarded:
         return _allowed(review, ())
-    return _allowed(review, [setting(namespace, ("metadata", "labels", GUARDED), "true")])
+    return _allowed(review, [setting_in(namespace, ("metadata", "labels", GUARDED), "true")])
 
 
 def refused(review: Document, code: int, message: str) -> Document:
@@ -72,11 +72,11 @@ def _changes(work: Document, fleet: Callable[[], Fleet], *, is_update: bool) -> 
 def _holding(work: Document, kind: JobKind) -> Iterator[Document]:
     if problem := kind.problem(work):
         raise ValueError(problem)
-    yield setting(work, ("metadata", "labels", HELD), kind.name)
+    yield setting_in(work, ("metadata", "labels", HELD), kind.name)
     if kind.suspend:
-        yield setting(work, kind.suspend, value=True)
+        yield setting_in(work, kind.suspend, value=True)
     elif {"name": GATE} not in (gates := dig(work, "spec", "schedulingGates") or []):
-        yield setting(work, ("spec", "schedulingGates"), [*gates, {"name": GATE}])
+        yield setting_in(work, ("spec", "schedulingGates"), [*gates, {"name": GATE}])
 
 
 def _allowed(review: Document, changes: Iterable[Document]) -> Document:

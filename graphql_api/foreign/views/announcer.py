@@ -11,7 +11,7 @@ from graphql_api.backends.resources import EVENTS
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.foreign.units import Unit
-from graphql_api.foreign.views.keeper import is_terminating
+from graphql_api.foreign.views.keeper import namespace_is_going
 from graphql_api.foreign.views.notices import Notice, event_for, notices_of
 
 # Kubernetes keeps an event for an hour. After that, its name no longer stops a repeat.
@@ -67,7 +67,7 @@ class Announcer:
             self._pending.append((unit, notice))
             raise
         except Rejected as refusal:
-            if refusal.status not in (404, 409) and not is_terminating(refusal):
+            if refusal.status not in (404, 409) and not namespace_is_going(refusal):
                 self._refusal, self._refused_at = refusal.problem, time.monotonic()
         else:
             self._refusal = None

@@ -23,7 +23,7 @@ _RETRY_SECONDS = 2
 _Write = Callable[[], Awaitable[object]]
 
 
-def is_terminating(refusal: Rejected) -> bool:
+def namespace_is_going(refusal: Rejected) -> bool:
     return refusal.status == 403 and "is being terminated" in refusal.problem
 
 
@@ -160,7 +160,7 @@ class Keeper:
             raise
         except Rejected as refusal:
             # After a conflict, the watch brings the news. A dying namespace takes its jobs along.
-            if refusal.status != 409 and not is_terminating(refusal):
+            if refusal.status != 409 and not namespace_is_going(refusal):
                 self._complain(key, refusal.problem)
         else:
             if self._problems.pop(key, None):

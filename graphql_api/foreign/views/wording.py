@@ -40,7 +40,9 @@ class Standing:
 
     @property
     def position_text(self) -> str | None:
-        return f">{self.beyond}" if self.beyond else str(self.position) if self.position else None
+        if self.beyond:
+            return f">{self.beyond}"
+        return str(self.position) if self.position else None
 
 
 class State(NamedTuple):
