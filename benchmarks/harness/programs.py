@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 
 from graphql_api.client.api import Client
-from graphql_api.devstack.demo import administrator
+from graphql_api.devstack.admin import administrator
 from graphql_api.devstack.processes import answers, python_module
 from graphql_api.devstack.stack import Stack
 

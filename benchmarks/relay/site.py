@@ -15,7 +15,7 @@ from graphql_api.backends.kube import Kube
 from graphql_api.base.files import write_private
 from graphql_api.broker.moorage import Moorage, Target
 from graphql_api.client.api import http_client
-from graphql_api.devstack.demo import create, new_token
+from graphql_api.devstack.admin import create, new_token
 from graphql_api.devstack.local_realm import ADMIN_USER
 from graphql_api.devstack.logins import LocalLogins
 from graphql_api.devstack.ports import LOOPBACK

@@ -18,7 +18,7 @@ from benchmarks.soak.load import Load
 from benchmarks.soak.site import set_up
 from benchmarks.soak.witness import CLUSTER
 from graphql_api.backends.kube import Kube
-from graphql_api.devstack.demo import issuer_of
+from graphql_api.devstack.admin import issuer_of
 from graphql_api.devstack.guard import LocalGuard
 from graphql_api.devstack.stack import Service, Stack
 

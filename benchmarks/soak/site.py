@@ -10,7 +10,7 @@ from graphql_api.base.documents import Document
 from graphql_api.base.names import new_id
 from graphql_api.base.quantities import NVIDIA_GPU
 from graphql_api.client.api import Client, http_client, sign_in
-from graphql_api.devstack.demo import create, new_token
+from graphql_api.devstack.admin import create, new_token
 from graphql_api.install.realm import CLI_CLIENT
 
 INSTANCE_TYPE, IMAGE = "one-gpu", "base"

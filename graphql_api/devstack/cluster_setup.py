@@ -6,6 +6,7 @@ from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import Resource
 from graphql_api.base.documents import Document, dig
 from graphql_api.devstack.pki import LIFETIME
+from graphql_api.devstack.simulator.provisioner import STORAGE_CLASSES
 from graphql_api.install.cluster import (
     CATALOG_NAMESPACE,
     SERVICE_ACCOUNT,
@@ -19,7 +20,6 @@ _DEFINITIONS = Resource(
     "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions"
 )
 _SERVICE_ACCOUNTS = Resource("v1", "ServiceAccount", "serviceaccounts")
-_STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses")
 
 
 async def apply_manifests(kube: Kube) -> None:
@@ -55,7 +55,7 @@ async def accepts_pods(kube: Kube) -> bool:
 
 
 async def offers_storage(kube: Kube) -> bool:
-    storage_classes, _ = await kube.list(_STORAGE_CLASSES)
+    storage_classes, _ = await kube.list(STORAGE_CLASSES)
     return bool(storage_classes)
 
 

@@ -4,6 +4,7 @@ import base64
 import json
 import signal
 import ssl
+from contextlib import aclosing
 from pathlib import Path
 
 from graphql_api.backends.kube import Kube
@@ -59,8 +60,7 @@ class ControlPlane:
         self._write_kubeconfig(self._admin_kubeconfig, "admin", self._admin_token)
         await self._supervisor.start(self._etcd())
         await self._supervisor.start(self._apiserver(), self._apiserver_probe())
-        kube = await Kube.connect(self._admin_kubeconfig, timeout=60)
-        try:
+        async with aclosing(await Kube.connect(self._admin_kubeconfig, timeout=60)) as kube:
             await self._install(kube)
             await self._supervisor.start(self._scheduler())
             await self._supervisor.start(
@@ -69,8 +69,6 @@ class ControlPlane:
             await self._supervisor.start(
                 self._simulator(), lambda: cluster_setup.offers_storage(kube)
             )
-        finally:
-            await kube.aclose()
 
     async def _install(self, kube: Kube) -> None:
         await cluster_setup.apply_manifests(kube)

@@ -5,23 +5,19 @@ import contextlib
 import shlex
 import shutil
 import sys
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import timedelta
 from importlib.resources import files
 from pathlib import Path
 
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import NODES, Resource
-from graphql_api.base.clock import utc_now
 from graphql_api.base.documents import Document
-from graphql_api.client.api import ApiError, Client, http_client, sign_in
+from graphql_api.client.api import Client
 from graphql_api.devices.sources.dra import DEVICE_CLASSES, SLICES
-from graphql_api.devstack.local_realm import ADMIN_USER
+from graphql_api.devstack.admin import create, new_token, unless_present
 from graphql_api.devstack.simulator.manifests import gpu_device_class, gpu_slices, simulated_node
-from graphql_api.install.realm import CLI_CLIENT
 
-_TOKEN_LIFETIME = timedelta(days=30)
 _NODE_SECONDS = 60
 # By name: the model, how many cards, and the MiB of each.
 _FLEET = {
@@ -48,18 +44,6 @@ class Demo:
     defaults: dict[str, str]
 
 
-def issuer_of(env: Mapping[str, str]) -> str:
-    return f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
-
-
-@contextlib.asynccontextmanager
-async def administrator(env: Mapping[str, str]) -> AsyncIterator[Client]:
-    issuer = issuer_of(env)
-    async with http_client() as http:
-        token = await sign_in(http, issuer, CLI_CLIENT, ADMIN_USER, env["MOORAGE_ADMIN_PASSWORD"])
-        yield Client(http, env["MOORAGE_URL"], token)
-
-
 async def prepare(admin: Client, env: Mapping[str, str], state: Path, *, empty: bool) -> Demo:
     # It is loaded once, so that what the user changes or deletes stays so.
     loaded, declined = state / "demo-loaded", state / "demo-declined"
@@ -78,15 +62,6 @@ def _own_command() -> str:
     """`scripts/run` installs it where the user's shell does not look."""
     installed = Path(sys.executable).with_name("moorage")
     return "moorage" if shutil.which("moorage") else shlex.quote(str(installed))
-
-
-async def new_token(admin: Client, name: str, scopes: list[str]) -> str:
-    expiry = (utc_now() + _TOKEN_LIFETIME).isoformat()
-    created = await admin.field(
-        "mutation($data: ApiTokenInput!) { createApiToken(data: $data) { token } }",
-        data={"name": name, "scopes": scopes, "expiresAt": expiry},
-    )
-    return str(created["token"])
 
 
 async def _load(admin: Client, kubeconfig: Path, password: str) -> None:
@@ -120,20 +95,6 @@ async def _add_team(admin: Client, team: str, me: Document, password: str) -> Do
     )
     group = {"name": team, "namespace": team, "users": {"connect": [me, user]}}
     return await _ensure(admin, "Group", "name", group)
-
-
-async def create(admin: Client, kind: str, data: Document) -> Document:
-    mutation = f"mutation($data: {kind}CreateInput!) {{ create{kind}(data: $data) {{ id }} }}"
-    return dict(await admin.field(mutation, data=data))
-
-
-@contextlib.contextmanager
-def unless_present() -> Iterator[None]:
-    try:
-        yield
-    except ApiError as error:
-        if "CONFLICT" not in str(error.code):
-            raise
 
 
 async def _ensure(admin: Client, kind: str, key: str, data: Document) -> Document:

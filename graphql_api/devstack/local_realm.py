@@ -33,8 +33,8 @@ def local_realm(*, client_secret: str, admin_password: str, name: str = REALM) -
     clients[CLI_CLIENT]["directAccessGrantsEnabled"] = True
     realm["users"].append(_administrator(name, admin_password))
     realm["requiredActions"] = [
-        {"alias": alias, "providerId": alias, "name": name, "enabled": enabled}
-        for alias, (name, enabled) in _REQUIRED_ACTIONS.items()
+        {"alias": alias, "providerId": alias, "name": title, "enabled": enabled}
+        for alias, (title, enabled) in _REQUIRED_ACTIONS.items()
     ]
     # The default hash is slow on purpose, and tests make many users.
     realm["passwordPolicy"] = "hashAlgorithm(pbkdf2-sha256) and hashIterations(1000)"

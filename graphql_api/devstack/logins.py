@@ -7,7 +7,7 @@ from pathlib import Path
 from graphql_api.base.documents import Document
 from graphql_api.base.files import write_private
 from graphql_api.client.api import Client
-from graphql_api.devstack.demo import create, new_token, unless_present
+from graphql_api.devstack.admin import create, new_token, unless_present
 from graphql_api.devstack.local_realm import ADMIN_USER
 from graphql_api.devstack.ports import LOOPBACK, is_listening
 from graphql_api.devstack.processes import python_module

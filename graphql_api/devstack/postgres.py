@@ -1,20 +1,18 @@
-"""A PostgreSQL server, as part of a stack or by itself."""
+"""The local cluster's PostgreSQL server."""
 
 import os
 import pwd
 import shutil
 import signal
 import tempfile
-from contextlib import AsyncExitStack
 from pathlib import Path
-from typing import Any, Self
 
 import asyncpg  # type: ignore[import-untyped]
 
 from graphql_api.devstack.ports import LOOPBACK
 from graphql_api.devstack.processes import Program, run
-from graphql_api.devstack.site import Site, occupy
-from graphql_api.devstack.toolchain import Toolchain, ensure_toolchain
+from graphql_api.devstack.site import Site
+from graphql_api.devstack.toolchain import Toolchain
 
 _NAME = "postgres"
 _SUPERUSER = "moorage"
@@ -88,24 +86,3 @@ class PostgresServer:
             return False
         await connection.close()
         return True
-
-
-class Postgres:
-    """`async with Postgres(folder) as server` gives `server.url`, whose user is a superuser."""
-
-    url: str
-
-    def __init__(self, state: Path) -> None:
-        self._folder = state
-
-    async def __aenter__(self) -> Self:
-        async with AsyncExitStack() as cleanup:
-            site = await cleanup.enter_async_context(occupy(self._folder))
-            server = PostgresServer(site, await ensure_toolchain())
-            await server.start()
-            self.url = server.url
-            self._cleanup = cleanup.pop_all()
-        return self
-
-    async def __aexit__(self, *exception: Any) -> None:
-        await self._cleanup.__aexit__(*exception)

@@ -35,6 +35,7 @@ log.addHandler(logging.NullHandler())  # A crash is also raised, so do not print
 
 def plain_environment() -> dict[str, str]:
     """Leaves out the user's ETCD_*, KC_*, PG* and proxy settings, which would override ours."""
+    # GOGC passes, since it only trades the Go programs' memory for speed.
     return {"PATH": os.defpath, "LANG": "C.UTF-8", "GOGC": os.environ.get("GOGC", "100")}
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from graphql_api.base.errors import BadInput
 from graphql_api.client.local_clusters import LocalCluster, announced
 from graphql_api.devstack import demo
+from graphql_api.devstack.admin import administrator
 from graphql_api.devstack.guard import LocalGuard
 from graphql_api.devstack.local_realm import ADMIN_USER
 from graphql_api.devstack.logins import LocalLogins
@@ -81,7 +82,7 @@ def _known_to_commands(stack: Stack, prepared: demo.Demo) -> ExitStack:
 
 
 async def _prepare(stack: Stack, logins: LocalLogins | None, *, empty: bool) -> demo.Demo:
-    async with demo.administrator(stack.env) as admin:
+    async with administrator(stack.env) as admin:
         prepared = await demo.prepare(admin, stack.env, stack.site.state.path, empty=empty)
         if logins:
             await logins.start(admin)

@@ -75,8 +75,8 @@ class Stack:
             "MOORAGE_PORT": str(port),
             "MOORAGE_DATABASE_URL": postgres.url if postgres else sqlite_url,
             "MOORAGE_UAI_API_URL": f"http://{LOOPBACK}:{port}",
-            # Only root may listen on 22, and the simulated load balancer changes no port.
             "MOORAGE_POND_STORAGE_CLASS": LOCAL_CLASS,
+            # Only root may listen on 22, and the simulated load balancer changes no port.
             "MOORAGE_UAI_SERVICE_PORT": str(LOGIN_PORT),
             **keycloak.env,
             **control_plane.env,

@@ -44,11 +44,9 @@ async def simulate_until_signalled(kubeconfig: Path, state: Path, *, ssh: bool) 
     simulation = asyncio.create_task(simulate(kube, state, ssh=ssh))
     for stop in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(stop, simulation.cancel)
-    try:
+    async with contextlib.aclosing(kube):
         with contextlib.suppress(asyncio.CancelledError):
             await simulation
-    finally:
-        await kube.aclose()
 
 
 def main() -> None:

@@ -4,7 +4,7 @@ import time
 
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Key, Mirror
-from graphql_api.backends.resources import NODES, Resource
+from graphql_api.backends.resources import NODES, Resource, owned_by
 from graphql_api.base.documents import Document, dig, patch_between
 from graphql_api.base.errors import Rejected
 from graphql_api.base.names import LABEL_VALUE, as_label
@@ -70,10 +70,10 @@ class NodeReporter:
 
     async def _renew_lease(self, node: Document) -> None:
         name = node["metadata"]["name"]
-        owner = {**NODES.header, "name": name, "uid": node["metadata"]["uid"]}
+        owners = owned_by(NODES, node)
         lease = {
             **LEASES.header,
-            "metadata": {"namespace": LEASE_NAMESPACE, "name": name, "ownerReferences": [owner]},
+            "metadata": {"namespace": LEASE_NAMESPACE, "name": name, "ownerReferences": owners},
             "spec": {
                 "holderIdentity": name,
                 "leaseDurationSeconds": 4 * _RENEW_SECONDS,

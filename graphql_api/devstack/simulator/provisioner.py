@@ -15,7 +15,7 @@ DEFAULT_CLASS = "simulated"
 LOCAL_CLASS = "simulated-local"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 
-_STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses")
+STORAGE_CLASSES = Resource("storage.k8s.io/v1", "StorageClass", "storageclasses")
 _CSI_DRIVERS = Resource("storage.k8s.io/v1", "CSIDriver", "csidrivers")
 # The controller manager sets this on a claim once it finds that no existing volume will do.
 _WANTED_FROM = "volume.kubernetes.io/storage-provisioner"
@@ -52,13 +52,13 @@ class Provisioner:
         }
         local = {"metadata": {"name": LOCAL_CLASS}, "volumeBindingMode": "WaitForFirstConsumer"}
         for each in (storage_class, storage_class | local):
-            await self._ensure(_STORAGE_CLASSES, each)
+            await self._ensure(STORAGE_CLASSES, each)
         return NEVER
 
     async def _provision(self, key: Key) -> float:
         claim = self._claims.items.get(key)
         if claim and _awaits_volume(claim):
-            path = _STORAGE_CLASSES.path(None, claim["spec"]["storageClassName"])
+            path = STORAGE_CLASSES.path(None, claim["spec"]["storageClassName"])
             storage_class = await self._kube.request("GET", path)
             volume = _volume_for(claim, storage_class)
             if name := dig(claim, "metadata", "annotations", _SELECTED_NODE):
