@@ -30,7 +30,7 @@ class BrokerSettings(ProcessSettings):
 
     @field_validator("broker_class")
     @classmethod
-    def _or_crays(cls, given: str) -> str:
+    def _or_crays_variable(cls, given: str) -> str:
         if found := given or os.environ.get("UAI_CREATION_CLASS"):
             return found
         raise ValueError("name the class that UAIs are made from")

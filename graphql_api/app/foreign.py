@@ -1,7 +1,7 @@
 """Puts together the queueing of the jobs that others create."""
 
 from graphql_api.app.launching import Launching
-from graphql_api.app.loops import Loop
+from graphql_api.app.loops import Loop, watches
 from graphql_api.app.management import Management
 from graphql_api.foreign.driver import ForeignDriver
 from graphql_api.foreign.intake import Intake
@@ -16,13 +16,13 @@ class Foreign:
     def __init__(self, management: Management, launching: Launching) -> None:
         kube, trees, pods = management.stores.kube, management.trees, launching.census.pods
         self._follower = launching.follower
-        self.watches = watches = Watches(kube, launching.census.claims)
+        self.watches = jobs = Watches(kube, launching.census.claims)
         may_cover = management.namespaces.may_be_guarded
-        self.units = units = Units(watches, launching.board, trees, may_cover)
-        seating = Seating(pods=pods, watches=watches, units=units, book=launching.bookkeeper.seat)
+        self.units = units = Units(jobs, launching.board, trees, may_cover)
+        seating = Seating(pods=pods, watches=jobs, units=units, book=launching.bookkeeper.seat)
         driver = ForeignDriver(
             kube=kube,
-            watches=watches,
+            watches=jobs,
             units=units,
             seating=seating,
             pods=pods,
@@ -30,7 +30,7 @@ class Foreign:
         )
         launching.drivers.add(WorkloadKind.FOREIGN, driver)
         self._intake = Intake(
-            watches=watches,
+            watches=jobs,
             units=units,
             driver=driver,
             board=launching.board,
@@ -46,19 +46,19 @@ class Foreign:
             trees=trees,
             outlook=launching.outlook,
             leadership=launching.leadership,
-            job_copies=[mirror.freshness for mirror in watches.by_kind.values()],
+            job_copies=[mirror.freshness for mirror in jobs.by_kind.values()],
         )
         launching.retention.spare(self._intake.history)
         seating.listen(self._follower.look_at)
         units.listen(self._follow)
-        for mirror in watches.depended_on:
+        for mirror in jobs.depended_on:
             mirror.freshness.changed.listen(self._follow_all)
 
     def loops(self) -> dict[str, Loop]:
         return {
             **{f"the watch of others' {m.freshness.name}": m.run for m in self.watches.mirrors},
             "the queueing of others' jobs": self._intake.run,
-            **{f"the watch of {m.freshness.name}": m.run for m in self.views.mirrors},
+            **watches(self.views.mirrors),
             "the views of the queues": self.views.run,
         }
 

@@ -7,7 +7,7 @@ from typing import Any
 from graphql_api.app.loops import Loop, every, watches
 from graphql_api.app.management import Management
 from graphql_api.app.retention import Retention
-from graphql_api.app.settings import PlacementMode, Settings
+from graphql_api.app.settings import Settings
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.mirror import Mirror
 from graphql_api.catalog.volumes import Homes
@@ -79,7 +79,7 @@ class Launching:
             inventory=inventory,
             namespace_quotas=namespace_quotas,
             closed_nodes=census.closed_nodes,
-            pins_nodes=settings.placement is PlacementMode.NODE,
+            pins_nodes=settings.pins_nodes,
         )
         decided_by = (
             *inventory.mirrors,
@@ -194,10 +194,10 @@ def _pod_groups(settings: Settings) -> PodGroups | None:
 
 
 def _patience(settings: Settings) -> Patience:
-    pins_nodes = settings.placement is PlacementMode.NODE
+    unschedulable = timedelta(seconds=settings.unschedulable_seconds)
     return Patience(
         start=timedelta(seconds=settings.start_seconds),
-        unschedulable=timedelta(seconds=settings.unschedulable_seconds) if pins_nodes else None,
+        unschedulable=unschedulable if settings.pins_nodes else None,
         lost_node=timedelta(seconds=settings.lost_node_seconds),
         retries=settings.retries,
         first_backoff=timedelta(seconds=settings.backoff_seconds),

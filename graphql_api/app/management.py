@@ -34,6 +34,7 @@ from graphql_api.identity.ssh.user_keys import DeleteSshKeys, SshKeys
 from graphql_api.identity.sync import DirectorySync
 from graphql_api.identity.system import UpdateRealm
 from graphql_api.identity.user_steps import USER_STEPS
+from graphql_api.identity.users import Users
 from graphql_api.pipelines.generation_store import ForgetGenerations
 from graphql_api.pipelines.kind import SYNC_SETS
 from graphql_api.pipelines.sync_sets import SyncSets
@@ -115,6 +116,7 @@ class Management:
             keycloak=keycloak,
             database=stores.database,
         )
+        self.users = Users(directory=self.directory, changes=self.changes, keycloak=keycloak)
         self.editor = Editor(
             changes=self.changes,
             kube=kube,

@@ -2,7 +2,6 @@
 
 from graphql_api.app.management import Management
 from graphql_api.identity.groups import Groups
-from graphql_api.identity.users import Users
 from graphql_api.manifests.apply import Applier
 from graphql_api.manifests.cray.config import CrayConfig
 from graphql_api.manifests.export import Exporter
@@ -13,7 +12,6 @@ from graphql_api.pipelines.manifests import SyncSetManifests
 
 class Manifests:
     def __init__(self, management: Management, groups: Groups, sync_sets: SyncSetManifests) -> None:
-        directory, changes, stores = management.directory, management.changes, management.stores
         site = Site(
             stores=(
                 management.trees.store,
@@ -22,14 +20,14 @@ class Manifests:
             ),
             catalog=management.catalog,
             trees=management.trees,
-            directory=directory,
+            directory=management.directory,
             namespaces=management.namespaces,
             editor=management.editor,
             tree_editor=management.tree_editor,
             groups=groups,
-            users=Users(directory=directory, changes=changes, keycloak=stores.keycloak),
-            changes=changes,
-            kube=stores.kube,
+            users=management.users,
+            changes=management.changes,
+            kube=management.stores.kube,
         )
         self.applier = Applier(site, {SYNC_SETS.resource: sync_sets.target})
         self.exporter = Exporter(site, sync_sets.exported)

@@ -117,6 +117,10 @@ class Settings(ProcessSettings):
         return [*super().secrets, *filter(None, [password])]
 
     @property
+    def pins_nodes(self) -> bool:
+        return self.placement is PlacementMode.NODE
+
+    @property
     def issuer(self) -> str:
         origin = (self.keycloak_public_url or self.keycloak_url).rstrip("/")
         return f"{origin}/realms/{self.keycloak_realm}"

@@ -30,7 +30,6 @@ from graphql_api.identity.groups import Groups
 from graphql_api.identity.mail import Mail
 from graphql_api.identity.offline_tokens import OfflineTokens
 from graphql_api.identity.system import System
-from graphql_api.identity.users import Users
 from graphql_api.pipelines.belongings import BelongingsWithSyncSets
 from graphql_api.pipelines.checks import Checks
 from graphql_api.pipelines.editor import SyncSetEditor
@@ -166,7 +165,7 @@ def _services(
             else None,
         ),
         directory=directory,
-        users=Users(directory=directory, changes=changes, keycloak=keycloak),
+        users=management.users,
         groups=groups,
         belongings=belongings,
         bots=Bots(directory, changes),
