@@ -7,10 +7,10 @@ import strawberry
 from strawberry.scalars import JSON
 
 from graphql_api.api.access import Access
-from graphql_api.api.capacity import QuotaTree, current_tree
 from graphql_api.api.context import Info
 from graphql_api.api.decisions import Decision
 from graphql_api.api.fields import Quantity, Resources, about, computed, given, optional, root
+from graphql_api.api.quota_tree import QuotaTree, current_tree
 from graphql_api.api.workloads import Workload
 from graphql_api.base.clock import utc_now
 from graphql_api.base.quantities import format_quantity

@@ -37,7 +37,7 @@ def dev(
     """
     import asyncio
 
-    from graphql_api.api.playground.assets import ensure_assets
+    from graphql_api.api.pages.assets import ensure_assets
     from graphql_api.devstack.session import DevOptions, run_until_signalled
 
     options = DevOptions(state, port, database.value, empty=empty, serve=not no_serve, ssh=ssh)

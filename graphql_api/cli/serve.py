@@ -27,7 +27,7 @@ def serve(
 
 def fetch_playground() -> None:
     """Download the playground's files, so that the server can offer it offline."""
-    from graphql_api.api.playground.assets import ensure_assets
+    from graphql_api.api.pages.assets import ensure_assets
 
     with plain_errors():
         ensure_assets()

@@ -11,7 +11,7 @@ from starlette.applications import Starlette
 from starlette.routing import Route
 
 from graphql_api.api.overview.page import overview_page
-from graphql_api.api.playground.assets import ensure_assets
+from graphql_api.api.pages.assets import ensure_assets
 from graphql_api.api.playground.page import EXAMPLES, playground_page
 
 ISSUER = "http://127.0.0.1:8180/realms/moorage"

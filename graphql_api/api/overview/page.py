@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from graphql_api.api.pages.assets import PACKAGES, asset_files
 from graphql_api.api.pages.page import Page
-from graphql_api.api.playground.assets import PACKAGES, asset_files
 
 QUERIES = Path(__file__).with_name("queries.graphql")
 

@@ -1,1 +1,1 @@
-"""What the overview and the playground share: serving a page, and signing in."""
+"""What the overview and the playground share: serving a page, its libraries, and signing in."""
