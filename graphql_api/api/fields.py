@@ -53,7 +53,8 @@ def root(
 
     def declare(resolver: Callable[..., Any]) -> Any:
         description = f"{_docstring(resolver)}\n\n{access.description}"
-        description += " PrimeHub's shared secret may call it too." * hub
+        if hub:
+            description += " PrimeHub's shared secret may call it too."
         # The last extension runs first.
         guarded = [*extensions, Guard(access, hub=hub)]
         field: Any = (
@@ -71,11 +72,18 @@ def given(data: Any, *, without: Sequence[str] = ()) -> dict[str, Any]:
         for field in data.__strawberry_definition__.fields
         if field.python_name not in without
     )
-    return {
-        name: given(value) if dataclasses.is_dataclass(value) else value
-        for name, value in values
-        if value is not strawberry.UNSET
-    }
+    return {name: _plain(value) for name, value in values if value is not strawberry.UNSET}
+
+
+def set_in(data: Any) -> dict[str, Any]:
+    """As `given`, for an input in which null means the same as leaving a field out."""
+    return {name: value for name, value in given(data).items() if value is not None}
+
+
+def _plain(value: object) -> object:
+    if dataclasses.is_dataclass(value):
+        return given(value)
+    return [*map(_plain, value)] if isinstance(value, list) else value
 
 
 def _docstring(resolver: Callable[..., Any]) -> str:

@@ -9,7 +9,16 @@ from strawberry.scalars import JSON
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.decisions import Decision
-from graphql_api.api.fields import Quantity, Resources, about, computed, given, optional, root
+from graphql_api.api.fields import (
+    Quantity,
+    Resources,
+    about,
+    computed,
+    given,
+    optional,
+    root,
+    set_in,
+)
 from graphql_api.api.quota_tree import QuotaTree, current_tree
 from graphql_api.api.workloads import Workload
 from graphql_api.base.clock import utc_now
@@ -29,9 +38,9 @@ class QuotaOverrideInput:
     reason: str | None = optional("What it is for.")
 
     def stored(self) -> dict[str, Any]:
-        fields = given(self).items()
         return {
-            k: v.isoformat() if isinstance(v, datetime) else v for k, v in fields if v is not None
+            name: value.isoformat() if isinstance(value, datetime) else value
+            for name, value in set_in(self).items()
         }
 
 

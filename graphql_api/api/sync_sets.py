@@ -1,6 +1,5 @@
 """Sync sets in the schema."""
 
-from dataclasses import is_dataclass
 from datetime import datetime
 from typing import Self
 
@@ -108,14 +107,7 @@ class _SyncSetInput:
     kept_generations: int | None = optional(_ABOUT["kept"])
 
     def as_fields(self) -> Fields:
-        return {key: _plain(value) for key, value in given(self, without=("name",)).items()}
-
-
-def _plain(value: object) -> object:
-    """`given` leaves the inputs within a list as they are."""
-    if is_dataclass(value):
-        return {key: _plain(each) for key, each in given(value).items()}
-    return [*map(_plain, value)] if isinstance(value, list) else value
+        return given(self, without=("name",))
 
 
 @strawberry.input(description="A new sync set.")

@@ -1,13 +1,13 @@
 """UAI classes in the schema."""
 
 from dataclasses import asdict
-from typing import Any, Self
+from typing import Self
 
 import strawberry
 
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
-from graphql_api.api.fields import about, given, optional, root
+from graphql_api.api.fields import about, optional, root, set_in
 from graphql_api.api.primehub import definitions
 from graphql_api.api.primehub.definitions import GrantedType
 from graphql_api.api.primehub.instance_types import Toleration, TolerationInput
@@ -151,9 +151,9 @@ class _UaiClassInput:
     def fields(self) -> Fields:
         fields = definitions.spec_fields(self)
         if self.timeout:
-            fields["timeout"] = _set_in(self.timeout)
+            fields["timeout"] = set_in(self.timeout)
         if self.tolerations:
-            fields["tolerations"] = [*map(_set_in, self.tolerations)]
+            fields["tolerations"] = [*map(set_in, self.tolerations)]
         return fields
 
 
@@ -172,10 +172,6 @@ class UaiClassUpdateInput(_UaiClassInput):
 @strawberry.input(description="Names one UAI class.")
 class UaiClassWhereUniqueInput:
     id: strawberry.ID = about("Its name.")
-
-
-def _set_in(data: Any) -> Document:
-    return {name: value for name, value in given(data).items() if value is not None}
 
 
 def _store(info: Info) -> Store[model.UaiClass]:

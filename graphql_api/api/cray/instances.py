@@ -61,7 +61,7 @@ class InstanceRoutes:
         return await self._listed(await self._own(caller))
 
     async def _create_own(self, caller: Caller, request: Request) -> object:
-        given = _set(parameters(request, _LEGACY.values()))
+        given = _non_empty(parameters(request, _LEGACY.values()))
         key = await uploaded_text(request, "publickey")
         image = given.get("imagename")
         wanted = UaiRequest(
@@ -77,7 +77,7 @@ class InstanceRoutes:
         return await self._delete_listed(caller, await self._own(caller), given)
 
     async def _list_visible(self, caller: Caller, request: Request) -> object:
-        given = _set(parameters(request, ("username", "host")))
+        given = _non_empty(parameters(request, ("username", "host")))
         listed = await self._listed(await self._of_users(caller, given.get("username")))
         return [each for each in listed if given.get("host") in (None, each.get("uai_host"))]
 
@@ -86,7 +86,7 @@ class InstanceRoutes:
         return await self._deleted(caller, await self._of_users(caller, username))
 
     async def _list(self, caller: Caller, request: Request) -> object:
-        given = _set(parameters(request, ("class_id", "owner")))
+        given = _non_empty(parameters(request, ("class_id", "owner")))
         return await self._listed(await self._matching(caller, given))
 
     async def _describe(self, caller: Caller, request: Request) -> object:
@@ -95,7 +95,7 @@ class InstanceRoutes:
         raise NotFound("UAI", name)
 
     async def _create(self, caller: Caller, request: Request) -> object:
-        given = _set(parameters(request, _ADMIN.values()))
+        given = _non_empty(parameters(request, _ADMIN.values()))
         wanted = UaiRequest(
             uai_class=given.get("class_id") or self._config.default_class_id(),
             owner=given.get("owner"),
@@ -159,13 +159,14 @@ class InstanceRoutes:
         return described(uai, self._uais.standing(await self._uais.explained(uai)), utc_now())
 
 
-def _set(given: Mapping[str, str]) -> dict[str, str]:
+def _non_empty(given: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in given.items() if value}
 
 
 def _filters(request: Request, *known: str) -> dict[str, str]:
     """For a deletion, where an empty one is more likely a slip than a wish to delete all."""
     given = parameters(request, known)
-    for name in given.keys() - _set(given).keys():
-        raise BadInput(name, "is empty; give a value, or leave it out")
+    for name, value in given.items():
+        if not value:
+            raise BadInput(name, "is empty; give a value, or leave it out")
     return given

@@ -8,10 +8,11 @@ from graphql_api.base.errors import LimitExceeded, TooFrequent
 
 BURST_SECONDS = 10
 
+# A document that takes longer to read is charged for its time, as that many requests.
 _FREE_SECONDS = 0.1
 _SECONDS_A_REQUEST = 0.001
 # Otherwise one slow document would shut its sender out for minutes where the rate is low.
-_MOST_SECONDS_OWED_FOR_ONE = 5
+_MOST_OWED_PER_SECOND_SPENT = 5
 
 
 class RequestRate:
@@ -35,7 +36,7 @@ class RequestRate:
         """For a document that was slow to read, during which nobody else was served."""
         if self._per_second and seconds > _FREE_SECONDS:
             owed = seconds / _SECONDS_A_REQUEST / self._per_second
-            self._add(caller, min(owed, seconds * _MOST_SECONDS_OWED_FOR_ONE), now)
+            self._add(caller, min(owed, seconds * _MOST_OWED_PER_SECOND_SPENT), now)
 
     def _add(self, caller: str, seconds_owed: float, now: float) -> None:
         self._paid_off[caller] = max(self._paid_off.get(caller, now), now) + seconds_owed
