@@ -1,9 +1,9 @@
-"""Conditions and timestamps, as the statuses of pods and nodes hold them."""
+"""What the statuses of pods and nodes share: conditions, timestamps, and how they are patched."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from graphql_api.base.documents import Document
+from graphql_api.base.documents import Document, patch_between
 
 
 def timestamp(moment: float, precision: str = "seconds") -> str:
@@ -24,3 +24,11 @@ def with_conditions(
                 "lastTransitionTime": since or timestamp(now),
             }
     return list(by_type.values())
+
+
+def status_patch(manifest: Document, fields: Document) -> Document | None:
+    """It applies only to the version that was read. None if it would change nothing."""
+    if not (changes := patch_between(manifest["status"], manifest["status"] | fields)):
+        return None
+    version = {"resourceVersion": manifest["metadata"]["resourceVersion"]}
+    return {"metadata": version, "status": changes}

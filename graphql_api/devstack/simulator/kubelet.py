@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Key, Mirror
 from graphql_api.backends.resources import CLAIMS, EVENTS, PODS, SECRETS
-from graphql_api.base.documents import Document, dig, patch_between
+from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Rejected
 from graphql_api.base.names import digest
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 from graphql_api.devstack.simulator.admission import rejection
-from graphql_api.devstack.simulator.conditions import timestamp
+from graphql_api.devstack.simulator.conditions import status_patch, timestamp
 from graphql_api.devstack.simulator.faults import faults_of, is_silent
 from graphql_api.devstack.simulator.lifecycle import Step, accept
 from graphql_api.devstack.simulator.nodes import is_registered
@@ -130,9 +130,7 @@ class Kubelet:
         }
 
     async def _report(self, pod: Document, status: Document) -> None:
-        if changes := patch_between(pod["status"], pod["status"] | status):
-            version = {"resourceVersion": pod["metadata"]["resourceVersion"]}
-            patch = {"metadata": version, "status": changes}
+        if patch := status_patch(pod, status):
             updated = await self._kube.patch(PODS, *Key.of(pod), patch, subresource="status")
             self._pods.absorb(updated)
 

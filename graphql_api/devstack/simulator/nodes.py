@@ -5,12 +5,12 @@ import time
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.mirror import Key, Mirror
 from graphql_api.backends.resources import NODES, Resource, owned_by
-from graphql_api.base.documents import Document, dig, patch_between
+from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Rejected
 from graphql_api.base.names import LABEL_VALUE, as_label
 from graphql_api.base.quantities import CPU, MEMORY, NVIDIA_GPU
 from graphql_api.devstack.simulator.addresses import NODE_ADDRESS
-from graphql_api.devstack.simulator.conditions import timestamp, with_conditions
+from graphql_api.devstack.simulator.conditions import status_patch, timestamp, with_conditions
 from graphql_api.devstack.simulator.faults import is_silent
 from graphql_api.devstack.simulator.manifests import (
     DEFAULT_CPU,
@@ -61,10 +61,7 @@ class NodeReporter:
         await self._renew_lease(node)
         if labels := _missing_labels(node):
             node = await self._kube.patch(NODES, *key, {"metadata": {"labels": labels}})
-        status = _status(node, self._kubelet_port, time.time())
-        if changes := patch_between(node["status"], node["status"] | status):
-            version = {"resourceVersion": node["metadata"]["resourceVersion"]}
-            patch = {"metadata": version, "status": changes}
+        if patch := status_patch(node, _status(node, self._kubelet_port, time.time())):
             self._nodes.absorb(await self._kube.patch(NODES, *key, patch, subresource="status"))
         return time.time() + _RENEW_SECONDS
 
