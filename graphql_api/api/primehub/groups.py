@@ -5,13 +5,19 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated, Self
 
 import strawberry
-from strawberry.scalars import JSON
 
 from graphql_api.api.access import Access
 from graphql_api.api.context import Info
-from graphql_api.api.fields import Resources, about, computed, given, optional, root
+from graphql_api.api.fields import Resources, about, computed, given, root
 from graphql_api.api.primehub import absent
 from graphql_api.api.primehub.datasets import Dataset
+from graphql_api.api.primehub.group_inputs import (
+    ABOUT,
+    GroupCreateInput,
+    GroupOrderByInput,
+    GroupUpdateInput,
+    GroupWhereInput,
+)
 from graphql_api.api.primehub.group_parts import (
     GroupResourcesToBeDeleted,
     MLflowSetting,
@@ -22,11 +28,9 @@ from graphql_api.api.primehub.images import Image, QueryImageMode, in_mode
 from graphql_api.api.primehub.instance_types import InstanceType
 from graphql_api.api.primehub.links import (
     GroupWhereUniqueInput,
-    UserCreateManyInput,
-    UserUpdateManyInput,
     links,
 )
-from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
+from graphql_api.api.primehub.lists import Listing
 from graphql_api.api.primehub.rows import kept
 from graphql_api.api.primehub.units import cores, gibibytes, whole_gibibytes
 from graphql_api.base.errors import BadInput, Forbidden
@@ -41,29 +45,6 @@ if TYPE_CHECKING:
 
 LazyUser = Annotated["User", strawberry.lazy("graphql_api.api.primehub.users")]
 
-_ABOUT = {
-    "displayName": "A name for people.",
-    "admins": "The usernames of its admins, joined by commas.",
-    "namespace": "Where its work runs. Null stands for the catalogue's namespace.",
-    "queue": "The leaf that it is charged to. Null stands for the one that holds its namespace.",
-    "classQuotas": "The most devices of each resource class that the group may hold, such as "
-    '{"nvidia.tesla.k80": 5}. It is replaced whole.',
-    "deadline": "The deadline of a job that sets none. Null is one day, and 0 is no deadline.",
-    "longestDeadline": "The longest that a job may run, extensions included. Null is no limit, "
-    "but then no job can be extended.",
-    "volume": "Whether its work gets a shared volume, at /project/NAME.",
-    "volumeSize": "The size of that volume, in GiB.",
-    "homeSymlink": "Whether the home folder gets a link to that volume.",
-    "launchGroupOnly": "If false, members get that volume in their other groups too.",
-    "stored": "Stored for PrimeHub's sake. It has no effect in Moorage.",
-    "quotaCpu": "The most cores that one member may hold in it. Null is unlimited.",
-    "quotaMemory": "The most GiB of memory that one member may hold in it. Null is unlimited.",
-    "quotaGpu": "The most GPUs that one member may hold in it. Null is unlimited.",
-    "projectQuotaCpu": "The most cores that all members may hold. Null is unlimited.",
-    "projectQuotaMemory": "The most GiB of memory that all members may hold. Null is unlimited.",
-    "projectQuotaGpu": "The most GPUs that all members may hold. Null is unlimited.",
-}
-
 
 @strawberry.type(description="People who share grants and a quota.")
 class Group:
@@ -72,26 +53,26 @@ class Group:
     effective_for: strawberry.Private[str | None]
     id: strawberry.ID = about("Its id in Keycloak.")
     name: str = about("Its name in Keycloak. It cannot change.")
-    display_name: str | None = about(_ABOUT["displayName"])
-    admins: str | None = about(_ABOUT["admins"])
-    namespace: str | None = about(_ABOUT["namespace"])
-    queue: str | None = about(_ABOUT["queue"])
-    class_quotas: Resources | None = about(_ABOUT["classQuotas"])
-    job_default_active_deadline_seconds: int | None = about(_ABOUT["deadline"])
-    job_max_active_deadline_seconds: int | None = about(_ABOUT["longestDeadline"])
-    quota_cpu: float | None = about(_ABOUT["quotaCpu"])
-    quota_memory: float | None = about(_ABOUT["quotaMemory"])
-    quota_gpu: int | None = about(_ABOUT["quotaGpu"])
-    project_quota_cpu: float | None = about(_ABOUT["projectQuotaCpu"])
-    project_quota_memory: float | None = about(_ABOUT["projectQuotaMemory"])
-    project_quota_gpu: int | None = about(_ABOUT["projectQuotaGpu"])
-    enabled_shared_volume: bool | None = about(_ABOUT["volume"])
-    shared_volume_capacity: int | None = about(_ABOUT["volumeSize"])
-    home_symlink: bool | None = about(_ABOUT["homeSymlink"])
-    launch_group_only: bool | None = about(_ABOUT["launchGroupOnly"])
-    user_volume_capacity: int | None = about(_ABOUT["stored"])
-    enabled_deployment: bool | None = about(_ABOUT["stored"])
-    max_deploy: int | None = about(_ABOUT["stored"])
+    display_name: str | None = about(ABOUT["displayName"])
+    admins: str | None = about(ABOUT["admins"])
+    namespace: str | None = about(ABOUT["namespace"])
+    queue: str | None = about(ABOUT["queue"])
+    class_quotas: Resources | None = about(ABOUT["classQuotas"])
+    job_default_active_deadline_seconds: int | None = about(ABOUT["deadline"])
+    job_max_active_deadline_seconds: int | None = about(ABOUT["longestDeadline"])
+    quota_cpu: float | None = about(ABOUT["quotaCpu"])
+    quota_memory: float | None = about(ABOUT["quotaMemory"])
+    quota_gpu: int | None = about(ABOUT["quotaGpu"])
+    project_quota_cpu: float | None = about(ABOUT["projectQuotaCpu"])
+    project_quota_memory: float | None = about(ABOUT["projectQuotaMemory"])
+    project_quota_gpu: int | None = about(ABOUT["projectQuotaGpu"])
+    enabled_shared_volume: bool | None = about(ABOUT["volume"])
+    shared_volume_capacity: int | None = about(ABOUT["volumeSize"])
+    home_symlink: bool | None = about(ABOUT["homeSymlink"])
+    launch_group_only: bool | None = about(ABOUT["launchGroupOnly"])
+    user_volume_capacity: int | None = about(ABOUT["stored"])
+    enabled_deployment: bool | None = about(ABOUT["stored"])
+    max_deploy: int | None = about(ABOUT["stored"])
     deployments_usage: int | None = absent.neutral("model deployments", 0)
     deleted_data: strawberry.Private[list[str] | None] = None
     writable: bool | None = about("Under a dataset: whether this group may write to it.")
@@ -198,64 +179,6 @@ class Group:
 
 def by_name(groups: Iterable[model.Group]) -> list[model.Group]:
     return sorted(groups, key=lambda group: group.name)
-
-
-@strawberry.input
-class _GroupInput:
-    display_name: str | None = optional(_ABOUT["displayName"])
-    admins: str | None = optional(_ABOUT["admins"])
-    namespace: str | None = optional(f"{_ABOUT['namespace']} It is created if it is missing.")
-    queue: str | None = optional(_ABOUT["queue"])
-    class_quotas: Resources | None = optional(_ABOUT["classQuotas"])
-    job_default_active_deadline_seconds: int | None = optional(_ABOUT["deadline"])
-    job_max_active_deadline_seconds: int | None = optional(_ABOUT["longestDeadline"])
-    quota_cpu: float | None = optional(_ABOUT["quotaCpu"])
-    quota_memory: float | None = optional(_ABOUT["quotaMemory"])
-    quota_gpu: int | None = optional(_ABOUT["quotaGpu"])
-    project_quota_cpu: float | None = optional(_ABOUT["projectQuotaCpu"])
-    project_quota_memory: float | None = optional(_ABOUT["projectQuotaMemory"])
-    project_quota_gpu: int | None = optional(_ABOUT["projectQuotaGpu"])
-    enabled_shared_volume: bool | None = optional(f"{_ABOUT['volume']} Its files outlast a false.")
-    shared_volume_capacity: int | None = optional(_ABOUT["volumeSize"])
-    home_symlink: bool | None = optional(f"{_ABOUT['homeSymlink']} Enabling the volume sets it.")
-    launch_group_only: bool | None = optional(f"{_ABOUT['launchGroupOnly']} The default is true.")
-    user_volume_capacity: int | None = optional(_ABOUT["stored"])
-    enabled_deployment: bool | None = optional(_ABOUT["stored"])
-    max_deploy: int | None = optional(_ABOUT["stored"])
-    writable: bool | None = optional("Ignored.")
-    datasets: absent.DatasetPlaceHolder | None = optional("Ignored.")
-    images: absent.ImagePlaceHolder | None = optional("Ignored.")
-    instance_types: absent.InstancePlaceHolder | None = optional("Ignored.")
-
-
-@strawberry.input(description="A new group.")
-class GroupCreateInput(_GroupInput):
-    name: str = about("It must differ from the others by more than case, '-' and '_'.")
-    users: UserCreateManyInput | None = optional("Its members.")
-
-
-@strawberry.input(description="A field that is left out stays as it is. Null clears one.")
-class GroupUpdateInput(_GroupInput):
-    name: str | None = optional("Cannot change. It is accepted so that a form can be sent back.")
-    users: UserUpdateManyInput | None = optional("The members that join and leave.")
-    tracking_uri: str | None = optional("MLflow's tracking server.")
-    ui_url: str | None = optional("MLflow's pages.")
-    tracking_envs: JSON | None = optional("For MLflow: a list of objects with a name and a value.")
-    artifact_envs: JSON | None = optional("The same, for its artifact store.")
-
-
-@strawberry.input(description="Every condition that is given must hold.")
-class GroupWhereInput(NamedWhere):
-    pass
-
-
-@strawberry.input(description="Give one field. The default is by name.")
-class GroupOrderByInput(NamedOrder):
-    shared_volume_capacity: str | None = direction()
-    quota_cpu: str | None = direction()
-    quota_gpu: str | None = direction()
-    project_quota_cpu: str | None = direction()
-    project_quota_gpu: str | None = direction()
 
 
 def _all(info: Info) -> list[Group]:

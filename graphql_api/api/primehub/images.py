@@ -128,10 +128,10 @@ class GroupImageConnection:
 
 
 def in_mode(images: Iterable[Image], mode: QueryImageMode | None) -> list[Image]:
-    unwanted = {QueryImageMode.SYSTEM_ONLY: True, QueryImageMode.GROUP_ONLY: False}.get(
-        mode or QueryImageMode.ALL
-    )
-    return [image for image in images if bool(image.group_name) is not unwanted]
+    if mode in (None, QueryImageMode.ALL):
+        return list(images)
+    of_groups = mode is QueryImageMode.GROUP_ONLY
+    return [image for image in images if bool(image.group_name) is of_groups]
 
 
 def _store(info: Info) -> Store[model.Image]:
@@ -223,10 +223,8 @@ class Mutation:
         """Creates the custom resource and the role `img:NAME`, or neither. It needs an
         administrator, or an admin of the group in `groupName`, who can grant it only there.
         """
-        fields, role = (
-            definitions.spec_fields(data, "image_spec"),
-            _store(info).roles(data.name).read,
-        )
+        fields = definitions.spec_fields(data, "image_spec")
+        role = _store(info).roles(data.name).read
         check_image_change(info.context.caller, None, role, fields, grant_edit(data))
         if data.image_spec and data.image_spec.asks_for_a_build():
             raise NotOffered("imageSpec", "image builds", "push the image and give its url")

@@ -23,6 +23,7 @@ from graphql_api.api.primehub.job_list import (
 from graphql_api.api.primehub.job_phases import message_of, phase_and_reason
 from graphql_api.api.primehub.lists import Listing, Window, with_cursors
 from graphql_api.api.primehub.log_routes import JOB_LOG_PATH
+from graphql_api.base.clock import format_time
 from graphql_api.base.errors import BadInput
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
@@ -148,7 +149,7 @@ def instance_type_or_stand_in(info: Info, name: str) -> InstanceType:
 
 
 def time_text(moment: datetime | None) -> str | None:
-    return f"{moment:%Y-%m-%dT%H:%M:%SZ}" if moment else None
+    return format_time(moment) if moment else None
 
 
 async def _all(

@@ -47,14 +47,14 @@ class NamedWhere:
     search: str | None = optional("Part of a name or description, in any case.")
 
 
-@strawberry.input
-class NamedOrder:
-    name: str | None = optional("`asc` or `desc`.")
-    display_name: str | None = optional("`asc` or `desc`.")
-
-
 def direction() -> Any:
     return optional("`asc` or `desc`.")
+
+
+@strawberry.input
+class NamedOrder:
+    name: str | None = direction()
+    display_name: str | None = direction()
 
 
 @dataclass(frozen=True)
@@ -120,6 +120,7 @@ class Listing:
     order: type
     searched: Sequence[str] = ()
     access: Access
+    # Under any other name, it is accepted and has no effect.
     order_argument: str = "order_by"
     pager: Pager = by_page_or_cursor
     # Where SQL searches and sorts: reads one page of what the resolver has selected.
