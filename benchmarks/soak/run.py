@@ -92,6 +92,8 @@ async def _sample_memory(server: psutil.Process, seconds: int) -> list[float]:
     for second in range(seconds):
         await asyncio.sleep(began + second + 1 - time.monotonic())
         samples.append(server.memory_info().rss / 2**20)
+        if len(samples) % 30 == 0:
+            print(f"{len(samples):4} s  {samples[-1]:.0f} MiB", flush=True)
     return samples
 
 
