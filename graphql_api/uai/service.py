@@ -23,7 +23,6 @@ from graphql_api.workloads.driver import Drivers, Sighting
 from graphql_api.workloads.model import Workload
 from graphql_api.workloads.outlook import Outlook
 from graphql_api.workloads.service import Workloads
-from graphql_api.workloads.store import Filter
 from graphql_api.workloads.submission import LabelTaken, Submission
 
 
@@ -112,8 +111,8 @@ class Uais:
         end = End(
             DELETED, f"{caller.user.username} deleted it" + (f": {reason}" if reason else ".")
         )
-        ids = [each.id for uai in uais for each in uai.replicas if not each.is_ending]
-        await self.workloads.cancel_all(caller, Filter(ids=ids), end.as_cancellation)
+        lasting = [each for uai in uais for each in uai.replicas if not each.is_ending]
+        await self.workloads.cancel_allowed(caller, lasting, end.as_cancellation)
         return [await self.by_id(uai.id) or uai for uai in uais]
 
     async def explained(self, uai: Uai) -> Uai:
@@ -154,16 +153,14 @@ class Uais:
 
 
 def _check_may_delete(caller: Caller, uai: Uai) -> None:
-    if caller.is_admin and caller.has_scope(Scope.ADMIN):
-        return
-    if uai.owner.id != caller.user.id:
+    if not (_is_own(caller, uai) or (caller.is_admin and caller.has_scope(Scope.ADMIN))):
         raise Forbidden("Only its owner or an administrator may delete a UAI.")
-    if not (uai.end or caller.sees_all or caller.is_member(uai.group.id)):
-        raise Forbidden(
-            f'{uai.name} is charged to "{uai.group.name}", of which you are no longer a member. '
-            "An administrator can delete it."
-        )
 
 
 def _is_visible(caller: Caller, uai: Uai) -> bool:
-    return caller.sees_all or (uai.owner.id == caller.user.id and caller.reaches(uai.group.id))
+    return caller.sees_all or _is_own(caller, uai)
+
+
+def _is_own(caller: Caller, uai: Uai) -> bool:
+    """Also after its owner has left the paying group, so that they can clear it away."""
+    return uai.owner.id == caller.user.id and caller.reaches(uai.group.id)

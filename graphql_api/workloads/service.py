@@ -83,18 +83,14 @@ class Workloads:
             raise NotFound("workload", workload_id)
         if not (any_member or _may_cancel(caller, workload)):
             raise Forbidden("Only its owner, its group's admins or an administrator may cancel it.")
-        [cancelled] = await self._cancel(caller, [workload])
+        [cancelled] = await self.cancel_allowed(caller, [workload])
         return cancelled
 
-    async def cancel_all(
-        self, caller: Caller, wanted: Filter, why: Ending | None = None
-    ) -> list[Workload]:
+    async def cancel_all(self, caller: Caller, wanted: Filter) -> list[Workload]:
         """Those of the matching, unfinished ones that the caller may cancel."""
         phases = set(Phase if wanted.phases is None else wanted.phases) - set(FINAL_PHASES)
         found = await self.all(caller, replace(wanted, phases=phases))
-        return await self._cancel(
-            caller, [each for each in found if _may_cancel(caller, each)], why
-        )
+        return await self.cancel_allowed(caller, [w for w in found if _may_cancel(caller, w)])
 
     async def extend(self, caller: Caller, workload_id: str, seconds: int) -> Workload:
         workload = await self.get(caller, workload_id)
@@ -140,10 +136,10 @@ class Workloads:
         if any(each.status.phase is Phase.QUEUED for each in found):
             await self._board.sync()  # Their explanations are worked out from it.
 
-    async def _cancel(
+    async def cancel_allowed(
         self, caller: Caller, batch: list[Workload], why: Ending | None = None
     ) -> list[Workload]:
-        """In one transaction, or the end of one would let the next start."""
+        """The right has been checked. One transaction, or the end of one would start the next."""
         ids, now = [workload.id for workload in batch], utc_now()
         async with self._database.transaction() as connection:
             before = await store.read_for_update(connection, ids)

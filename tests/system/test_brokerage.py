@@ -170,13 +170,18 @@ async def test_who_pays_who_is_refused_and_when_a_login_ends(world):
     assert not await broker.ended(plain)
     await admin.update("User", person.id, groups=disconnect(first))
     assert "no longer a member" in await broker.ended(plain)
-    with refused("FORBIDDEN", "no longer a member. An administrator can delete it"):
-        await delete_uai(person.api, plain["uai"])
     await admin.update("User", person.id, enabled=False, groups=connect(first))
     assert "is disabled" in await broker.ended(plain)
     assert await broker.knows(name, key)
     with refused("FORBIDDEN", "is disabled"):
         await broker.open(name, key)
+
+    # Whoever has left the paying group can still clear their UAI away.
+    await admin.update("User", person.id, enabled=True, groups=disconnect(first))
+    with refused("NOT_FOUND", "not found"):
+        await delete_uai(first.api, plain["uai"])
+    await delete_uai(person.api, plain["uai"])
+    assert f"{name} deleted it" in await broker.ended(plain)
 
 
 async def test_a_broker_class_gets_a_token_for_its_class_that_goes_with_it(world):
