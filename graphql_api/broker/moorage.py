@@ -14,6 +14,7 @@ from pydantic.alias_generators import to_camel
 from graphql_api.base.batches import Batches
 from graphql_api.base.errors import BadInput, MoorageError, Unavailable
 from graphql_api.client.api import ApiError, Client, is_passing
+from graphql_api.client.patience import despite_outages
 
 T = TypeVar("T")
 
@@ -123,7 +124,7 @@ class Moorage:
             self._report(str(error) or f"{self._client.url} did not answer in time")
             raise Unavailable("Moorage", "it does not answer") from error
         except ApiError as error:
-            if error.extensions.get("limit") == "request rate":
+            if error.is_too_frequent:
                 self._turns_resume_at = time.monotonic() + _RATE_PAUSE_SECONDS
             if is_passing(error):
                 self._report(str(error))
@@ -147,13 +148,5 @@ class Moorage:
 
 
 async def patiently(call: Callable[[], Awaitable[T]], say: Callable[[str], None]) -> T:
-    """Repeat it until Moorage answers. One failure is not worth a word to the user."""
-    failures = 0
-    while True:
-        try:
-            return await call()
-        except Unavailable:
-            failures += 1
-        if failures == 2:
-            say(_OUTAGE)
-        await asyncio.sleep(_RETRY_SECONDS)
+    """Repeat it until Moorage answers, and say meanwhile why the user waits."""
+    return await despite_outages(call, lambda _error: say(_OUTAGE), longest_pause=_RETRY_SECONDS)

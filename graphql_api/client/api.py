@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from typing import Any, Self
 
@@ -16,6 +17,7 @@ _TIMEOUT_SECONDS = 60
 # A log has no heartbeat, so only a long silence tells of a connection that has died unseen.
 _SILENCE_SECONDS = 600
 _LARGEST_PAGE = 1000
+_CODE = re.compile("[A-Z_]+")
 
 
 class ApiError(MoorageError):
@@ -26,13 +28,16 @@ class ApiError(MoorageError):
         self.extensions: Document = error.get("extensions") or {}
         self.code: str | None = self.extensions.get("code")
 
+    @property
+    def is_too_frequent(self) -> bool:
+        return self.extensions.get("limit") == "request rate"
+
 
 def is_passing(error: Exception) -> bool:
     """Whether the same request may succeed a little later."""
     if not isinstance(error, ApiError):
         return isinstance(error, Unavailable)
-    is_too_frequent = error.extensions.get("limit") == "request rate"
-    return is_too_frequent or error.code in ("UNAVAILABLE", "INTERNAL_SERVER_ERROR")
+    return error.is_too_frequent or error.code in ("UNAVAILABLE", "INTERNAL_SERVER_ERROR")
 
 
 def http_client(*, trust_env: bool = False) -> httpx.AsyncClient:
@@ -47,9 +52,11 @@ def expecting_answer(service: str, url: str) -> Iterator[None]:
         yield
     except UnicodeEncodeError:
         raise BadInput("The input", "has bytes that are not UTF-8") from None
-    except (httpx.RequestError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, LookupError, TypeError) as error:
         if not isinstance(error, httpx.RequestError):
             problem = f"{url} did not answer as {service} does"
+            if isinstance(error, httpx.HTTPStatusError):
+                problem += f" (HTTP {error.response.status_code})"
         elif "CERTIFICATE_VERIFY_FAILED" in str(error):
             problem = f"the certificate of {url} is not trusted; name its CA in SSL_CERT_FILE"
         else:
@@ -75,11 +82,14 @@ class Client:
                 json={"query": query, "variables": variables},
                 headers=headers,
             )
+            _raise_if_refused(response)
             return _data(response.json())
 
     async def field(self, query: str, /, **variables: Any) -> Any:
         """The value of a document's only root field."""
-        [value] = (await self.execute(query, **variables)).values()
+        data = await self.execute(query, **variables)
+        with expecting_answer("Moorage", self.url):
+            [value] = data.values()
         return value
 
     async def rows(self, query: str, /, most: int = 2**31, **variables: Any) -> list[Document]:
@@ -121,20 +131,42 @@ class Client:
         with expecting_answer("Moorage", self.url):
             request = self._http.stream(method, self.url + path, headers=headers, **options)
             async with request as response:
-                if not response.is_success:
-                    refusal = json.loads(await response.aread())
-                    if "errors" in refusal:
-                        raise ApiError(refusal["errors"][0])
-                    raise ApiError({"message": refusal["message"], "extensions": refusal})
+                is_stream = response.headers.get("Content-Type", "").startswith(media_type)
+                if not (response.is_success and is_stream):
+                    await response.aread()
+                    _raise_if_refused(response)
+                    _raise_own_error(response.json())
+                    raise ValueError(f"not {media_type}")
                 yield response
 
     async def _headers(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
 
+def _raise_if_refused(response: httpx.Response) -> None:
+    if not response.is_success:
+        with contextlib.suppress(ValueError):
+            _raise_own_error(response.json())
+        response.raise_for_status()
+
+
+def _raise_own_error(answer: object) -> None:
+    """A proxy may answer with JSON too. Only Moorage's errors are raised, known by their codes."""
+    match answer:
+        case {"errors": [{"message": str(), "extensions": {"code": str(code)}} as error, *_]}:
+            pass
+        case {"message": str(message), "code": str(code)}:  # Of a route outside GraphQL.
+            error = {"message": message, "extensions": {"code": code}}
+        case _:
+            return
+    if _CODE.fullmatch(code):
+        raise ApiError(error)
+
+
 def _data(answer: Document) -> Document:
+    _raise_own_error(answer)
     if "errors" in answer:
-        raise ApiError(answer["errors"][0])
+        raise ValueError("errors without a code")
     return dict(answer["data"])
 
 

@@ -11,13 +11,14 @@ from graphql_api.client.api import is_passing
 
 T = TypeVar("T")
 
-_FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 0.2, 3
+_FIRST_PAUSE_SECONDS = 0.2
 
 
 async def despite_outages(
     call: Callable[[], Awaitable[T]],
     on_outage: Callable[[MoorageError], None] = lambda _error: None,
     seconds: float = math.inf,
+    longest_pause: float = 3,
 ) -> T:
     """Repeats a call that is safe to repeat. One failure is not worth a word to the user."""
     deadline, failures, pause = time.monotonic() + seconds, 0, _FIRST_PAUSE_SECONDS
@@ -30,4 +31,4 @@ async def despite_outages(
             if (failures := failures + 1) == 2:
                 on_outage(error)
         await asyncio.sleep(pause)
-        pause = min(pause * 1.5, _LONGEST_PAUSE_SECONDS)
+        pause = min(pause * 1.5, longest_pause)

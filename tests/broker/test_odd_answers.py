@@ -101,12 +101,21 @@ async def test_leaving_before_the_answer_about_a_key_is_a_failure_too(api, broke
 
 
 async def test_past_the_request_rate_new_logins_make_way_for_renewals(api, broker):
-    api.errors = [{"message": "Too many.", "extensions": {"limit": "request rate"}}]
+    details = {"code": "LIMIT_EXCEEDED", "limit": "request rate"}
+    api.errors = [{"message": "Too many.", "extensions": details}]
     with pytest.raises(Unavailable):
         await broker.moorage.knows_key("jo", "key")
     api.asked.clear()
     await asyncio.gather(broker.moorage.knows_key("jo", "key"), broker.moorage.renew("login"))
     assert api.asked == ["renewLogins", "brokerKnowsKey"]
+
+
+async def test_a_proxys_error_ends_no_login(api, broker):
+    async with client_of(broker) as client:
+        await client.run("true")
+        api.errors = [{"message": "No healthy upstream."}] * 2
+        await until(lambda: len(api.errors), 0)
+        assert (await client.run("true")).exit_status == 7
 
 
 async def test_a_kubelets_probe_is_no_failure(broker, caplog):
