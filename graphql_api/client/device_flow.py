@@ -3,6 +3,7 @@
 import asyncio
 import time
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import httpx
 
@@ -10,11 +11,13 @@ from graphql_api.base.documents import Document
 from graphql_api.base.errors import Unauthenticated, Unavailable
 from graphql_api.client.api import expecting_answer
 from graphql_api.client.logins import Login
+from graphql_api.client.patience import despite_outages
 
 SIGN_IN_PATH = "/api/sign-in"
 
 _DEVICE_GRANT = "urn:ietf:params:oauth:grant-type:device_code"
 _SLOW_DOWN_SECONDS = 5
+_OUTAGE_SECONDS = 60
 # A token is renewed when this much of its life is over.
 _USED_UP = 0.8
 _SET_UP = "An administrator can mend the realm with `moorage setup`."
@@ -43,8 +46,8 @@ async def invite(http: httpx.AsyncClient, url: str, *, lasting: bool) -> Invitat
     with expecting_answer("Moorage", url):
         realm = (await http.get(url + SIGN_IN_PATH)).json()
         login = Login(url=url, issuer=realm["issuer"], client_id=realm["clientId"], since=0)
+    answer = await _post(http, login, "auth/device", scope="offline_access" if lasting else "")
     with expecting_answer("Keycloak", login.issuer):
-        answer = await _post(http, login, "auth/device", scope="offline_access" if lasting else "")
         if "error" in answer:
             raise _refusal(answer)
         link, interval = answer["verification_uri_complete"], answer["interval"]
@@ -54,11 +57,13 @@ async def invite(http: httpx.AsyncClient, url: str, *, lasting: bool) -> Invitat
 async def accepted(http: httpx.AsyncClient, invitation: Invitation) -> Login:
     """Waits until the user has signed in with a browser."""
     login, interval = invitation.login, invitation.interval
-    form = {"grant_type": _DEVICE_GRANT, "device_code": invitation.device_code}
+    poll = partial(
+        _post, http, login, "token", grant_type=_DEVICE_GRANT, device_code=invitation.device_code
+    )
     while True:
         await asyncio.sleep(interval)
+        answer = await despite_outages(poll, seconds=_OUTAGE_SECONDS)
         with expecting_answer("Keycloak", login.issuer):
-            answer = await _post(http, login, "token", **form)
             match answer.get("error"):
                 case None:
                     return _with_tokens(replace(login, since=time.time()), answer)
@@ -72,8 +77,8 @@ async def accepted(http: httpx.AsyncClient, invitation: Invitation) -> Login:
 
 async def renewed(http: httpx.AsyncClient, login: Login) -> Login:
     form = {"grant_type": "refresh_token", "refresh_token": login.refresh_token}
+    answer = await _post(http, login, "token", **form)
     with expecting_answer("Keycloak", login.issuer):
-        answer = await _post(http, login, "token", **form)
         if "error" in answer:
             raise Unauthenticated(
                 f"Your sign-in has ended ({_reason(answer)}). Run `moorage login {login.url}`."
@@ -82,16 +87,18 @@ async def renewed(http: httpx.AsyncClient, login: Login) -> Login:
 
 
 async def revoke(http: httpx.AsyncClient, login: Login) -> None:
-    with expecting_answer("Keycloak", login.issuer):
-        await _post(http, login, "revoke", token=login.refresh_token)
+    answer = await _post(http, login, "revoke", token=login.refresh_token)
+    if answer.get("error") not in (None, "invalid_token"):  # That one has ended already.
+        raise Unavailable("Keycloak", _reason(answer))
 
 
 async def _post(http: httpx.AsyncClient, login: Login, endpoint: str, **form: str) -> Document:
     url = f"{login.issuer}/protocol/openid-connect/{endpoint}"
-    response = await http.post(url, data={"client_id": login.client_id, **form})
-    if response.is_server_error:
-        raise Unavailable("Keycloak", f"{login.issuer} answered {response.status_code}")
-    return dict(response.json()) if response.content else {}
+    with expecting_answer("Keycloak", login.issuer):
+        response = await http.post(url, data={"client_id": login.client_id, **form})
+        if response.is_server_error or response.status_code == httpx.codes.TOO_MANY_REQUESTS:
+            raise Unavailable("Keycloak", f"{login.issuer} answered {response.status_code}")
+        return {} if response.is_success and not response.content else dict(response.json())
 
 
 def _with_tokens(login: Login, answer: Document) -> Login:

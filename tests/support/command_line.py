@@ -70,8 +70,9 @@ class Running:
         assert await self.exit_code() == 130, self.said()
 
 
-async def approve_in_browser(link, username, password):
+async def answer_in_browser(link, username, password, *, accept=True):
     """Keycloak's two forms: the password, and the consent."""
+    consent = {"accept": "Yes"} if accept else {"cancel": "No"}
     cookies = {}
     async with http_client() as browser:
 
@@ -84,10 +85,10 @@ async def approve_in_browser(link, username, password):
             return await visit("GET", page.headers["location"]) if page.is_redirect else page
 
         page = await visit("GET", link)
-        for form in ({"username": username, "password": password}, {"accept": "Yes"}):
+        for form in ({"username": username, "password": password}, consent):
             action = re.search(r'<form[^>]* action="([^"]+)"', page.text)
             assert action, page.text
             hidden = re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', page.text)
             target = urljoin(str(page.url), html.unescape(action[1]))
             page = await visit("POST", target, dict(hidden) | form)
-        assert "Successful" in page.text, page.text
+        assert ("Successful" in page.text) == accept, page.text
