@@ -165,4 +165,7 @@ def _share(free: int, total: int) -> Styled:
 
 
 def _gibibytes(quantity: str) -> str:
-    return f"{parse_quantity(MEMORY, quantity) / GIB:.1f}".removesuffix(".0") + "Gi"
+    try:
+        return f"{parse_quantity(MEMORY, quantity) / GIB:.1f}".removesuffix(".0") + "Gi"
+    except ValueError:  # A driver may give a card's "memory" as any text.
+        return quantity

@@ -100,7 +100,7 @@ def _if_cut_short(narrator: Narrator, consequence: str, *advice: str) -> Iterato
     except (asyncio.CancelledError, BrokenPipeError) as error:
         is_interrupt = isinstance(error, asyncio.CancelledError)
         if is_interrupt:
-            narrator.after_echo()
+            narrator.on_interrupt()
         narrator.say(f"{'Interrupted' if is_interrupt else 'The output was closed'}. {consequence}")
         for line in advice:
             narrator.say(line)

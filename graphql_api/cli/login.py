@@ -33,7 +33,7 @@ def login(
     try:
         asyncio.run(_sign_in(chosen, lasting=not session_only))
     except KeyboardInterrupt:
-        output.pass_echo()
+        output.end_interrupted_line()
         output.say("Interrupted. No sign-in was saved.")
         raise
     _warn_of_variables(chosen)

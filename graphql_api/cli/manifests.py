@@ -1,5 +1,6 @@
 """`moorage apply` and `moorage export`."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _APPLY = """mutation($text: String!, $dryRun: Boolean!) {
   apply(text: $text, dryRun: $dryRun) { objects { kind name outcome } warnings } }"""
+_LEFT_OUT = re.compile(r"^# (Left out of .*)", re.MULTILINE)
 
 
 def apply(
@@ -33,7 +35,9 @@ def apply(
 
     Nothing of a file is written unless all of it is valid. Several files are applied in turn.
     """
-    _apply({path: read_text(path) for path in files}, dry_run=dry_run, as_json=as_json)
+    _apply(
+        {path: read_text(path) for path in dict.fromkeys(files)}, dry_run=dry_run, as_json=as_json
+    )
 
 
 @online
@@ -72,6 +76,13 @@ def _outcome(applied: Document) -> Styled:
 
 
 @online
-async def export(api: "Session") -> None:
+async def export(api: "Session", as_json: AsJson = False) -> None:
     """Print the site as YAML that `apply` restores."""
-    output.show_verbatim(await api.field("{ export }"))
+    exported = await api.field("{ export }")
+    if not as_json:
+        return output.show_verbatim(exported)
+    import yaml
+
+    output.show_json([*filter(None, yaml.safe_load_all(exported))])
+    # JSON has no comments.
+    return output.warn(_LEFT_OUT.findall(exported))

@@ -93,9 +93,9 @@ class Narrator:
         self._is_cut_off = True
         self.say(f"{str(error).removesuffix(' Try again shortly.')} Waiting for it.")
 
-    def after_echo(self) -> None:
+    def on_interrupt(self) -> None:
         self._is_mid_line &= not sys.stderr.isatty()
-        output.pass_echo()
+        output.end_interrupted_line()
 
     def end_log(self) -> None:
         """Where a person reads it, leave no colour switched on and no line unfinished."""

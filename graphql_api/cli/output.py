@@ -49,7 +49,7 @@ def _fitted(line: str, stream: TextIO) -> str:
     return line + "\n"
 
 
-def pass_echo() -> None:
+def end_interrupted_line() -> None:
     """Ends the line on which a terminal has printed ^C."""
     if sys.stderr.isatty():
         write("\n", err=True)
@@ -71,7 +71,7 @@ def show_verbatim(content: str, *, err: bool = False) -> None:
 
 
 def show_table(
-    titles: Sequence[str] | None,
+    titles: Sequence[str],
     rows: Sequence[Row],
     *,
     numbers: Collection[str] = (),
@@ -87,11 +87,13 @@ def show_table(
         styled = value if isinstance(value, Styled) else Styled(value or "", "")
         return Text(text.one_line(styled.text), styled.style, no_wrap=True, overflow="ellipsis")
 
-    table = Table(box=None, pad_edge=False, show_header=bool(titles), header_style="bold")
-    for title in titles or [""] * len(rows[0]):
-        is_rigid = bool(titles) and title not in elastic
-        table.add_column(cell(title), justify="right" if title in numbers else "left")
-        table.columns[-1].no_wrap = is_rigid
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for title in titles:
+        table.add_column(
+            cell(title),
+            justify="right" if title in numbers else "left",
+            no_wrap=title not in elastic,
+        )
     for row in rows:
         table.add_row(*map(cell, row))
     stream = sys.stderr if err else sys.stdout

@@ -106,6 +106,7 @@ async def logs(
         typer.Option("--tail", "-n", metavar="N", min=0, max=10_000, help="The last lines only."),
     ] = None,
     replica: Annotated[int, typer.Option(metavar="N", min=0, help="Which pod, from 0.")] = 0,
+    as_json: AsJson = False,
 ) -> None:
     """Print a workload's log."""
     from graphql_api.cli.launching import exit_code
@@ -116,11 +117,16 @@ async def logs(
     pods = [pod["name"] for pod in workload["pods"]]
     if replica >= len(pods) and (pods or (replica and not follow)):
         raise BadInput("--replica", f"counts from 0, and {workload['id']} has {len(pods)} pods")
-    narrator = Narrator()
+    narrator = Narrator(log_to_stderr=as_json)
     if follow:
         ended = await following.follow(api, workload["id"], narrator, replica=replica, tail=tail)
+        if as_json:
+            output.show_json(ended)
         raise typer.Exit(exit_code(ended))
-    if log := await read_log(api, workload["id"], pods[replica] if pods else None, tail):
+    log = await read_log(api, workload["id"], pods[replica] if pods else None, tail)
+    if as_json:
+        output.show_json(workload | {"logs": log})
+    elif log:
         narrator.on_log(log)
         narrator.end_log()
     elif tail != 0:
@@ -143,6 +149,8 @@ async def cancel(
     """Cancel workloads."""
     from graphql_api.client.api import ApiError
 
+    if label == "":  # As an unset variable gives. With --mine, it would select everything.
+        raise BadInput("--label", "is empty")
     if bool(ids) == bool(mine or label):
         raise typer.BadParameter("name workloads by id, or else with --mine or --label")
     cancelled, refusals = [], []

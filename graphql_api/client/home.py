@@ -13,6 +13,14 @@ def folder(name: str) -> Path:
     return Path(config, "moorage", name)
 
 
+def records_in(name: str) -> list[Path]:
+    """None without a readable home, which a script that is given its token does not need."""
+    try:
+        return [*folder(name).glob("*.json")]
+    except (OSError, RuntimeError):
+        return []
+
+
 @contextlib.contextmanager
 def writing_to(name: str) -> Iterator[Path]:
     path = folder(name)

@@ -44,7 +44,7 @@ def announced(cluster: LocalCluster) -> Iterator[None]:
 
 def running() -> list[LocalCluster]:
     found = []
-    for path in filter(_is_held, home.folder(_FOLDER).glob("*.json")):
+    for path in filter(_is_held, home.records_in(_FOLDER)):
         with contextlib.suppress(OSError, ValueError, TypeError):
             found.append(LocalCluster(**json.loads(path.read_bytes())))
     return found

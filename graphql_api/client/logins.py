@@ -29,7 +29,7 @@ class Login:
 
 
 def saved() -> list[Login]:
-    return [*filter(None, map(_read, home.folder(_FOLDER).glob("*.json")))]
+    return [*filter(None, map(_read, home.records_in(_FOLDER)))]
 
 
 def find(url: str) -> Login | None:

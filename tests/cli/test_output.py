@@ -88,6 +88,7 @@ def test_cards_are_counted_with_their_shares_and_unnamed_holders():
     [(node, model, memory, free, holders)] = gpu_rows(cards)
     assert (node, model, memory, free.text) == ("n", "nvidia.com/gpu", "-", "1/4")
     assert holders == "ann 2x8Gi, others 1, (hot)"
+    assert gpu_rows([card() | {"properties": {"memory": "HBM3"}}])[0][2] == "HBM3"
 
 
 @pytest.mark.parametrize(

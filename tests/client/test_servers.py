@@ -8,7 +8,7 @@ from graphql_api.client import home, local_clusters, logins
 from graphql_api.client.addresses import server_url
 from graphql_api.client.local_clusters import LocalCluster
 from graphql_api.client.logins import Login
-from graphql_api.client.servers import choose_server
+from graphql_api.client.servers import choose_server, current_server
 
 SITE = Login(url="https://site.example", issuer="https://id.example", client_id="cli", since=2)
 OLD = LocalCluster("http://127.0.0.1:1", "old", "/a/.moorage", 1, {"group": "vision"})
@@ -71,3 +71,10 @@ def test_a_damaged_or_misfiled_sign_in_counts_as_none(tmp_path, monkeypatch):
     for content in (file.read_text().replace("site.example", "other.example"), "{", "[]"):
         file.write_text(content)
         assert (logins.saved(), logins.find(SITE.url)) == ([], None)
+
+
+def test_the_variables_need_no_readable_home(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / ("too-long" * 50)))
+    monkeypatch.setenv("MOORAGE_URL", SITE.url)
+    monkeypatch.setenv("MOORAGE_TOKEN", "given")
+    assert current_server().token == "given"

@@ -7,24 +7,38 @@ from pathlib import Path
 import asyncssh
 
 from graphql_api.base.names import new_id
-from tests.support.command_line import Shell, approve_in_browser
+from tests.support.command_line import Shell, answer_in_browser
 from tests.support.proxy import Proxy
 from tests.support.world import unique
 
 SITE = Path(__file__).parents[2] / "examples/site.yaml"
 
 
-async def test_a_sign_in_is_private_renewed_kept_from_other_servers_and_ended(world, tmp_path):
-    person, password, url = await world.person(), new_id(), world.server.url
+async def with_password(world):
+    person, password = await world.person(), new_id()
     credential = {"type": "password", "value": password, "temporary": False}
     await world.realm.call("PUT", f"users/{person.id}/reset-password", credential)
-    await world.realm.call("PUT", body={"oauth2DevicePollingInterval": 1})
-    shell = Shell(tmp_path)
+    return person, password
 
-    async with shell.started("login", f"{url}/api/graphql") as login:
+
+async def codes_last(world, seconds):
+    policy = {"oauth2DevicePollingInterval": 1, "oauth2DeviceCodeLifespan": seconds}
+    await world.realm.call("PUT", body=policy)
+
+
+async def log_in(shell, person, password, *arguments, accept=True, status=0):
+    async with shell.started("login", *arguments) as login:
         link = (await login.says(r"\n  (http\S+)\n"))[1]
-        await approve_in_browser(link, person.name, password)
-        assert await login.exit_code() == 0
+        await answer_in_browser(link, person.name, password, accept=accept)
+        assert await login.exit_code() == status, login.said()
+    return login
+
+
+async def test_a_sign_in_is_private_renewed_kept_from_other_servers_and_ended(world, tmp_path):
+    (person, password), url, shell = await with_password(world), world.server.url, Shell(tmp_path)
+    await codes_last(world, 600)
+
+    login = await log_in(shell, person, password, f"{url}/api/graphql")
     assert login.printed() == f"Signed in to {url} as {person.name}.\n"
     [file] = tmp_path.glob(".config/moorage/logins/*.json")
     first = json.loads(file.read_text())
@@ -50,6 +64,34 @@ async def test_a_sign_in_is_private_renewed_kept_from_other_servers_and_ended(wo
     assert not file.exists()
     file.write_text(json.dumps(renewed | {"renew_at": 0}))
     assert (await shell.error("ps")).startswith("Your sign-in has ended")
+
+
+async def test_a_sign_in_expires_is_declined_or_ends_with_the_browsers_session(world, tmp_path):
+    (person, password), url, shell = await with_password(world), world.server.url, Shell(tmp_path)
+    await codes_last(world, 1)
+    try:
+        expired = await shell("login", url, status=1)
+    finally:
+        await codes_last(world, 600)
+    assert expired.stderr.endswith("Error: The code has expired. Run `moorage login` again.\n")
+
+    # Among the default roles is offline_access.
+    roles = f"users/{person.id}/role-mappings/realm"
+    await world.realm.call("DELETE", roles, await world.realm.call("GET", roles))
+    declined = await log_in(shell, person, password, url, accept=False, status=1)
+    assert declined.said().endswith("Error: The sign-in was declined.\n")
+    lasting = await log_in(shell, person, password, url, status=1)
+    assert lasting.said().endswith("Use `moorage login --session-only`.\n")
+    assert [*tmp_path.glob(".config/moorage/logins/*.json")] == []
+
+    await log_in(shell, person, password, url, "--session-only")
+    [file] = tmp_path.glob(".config/moorage/logins/*.json")
+    file.write_text(stale := json.dumps(json.loads(file.read_text()) | {"renew_at": 0}))
+    assert (await shell.json("whoami"))["username"] == person.name
+    await world.realm.call("POST", f"users/{person.id}/logout")
+    file.write_text(stale)
+    assert (await shell.error("whoami")).startswith("Your sign-in has ended")
+    assert (await shell("logout")).stdout == f"Signed out of {url}.\n"
 
 
 async def test_tokens_and_keys_are_made_listed_and_deleted(world, tmp_path):
@@ -89,3 +131,8 @@ async def test_a_file_is_applied_and_comes_back_in_the_export(world, tmp_path):
     exported = (await shell("export")).stdout
     assert exported == await world.admin.field("{ export }")
     assert "Größe" in exported
+    manifests = await shell.json("export")
+    [own] = (each for each in manifests if each["metadata"]["name"] == name)
+    assert own["spec"]["displayName"] == "Größe"
+    again = await shell("apply", "-f", "-", "-f", "-", "--json", text=json.dumps([own]))
+    assert [each["outcome"] for each in json.loads(again.stdout)["objects"]] == ["UNCHANGED"]

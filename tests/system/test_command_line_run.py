@@ -79,6 +79,7 @@ async def test_ctrl_c_and_a_closed_pipe_leave_the_job_and_say_so(world, tmp_path
         assert await watching.exit_code() == 1
     assert watching.printed() == "start\n"
     assert watching.said().endswith("It was cancelled.\n")
+    assert await shell.error("cancel", "--mine", "--label", "") == "--label: is empty"
     assert [each["id"] for each in await shell.json("cancel", "--mine")] == [other]
 
     async with Proxy(world.server.url) as proxy:
@@ -114,6 +115,8 @@ async def test_choices_previews_and_the_views_of_finished_work(world, tmp_path):
     assert (job["phase"], job["displayName"]) == ("SUCCEEDED", name)
     assert done.stderr.endswith("$HOME;\nIt succeeded.\n")
     assert (await shell("logs")).stdout == "$HOME;"
+    assert await shell.json("logs") == job | {"logs": "$HOME;"}
+    assert await shell.json("logs", "-f") == job
     assert (await shell("why", job["id"])).stdout == "It succeeded.\n"
     assert await shell.error("why", "job-none") == 'Workload "job-none" not found'
     [_, row] = await shell.rows("ps", "--all")
