@@ -159,6 +159,10 @@ async def test_the_overview_from_an_empty_cluster_to_a_large_one_and_through_tro
     await expect(alert).to_contain_text("Moorage does not answer. This is how things stood at")
     await expect(nodes).to_contain_text([first])
     await page.context.set_offline(False)
+    await page.route("**/graphql", lambda proxy: proxy.fulfill(status=502, json={"errors": []}))
+    await status_becomes(page, "Not live")
+    await expect(alert).to_contain_text("Moorage does not answer (502).")
+    await page.unroute("**/graphql")
     await world.realm.call("PUT", body={"adminEventsEnabled": False})
     try:
         await until(world.admin.stale)

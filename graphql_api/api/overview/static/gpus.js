@@ -84,7 +84,7 @@ function Node({ name, cards }) {
   const kinds = new Set(cards.map(describe));
   const holders = Map.groupBy(
     cards.flatMap((card) => card.holders),
-    (each) => each.user ?? OTHERS,
+    (each) => each.user ?? each.group ?? OTHERS,
   );
   const held = [...holders].map(([who, holds]) => `${who} ×${count(holds.length)}`);
   const free = cards.filter((card) => card.free).length;
@@ -110,14 +110,16 @@ function Node({ name, cards }) {
 }
 
 function describe({ properties: { model, memory }, resourceName }) {
-  const size = memory ? ` (${amount("memory", parse(memory)).replace(" ", "\u00a0")})` : "";
+  // A driver may give a card's "memory" as any text.
+  const readable = parse(memory) ? amount("memory", parse(memory)) : memory;
+  const size = readable ? ` (${readable.replace(" ", "\u00a0")})` : "";
   return (model?.replaceAll("-", " ") ?? resourceName) + size;
 }
 
 function Cell({ card }) {
   const { holders, problem, properties } = card;
   const lines = holders.map(({ user, group, pod, memory }) => {
-    const who = user ? `${user} in ${group}` : (pod ?? OTHERS);
+    const who = [user, group].filter(Boolean).join(" in ") || (pod ?? OTHERS);
     return memory ? `${who} (${amount("memory", parse(memory))})` : who;
   });
   const idle = card.free ? "free" : "unavailable";

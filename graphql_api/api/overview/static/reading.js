@@ -71,9 +71,9 @@ async function request(account, operationName, variables, signal) {
   }).catch(() => {
     throw new Failure("Moorage does not answer.");
   });
-  const answer = await response.json().catch(() => ({}));
-  if (answer.data && !answer.errors) return answer.data;
-  const message = answer.errors?.[0].message ?? `Moorage does not answer (${response.status}).`;
+  const answer = await response.json().catch(() => null);
+  if (answer?.data && !answer.errors) return answer.data;
+  const message = answer?.errors?.[0]?.message ?? `Moorage does not answer (${response.status}).`;
   throw new Failure(message, {
     isRefusal: response.status === 401,
     retryAfterMs: 1000 * Number(response.headers.get("Retry-After")) || 0,

@@ -13,9 +13,9 @@ const RESOURCES = new Map([
 
 const numbers = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
 
-// The number that one of Kubernetes' quantities stands for.
+// The number that one of Kubernetes' quantities stands for, or NaN for any other text.
 export function parse(quantity) {
-  const [, digits, unit] = /^([\d.]+)(.*)$/.exec(quantity ?? "0");
+  const [, digits, unit] = /^([\d.]+)([mkMGTPE]|[KMGTPE]i|)$/.exec(quantity ?? "0") ?? [];
   return digits * (UNITS[unit] ?? 1024 ** (BINARY_UNITS.indexOf(unit) + 1));
 }
 
