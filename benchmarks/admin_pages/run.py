@@ -15,30 +15,26 @@ from benchmarks.admin_pages.report import print_report
 from benchmarks.admin_pages.seed import seed
 from benchmarks.admin_pages.timing import Timing, Trial, compare
 from benchmarks.admin_pages.wire import Connection, encode
+from benchmarks.harness.programs import CHECKOUT, serve, signed_in
 from graphql_api.api.http import GRAPHQL_PATH
 from graphql_api.api.schema import build_schema
-from graphql_api.client.api import Client, http_client, sign_in
-from graphql_api.devstack.local_realm import ADMIN_USER
 from graphql_api.devstack.ports import LOOPBACK
 from graphql_api.devstack.processes import answers, python_module
 from graphql_api.devstack.site import Site
 from graphql_api.devstack.stack import Stack
-from graphql_api.install.realm import CLI_CLIENT
 
 _ROUNDS = 200
-_CHECKOUT = Path(__file__).parents[2]
 
 
 async def run(documents: Path, state: Path) -> list[Timing]:
     print("Starting Kubernetes and Keycloak.", flush=True)
-    async with Stack(state) as stack, http_client() as http:
+    async with Stack(state) as stack:
         env, port = stack.env, int(stack.env["MOORAGE_PORT"])
         print("Seeding them, unless that is done.", flush=True)
         await seed(env, state)
         ready_seconds = await _start_moorage(stack)
-        issuer = f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
-        token = await sign_in(http, issuer, CLI_CLIENT, ADMIN_USER, env["MOORAGE_ADMIN_PASSWORD"])
-        pages = admin_pages(documents, await take_census(Client(http, env["MOORAGE_URL"], token)))
+        async with signed_in(stack) as admin:
+            token, pages = admin.token, admin_pages(documents, await take_census(admin))
         trials = _record(pages, port, token)
         bare_port = await _start_bare(stack.site, pages, trials)
         timings = await asyncio.to_thread(compare, trials, port, bare_port, _ROUNDS)
@@ -49,9 +45,7 @@ async def run(documents: Path, state: Path) -> list[Timing]:
 
 async def _start_moorage(stack: Stack) -> float:
     started = time.monotonic()
-    unlimited = {"MOORAGE_MAX_REQUESTS_PER_SECOND": "0"}
-    server = python_module("moorage", "graphql_api", "serve", env=stack.env | unlimited)
-    await stack.site.supervisor.start(server, answers(f"{stack.env['MOORAGE_URL']}/readyz"))
+    await serve(stack)
     seconds = time.monotonic() - started
     print(f"Moorage was ready after {seconds:.0f} s.", flush=True)
     return seconds
@@ -81,7 +75,7 @@ async def _start_bare(site: Site, pages: Sequence[Page], trials: Sequence[Trial]
         "bare",
         "benchmarks.admin_pages.bare_server",
         *(str(recording), str(port)),
-        env={"PYTHONPATH": str(_CHECKOUT)},
+        env={"PYTHONPATH": str(CHECKOUT)},
     )
     await site.supervisor.start(server, answers(f"http://{LOOPBACK}:{port}/?query={{__typename}}"))
     return port

@@ -1,1 +1,1 @@
-"""What the benchmarks that time Moorage beside a bare client have in common."""
+"""What the benchmarks on the real stack have in common."""

@@ -12,13 +12,13 @@ from graphql_api.devstack.admin import administrator
 from graphql_api.devstack.processes import answers, python_module
 from graphql_api.devstack.stack import Stack
 
-_CHECKOUT = Path(__file__).parents[2]
+CHECKOUT = Path(__file__).parents[2]
 # Of one core, and the time that the stack gets to come down to it.
 _QUIET_LOAD, _QUIET_SECONDS, _QUIET_LOOKS = 0.25, 0.5, 20
 
 
 async def serve(stack: Stack, more: Mapping[str, str] | None = None) -> psutil.Process:
-    unlimited = {"MOORAGE_MAX_REQUESTS_PER_SECOND": "0", "PYTHONPATH": str(_CHECKOUT)}
+    unlimited = {"MOORAGE_MAX_REQUESTS_PER_SECOND": "0", "PYTHONPATH": str(CHECKOUT)}
     env = {**stack.env, **unlimited, **(more or {})}
     server = python_module("moorage", "graphql_api", "serve", env=env)
     await stack.site.supervisor.start(server, answers(f"{env['MOORAGE_URL']}/readyz"))

@@ -1,7 +1,6 @@
 """One run, from starting the stack to the report."""
 
 import contextlib
-import statistics
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable
 from dataclasses import asdict, dataclass
@@ -14,6 +13,7 @@ import psutil
 
 from benchmarks.harness.clients import Endpoint, post_all
 from benchmarks.harness.cluster import PATIENCE_SECONDS, timed
+from benchmarks.harness.figures import medians_of
 from benchmarks.harness.programs import child, cpu_seconds, frozen, serve, signed_in, until_quiet
 from benchmarks.launches import site
 from benchmarks.launches.bodies import copies, one_sweep, single_launches
@@ -95,7 +95,7 @@ async def run(plan: Plan, state: Path) -> dict[str, Any]:
                 f"ratio {pair.ratio:.2f}; {pair.cpu_ms:.1f} ms of Moorage's CPU each",
                 flush=True,
             )
-    medians = {each: {way: _medians(pairs[each, way]) for way in TARGETS} for each in CONDITIONS}
+    medians = {each: {way: medians_of(pairs[each, way]) for way in TARGETS} for each in CONDITIONS}
     return asdict(plan) | medians
 
 
@@ -110,8 +110,3 @@ async def _bench(plan: Plan, state: Path) -> AsyncIterator[_Bench]:
             async with signed_in(stack) as admin:
                 await site.set_up(admin, kube, plan.pods)
             yield _Bench(stack, kube, server, bare, cluster.url + PODS.path(site.NAMESPACE))
-
-
-def _medians(pairs: list[Pair]) -> dict[str, float]:
-    rows = [asdict(pair) for pair in pairs]
-    return {name: round(statistics.median(row[name] for row in rows), 2) for name in rows[0]}

@@ -6,8 +6,7 @@ import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 
-import psutil
-
+from benchmarks.harness.programs import child, cpu_seconds
 from benchmarks.packing.cluster import Cluster
 from benchmarks.packing.filling import arrivals
 from benchmarks.packing.moorage import Moorage
@@ -92,5 +91,4 @@ async def _creation_seconds(kube: Kube, pods: Sequence[Document]) -> list[float]
 
 
 def _cpu_seconds() -> dict[str, float]:
-    times = {child.name(): child.cpu_times() for child in psutil.Process().children()}
-    return {name: times[name].user + times[name].system for name in _STORES}
+    return {name: cpu_seconds(child(name)) for name in _STORES}

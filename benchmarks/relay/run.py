@@ -1,7 +1,6 @@
 """One run, from starting the stack to the report."""
 
 import asyncio
-import statistics
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from benchmarks.harness.figures import medians_of
 from benchmarks.harness.programs import cpu_seconds, until_quiet
 from benchmarks.relay.site import Site, set_up
 from graphql_api.devstack.stack import Stack
@@ -55,7 +55,7 @@ async def run(plan: Plan, state: Path) -> dict[str, Any]:
                 flush=True,
             )
         memory = site.broker.memory_info().rss >> 20
-    medians = {c: {way: _medians(pairs[c, way]) for way in DIRECTIONS} for c in plan.ciphers}
+    medians = {c: {way: medians_of(pairs[c, way]) for way in DIRECTIONS} for c in plan.ciphers}
     worst = min(each["ratio"] for ways in medians.values() for each in ways.values())
     return asdict(plan) | medians | {"worst_ratio": worst, "broker_mebibytes": memory}
 
@@ -89,8 +89,3 @@ async def _rate(ssh: list[str], way: str, mebibytes: int) -> float:
     if int(arrived or 0) != mebibytes << 20:
         raise SystemExit(f"Of {mebibytes} MiB, {int(arrived or 0)} bytes arrived.")
     return mebibytes / seconds
-
-
-def _medians(pairs: list[Pair]) -> dict[str, float]:
-    rows = [asdict(pair) for pair in pairs]
-    return {name: round(statistics.median(row[name] for row in rows), 2) for name in rows[0]}
