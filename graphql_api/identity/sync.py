@@ -16,7 +16,7 @@ from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.identity.directory import Directory
-from graphql_api.identity.long_lists import read_groups, read_users
+from graphql_api.identity.long_lists import read_groups, read_role_names, read_users
 from graphql_api.identity.lookups import find_client_id
 from graphql_api.identity.model import (
     ADMIN_CLIENT,
@@ -215,7 +215,7 @@ class DirectorySync:
         return [*map(decode_group, await read_groups(self._keycloak, [*self._directory.groups]))]
 
     async def _read_roles(self) -> None:
-        self._directory.roles = {role["name"] for role in await self._keycloak.list("roles")}
+        self._directory.roles = await read_role_names(self._keycloak)
 
     def _put(self, user_id: str, account: _Account | None) -> None:
         if account is None:

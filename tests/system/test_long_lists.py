@@ -50,3 +50,10 @@ async def test_a_renamed_group_stays_and_a_deleted_one_goes(keycloak, last_group
     names = {group["id"]: group["name"] for group in await long_lists.read_groups(keycloak, known)}
     assert names.keys() == known - {deleted["id"]}
     assert names[renamed["id"]] == new_name
+
+
+async def test_the_pages_of_roles_add_up_to_all_of_them(keycloak, monkeypatch):
+    whole = {role["name"] for role in await keycloak.list("roles")}
+    monkeypatch.setattr(long_lists, "_PAGE", max(2, len(whole) // 2))
+    monkeypatch.setattr(long_lists, "_OVERLAP", 1)
+    assert await long_lists.read_role_names(keycloak) == whole
