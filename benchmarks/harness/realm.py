@@ -8,7 +8,7 @@ from graphql_api.base.documents import Document
 from graphql_api.devstack.local_realm import ADMIN_USER
 
 # A large import is much slower than the same in parts.
-_BATCH = 50
+_BATCH = 20
 
 
 @contextlib.asynccontextmanager

@@ -59,11 +59,8 @@ def id_of(name: str) -> str:
     return str(uuid.uuid5(uuid.NAMESPACE_OID, name))
 
 
-def roles(teams: range) -> list[Document]:
-    return [{"name": name} for name in dict.fromkeys(r for n in teams for r in _roles_of(n))]
-
-
 def groups(teams: range) -> list[Document]:
+    """Importing them also creates their roles."""
     return [*map(_group, teams)]
 
 

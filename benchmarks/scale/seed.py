@@ -37,9 +37,7 @@ async def _seed_realm(env: Mapping[str, str], teams: range) -> None:
     async with as_master(env) as keycloak:
         # Or Moorage would start by reading again whatever the last few seconds' events name.
         await keycloak.write("PUT", body={"adminEventsEnabled": False})
-        await import_in_parts(
-            keycloak, population.roles(teams), population.groups(teams), population.users(teams)
-        )
+        await import_in_parts(keycloak, [], population.groups(teams), population.users(teams))
         own = (population.team(n) for n in (population.BUSY, population.QUIET))
         await join_administrator(keycloak, map(population.id_of, own))
         await keycloak.write("PUT", body={"adminEventsEnabled": True})
