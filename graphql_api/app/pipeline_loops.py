@@ -7,6 +7,7 @@ from graphql_api.app.loops import Loop
 from graphql_api.backends.coordination import Leadership
 from graphql_api.base.signals import Signal, wait_for
 from graphql_api.changes.catch_up import CatchUp
+from graphql_api.identity.subjects import group_subject
 from graphql_api.pipelines.generation_store import GenerationStore
 from graphql_api.pipelines.generations import Generations
 from graphql_api.pipelines.reaper import Reaper
@@ -103,5 +104,5 @@ class PipelineLoops:
 
     async def _is_being_edited(self) -> bool:
         """The watch tells of a change before the voucher has followed."""
-        kinds = (self._sync_sets.store.subject(""), "Group/")
+        kinds = (self._sync_sets.store.subject(""), group_subject(""))
         return any(each.startswith(kinds) for each in await self._catch_up.unsettled())

@@ -15,8 +15,8 @@ from graphql_api.changes.model import Reversible, Step
 from graphql_api.changes.object_steps import CreateObject, DeleteObject
 from graphql_api.identity import model
 from graphql_api.identity.directory import Directory
-from graphql_api.identity.groups import group_subject
 from graphql_api.identity.model import Attributes, Group, User
+from graphql_api.identity.subjects import group_subject
 from graphql_api.identity.system import default_home_size
 
 _LONGEST_FOLDER = 200
@@ -24,7 +24,7 @@ _LONGEST_FOLDER = 200
 
 def group_folder(name: str) -> str:
     """PrimeHub's spelling, where that is a valid name."""
-    folded = name.lower().replace("_", "-")
+    folded = model.folded_name(name)
     return (
         folded if DNS_NAME.allows(folded) and len(folded) <= _LONGEST_FOLDER else as_label(folded)
     )

@@ -16,6 +16,7 @@ from graphql_api.changes.journal import audit
 from graphql_api.changes.model import Actor, Change
 from graphql_api.identity.bots import bots_of, managed_bot
 from graphql_api.identity.caller import Caller, Credential, Scope
+from graphql_api.identity.subjects import user_subject
 
 TOKEN_PREFIX = "moorage_"
 
@@ -199,7 +200,7 @@ def _checked_expiry(wanted: datetime | None, latest: datetime | None) -> datetim
 
 
 def _change(actor: Actor, action: str, token: ApiToken) -> Change:
-    return Change(actor, action, (f"ApiToken/{token.id}", f"User/{token.owner_id}"), token.name)
+    return Change(actor, action, (f"ApiToken/{token.id}", user_subject(token.owner_id)), token.name)
 
 
 def _hash(secret: str) -> str:

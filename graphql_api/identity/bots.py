@@ -8,6 +8,7 @@ from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.group_steps import Join
 from graphql_api.identity.model import Group, User, bot_username
+from graphql_api.identity.subjects import group_subject, user_subject, username_subject
 from graphql_api.identity.user_steps import CreateUser, DeleteAccount
 
 
@@ -45,7 +46,7 @@ class Bots:
                 finish=(Join(username=username, group_id=group.id),),
             )
 
-        subjects = (f"Username/{username}", f"Group/{group.id}")
+        subjects = (username_subject(username), group_subject(group.id))
         await self._changes.run(Change(caller.actor, "create", subjects, username), plan)
         return self._directory.just_created(username)
 
@@ -56,6 +57,6 @@ class Bots:
         async def plan() -> Plan:
             return Plan(commit=DeleteAccount("users", bot.id))
 
-        change = Change(caller.actor, "delete", (f"User/{bot.id}",), bot.username)
+        change = Change(caller.actor, "delete", (user_subject(bot.id),), bot.username)
         await self._changes.run(change, plan)
         return bot

@@ -26,8 +26,9 @@ from graphql_api.identity.group_fields import (
 from graphql_api.identity.group_steps import CreateGroup, Join, Leave, SetGroupAttributes
 from graphql_api.identity.links import Links
 from graphql_api.identity.lookups import AttributeValues
-from graphql_api.identity.model import Group
+from graphql_api.identity.model import Group, folded_name
 from graphql_api.identity.namespaces import Namespaces, namespace_manifest
+from graphql_api.identity.subjects import group_name_subject, group_subject
 from graphql_api.identity.user_steps import DeleteAccount
 
 _GROUP_NAME = NameRule(
@@ -46,15 +47,6 @@ class Belongings(Protocol):
 
     async def dispose(self, group: Group) -> Sequence[Step]:
         """Raises Conflict while any of it is in use."""
-
-
-def group_subject(group_id: str) -> str:
-    return f"Group/{group_id}"
-
-
-def name_subject(name: str) -> str:
-    """What is locked while a group has no id yet."""
-    return f"GroupName/{_folded(name)}"
 
 
 def check_group_name(field: str, name: str) -> str:
@@ -101,7 +93,7 @@ class Groups:
                 finish=(*await self.plan_namespace(attributes), *joins),
             )
 
-        change = Change(caller.actor, "create", (name_subject(name),), name)
+        change = Change(caller.actor, "create", (group_name_subject(name),), name)
         await self._changes.run(change, plan)
         if created := self._directory.find_group(name):
             return created
@@ -142,7 +134,7 @@ class Groups:
 
     def require_free(self, name: str) -> None:
         for group in self._directory.groups.values():
-            if _folded(group.name) == _folded(name):
+            if folded_name(group.name) == folded_name(name):
                 raise Conflict(f'name: a group "{group.name}" already exists', over="group")
 
     async def _plan_update(
@@ -211,8 +203,3 @@ class Groups:
         if group := self._directory.groups.get(group_id):
             return group
         raise NotFound("group", group_id)
-
-
-def _folded(name: str) -> str:
-    """Names that differ only in this way would share a claim's name."""
-    return name.lower().replace("_", "-")

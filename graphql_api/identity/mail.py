@@ -10,6 +10,7 @@ from graphql_api.changes.runner import Changes
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import User
+from graphql_api.identity.subjects import user_subject
 from graphql_api.identity.user_steps import SendEmail
 
 _ACTION = NameRule(r"[-\w]+", 255, "letters, such as UPDATE_PASSWORD")
@@ -51,9 +52,8 @@ class Mail:
                 commit=SendEmail(user.id, actions, invitation.valid_seconds or _USUAL_SECONDS)
             )
 
-        await self._changes.run(
-            Change(caller.actor, "mail", (f"User/{user.id}",), user.username), plan
-        )
+        change = Change(caller.actor, "mail", (user_subject(user.id),), user.username)
+        await self._changes.run(change, plan)
 
     def _addressee(self, user_id: str) -> User:
         user = self._directory.users.get(user_id)

@@ -115,6 +115,11 @@ class Group:
     attributes: Attributes = field(default_factory=Attributes)
 
 
+def folded_name(group_name: str) -> str:
+    """As PrimeHub spells it in a claim's name. So names that fold alike count as one."""
+    return group_name.lower().replace("_", "-")
+
+
 def decode_user(user: Document) -> User:
     return User(
         id=user["id"],

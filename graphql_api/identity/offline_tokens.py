@@ -17,6 +17,7 @@ from graphql_api.changes.runner import Changes
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.lookups import find_client_id
+from graphql_api.identity.subjects import user_subject
 from graphql_api.identity.user_steps import RevokeOfflineTokens
 
 # A revocation that leaves no admin event shows after this long. Any other shows at once.
@@ -94,7 +95,7 @@ class OfflineTokens:
         async def plan() -> Plan:
             return Plan(commit=RevokeOfflineTokens(caller.user.id, tuple(self._clients)))
 
-        subjects = (f"User/{caller.user.id}",)
+        subjects = (user_subject(caller.user.id),)
         change = Change(caller.actor, "revocation of API tokens", subjects, caller.user.username)
         await self._changes.run(change, plan)
 

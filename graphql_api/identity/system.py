@@ -17,9 +17,9 @@ from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.group_fields import LONGEST_VALUE, gibibytes
 from graphql_api.identity.group_steps import SetGroupAttributes
-from graphql_api.identity.groups import group_subject
 from graphql_api.identity.lookups import AttributeValues
 from graphql_api.identity.model import Attributes
+from graphql_api.identity.subjects import group_subject
 
 ORG_NAME = "org.name"
 LOGO_PREFIX = "org.logo."

@@ -12,11 +12,11 @@ from graphql_api.identity import model
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.group_steps import Join, Leave, SetGroupAttributes
-from graphql_api.identity.groups import group_subject
 from graphql_api.identity.links import Links
 from graphql_api.identity.lookups import find_user_id
 from graphql_api.identity.model import User
 from graphql_api.identity.ssh.user_keys import DeleteSshKeys
+from graphql_api.identity.subjects import group_subject, user_subject, username_subject
 from graphql_api.identity.user_fields import check_profile, encode_user, new_username
 from graphql_api.identity.user_steps import (
     CreateUser,
@@ -63,7 +63,9 @@ class Users:
             joins = (Join(username=username, group_id=id_) for id_ in groups.added(lambda _: False))
             return _plan((), CreateUser(user), promotion, joins)
 
-        await self._run(Change(caller.actor, "create", (f"Username/{username}",), username), plan)
+        await self._run(
+            Change(caller.actor, "create", (username_subject(username),), username), plan
+        )
         return self._directory.just_created(username)
 
     async def update(
@@ -227,5 +229,5 @@ def _check_otp(fields: Mapping[str, Any], *, has_it: bool) -> None:
 
 
 def _change(caller: Caller, action: str, user: User, group_ids: Iterable[str]) -> Change:
-    subjects = (f"User/{user.id}", *map(group_subject, group_ids))
+    subjects = (user_subject(user.id), *map(group_subject, group_ids))
     return Change(caller.actor, action, subjects, user.username)

@@ -15,8 +15,8 @@ from graphql_api.definitions.shape import TEXTS
 from graphql_api.definitions.store import Store
 from graphql_api.identity.bots import bots_of
 from graphql_api.identity.group_fields import FIELDS
-from graphql_api.identity.groups import check_group_name, name_subject
-from graphql_api.identity.model import PREDEFINED_ENVS, Group, User
+from graphql_api.identity.groups import check_group_name
+from graphql_api.identity.model import PREDEFINED_ENVS, Group, User, folded_name
 from graphql_api.manifests.exported import Exported, as_yaml
 from graphql_api.manifests.group_spec import (
     ADMINS,
@@ -91,11 +91,11 @@ class Exporter:
         yield from map(self._user, sorted(people, key=lambda user: user.username))
         seen = set()
         for group in sorted(directory.groups.values(), key=lambda group: group.name):
-            if name_subject(group.name) in seen or not _passes(check_group_name, group.name):
+            if folded_name(group.name) in seen or not _passes(check_group_name, group.name):
                 why = ["all of it, since its name is malformed, or too much like another's"]
                 yield Exported(GROUP, group.name, None, why)
             else:
-                seen.add(name_subject(group.name))
+                seen.add(folded_name(group.name))
                 yield self._group(group)
 
     def _user(self, user: User) -> Exported:

@@ -10,10 +10,11 @@ from graphql_api.definitions.shape import Leaf, texts
 from graphql_api.identity import model
 from graphql_api.identity.group_fields import CONFIDENTIAL, differences, with_volume_defaults
 from graphql_api.identity.group_steps import CreateGroup, Join, Leave, SetGroupAttributes
-from graphql_api.identity.groups import check_group_name, group_subject, name_subject
+from graphql_api.identity.groups import check_group_name
 from graphql_api.identity.lookups import AttributeValues
 from graphql_api.identity.model import Attributes, Group
 from graphql_api.identity.role_steps import CreateRole, Grant, Revoke
+from graphql_api.identity.subjects import group_name_subject, group_subject
 from graphql_api.manifests.group_spec import (
     ADMINS,
     FIELD_SHAPES,
@@ -54,7 +55,7 @@ class GroupTarget(Target):
         name = given.at("metadata", "name")
         super().__init__(given, check_group_name(name.where, name.text()), texts("name"))
         # Names that would share a claim count as one.
-        self.slot = f'{GROUP} "{name_subject(self.name).partition("/")[2]}"'
+        self.slot = f'{GROUP} "{model.folded_name(self.name)}"'
         self._site = site
         self._stores = granting_stores(site)
         lists = dict.fromkeys(self._stores, Leaf.ANY)
@@ -81,7 +82,7 @@ class GroupTarget(Target):
             outcome = draft.outcome
             return await self._plan(draft, batch)
 
-        own = group_subject(group.id) if group else name_subject(self.name)
+        own = group_subject(group.id) if group else group_name_subject(self.name)
         change = Change(batch.caller.actor, "apply", (own, *sorted(self._subjects)), self.name)
         await self._site.changes.run(change, plan)
         return outcome

@@ -13,8 +13,8 @@ from graphql_api.changes.runner import Changes
 from graphql_api.definitions.editor import blank_manifest, decode_fields, name_taken
 from graphql_api.definitions.kind import Fields
 from graphql_api.identity.caller import Caller, Scope
-from graphql_api.identity.groups import group_subject
 from graphql_api.identity.model import Group
+from graphql_api.identity.subjects import group_subject
 from graphql_api.pipelines.checks import Checks
 from graphql_api.pipelines.generation_store import ForgetGenerations
 from graphql_api.pipelines.kind import SYNC_SETS

@@ -14,8 +14,8 @@ from graphql_api.catalog.datasets import DEFAULT_MOUNT_ROOT, Dataset, DatasetTyp
 from graphql_api.catalog.volumes import Homes, group_claim, group_folder
 from graphql_api.identity import model
 from graphql_api.identity.caller import Caller
-from graphql_api.identity.groups import group_subject
 from graphql_api.identity.model import Group
+from graphql_api.identity.subjects import group_subject
 from graphql_api.pods.template import HOME, Attachment
 from graphql_api.workloads.spec import Use, membership_role
 

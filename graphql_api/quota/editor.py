@@ -16,7 +16,7 @@ from graphql_api.definitions.reader import Reader
 from graphql_api.identity import model
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.group_steps import SetGroupAttributes
-from graphql_api.identity.groups import group_subject
+from graphql_api.identity.subjects import group_subject
 from graphql_api.quota.edits import Edit, moved_leaves
 from graphql_api.quota.tree import QuotaTree, decode_tree
 from graphql_api.quota.trees import Trees

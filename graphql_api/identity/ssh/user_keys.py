@@ -15,6 +15,7 @@ from graphql_api.changes.model import Change, Step, StepContext
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.ssh.public_keys import PublicKey, parse_public_key
 from graphql_api.identity.ssh.tables import ssh_keys
+from graphql_api.identity.subjects import user_subject
 
 MOST_KEYS = 100
 
@@ -109,5 +110,5 @@ def _require_all_groups(caller: Caller) -> None:
 
 
 def _change(caller: Caller, action: str, key: SshKey) -> Change:
-    subjects = (f"SshKey/{key.id}", f"User/{key.owner_id}")
+    subjects = (f"SshKey/{key.id}", user_subject(key.owner_id))
     return Change(caller.actor, action, subjects, key.fingerprint)
