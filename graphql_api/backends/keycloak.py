@@ -14,6 +14,8 @@ from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Forbidden, Rejected, Unauthenticated, Unavailable
 
 KEYCLOAK = "Keycloak"
+# Of a name or an attribute. Keycloak answers a longer one with status 500.
+LONGEST_VALUE = 255
 
 # Without `max`, some lists stop at 100. One long page is several times faster than many short.
 EVERYTHING = 2**31 - 1

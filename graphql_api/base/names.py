@@ -66,6 +66,10 @@ def is_numeral(text: str, most_digits: int) -> bool:
     return text.isascii() and text.isdecimal() and len(text) <= most_digits
 
 
+def is_uuid(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", text) is not None
+
+
 def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else text[: longest - 1] + "…"
 

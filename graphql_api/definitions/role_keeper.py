@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from graphql_api.backends.keycloak import LONGEST_VALUE
 from graphql_api.changes.model import MOORAGE, Change, Plan
 from graphql_api.changes.runner import Changes
 from graphql_api.definitions.store import Store
 from graphql_api.identity.directory import Directory
-from graphql_api.identity.group_fields import LONGEST_VALUE
 from graphql_api.identity.role_steps import CreateRole
 
 

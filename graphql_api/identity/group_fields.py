@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from graphql_api.backends.keycloak import LONGEST_VALUE
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import DNS_LABEL, DNS_NAME, VARIABLE, check_text, is_numeral
 from graphql_api.base.quantities import (
@@ -18,9 +19,6 @@ from graphql_api.base.quantities import (
 )
 from graphql_api.identity import model
 from graphql_api.identity.lookups import AttributeValues
-
-# Keycloak answers a longer value with status 500.
-LONGEST_VALUE = 255
 
 USER_VOLUME_CAPACITY = "user-volume-capacity"
 DEPLOYMENT = "enabled-deployment"

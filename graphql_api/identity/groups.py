@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
-from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
+from graphql_api.backends.keycloak import KEYCLOAK, LONGEST_VALUE, Keycloak
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import NAMESPACES
 from graphql_api.base.errors import BadInput, Conflict, Forbidden, NotFound, Rejected, Unavailable
@@ -17,7 +17,6 @@ from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.group_fields import (
     CONFIDENTIAL,
-    LONGEST_VALUE,
     admin_only_fields,
     differences,
     encode_attributes,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from graphql_api.backends.keycloak import LONGEST_VALUE
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput, NotFound
 from graphql_api.base.names import check_text
@@ -15,7 +16,7 @@ from graphql_api.changes.model import Change, Commit, Plan, StepContext, Unjourn
 from graphql_api.changes.runner import Changes
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
-from graphql_api.identity.group_fields import LONGEST_VALUE, gibibytes
+from graphql_api.identity.group_fields import gibibytes
 from graphql_api.identity.group_steps import SetGroupAttributes
 from graphql_api.identity.lookups import AttributeValues
 from graphql_api.identity.model import Attributes

@@ -5,10 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from graphql_api.backends.keycloak import LONGEST_VALUE
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import check_text
-from graphql_api.identity.group_fields import LONGEST_VALUE, gibibytes
+from graphql_api.identity.group_fields import gibibytes
 from graphql_api.identity.model import PREDEFINED_ENVS, VOLUME_CAPACITY, User
 
 # Keycloak's limit for an attribute that the realm's user profile does not describe.

@@ -4,7 +4,6 @@ Everything is read before anything is written, so a refusal leaves the realm as 
 one that the realm still lacks, so a run that was cut short is completed by the next.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -12,6 +11,7 @@ from functools import partial
 from graphql_api.backends.keycloak import Keycloak
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput, Conflict, NotFound
+from graphql_api.base.names import is_uuid
 from graphql_api.identity.lookups import find_client_id, find_group_id
 from graphql_api.identity.model import ADMIN_CLIENT, PREDEFINED_ENVS, VOLUME_CAPACITY
 from graphql_api.install import realm as parts
@@ -19,7 +19,6 @@ from graphql_api.install.client_setup import Step, client_steps, role_steps, sco
 
 # Moorage reads `sub`, which comes from the first since Keycloak 25, and hands callers' roles on.
 _BUILT_IN_SCOPES = ("basic", "roles")
-_GROUP_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -83,8 +82,7 @@ async def _everyone_steps(keycloak: Keycloak, name: str) -> list[Step]:
         found = group_id or await find_group_id(keycloak, name)
         await keycloak.write("PUT", "default-groups", str(found))
 
-    is_id = _GROUP_ID.fullmatch(name)
-    group_id = name if is_id else await find_group_id(keycloak, name)
+    group_id = name if is_uuid(name) else await find_group_id(keycloak, name)
     as_default = Step(f"Make new users members of the group {name}", make_default)
     if group_id is None:
         create = partial(keycloak.write, "POST", "groups", body={"name": name})

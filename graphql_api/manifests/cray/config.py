@@ -1,13 +1,13 @@
 """What `cray uas admin config` does. A write is the `apply` of one object, with all its checks."""
 
 import contextlib
-import re
 import uuid
 from collections.abc import Mapping
 from typing import Any
 
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput, Conflict, MoorageError, NotFound
+from graphql_api.base.names import is_uuid
 from graphql_api.catalog.catalog import UAI_LOCK
 from graphql_api.catalog.images import Image, default_login_image
 from graphql_api.catalog.uai_classes import default_class
@@ -20,8 +20,6 @@ from graphql_api.manifests.cray.answers import Answers
 from graphql_api.manifests.cray.forms import CLASS, FORMS, IMAGE, RESOURCE, VOLUME, Form, translated
 from graphql_api.manifests.site import Site
 from graphql_api.manifests.target import Precondition
-
-_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class CrayConfig:
@@ -131,6 +129,4 @@ class CrayConfig:
 
 def _is_crays(definition: Definition[Any]) -> bool:
     """Its routes and its lists name everything by a UUID. A group's own image is never theirs."""
-    return bool(_UUID.fullmatch(definition.name)) and not dig(
-        definition.manifest, "spec", "groupName"
-    )
+    return is_uuid(definition.name) and not dig(definition.manifest, "spec", "groupName")
