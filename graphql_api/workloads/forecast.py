@@ -145,11 +145,12 @@ class Timeline:
             node = fleet.nodes[fleet.node_numbers[name]]
             return room_for(fleet, node, self.ledger.used_on(name), demand, pods.count)
 
-        room_at_first = cache(room)
+        room_at_first, has_other_roles = cache(room), len(applicant.spec.pod_sets) > 1
         for running in self._by_end(until):
             scopes = {scope for key in running.keys for scope in self.ledger.entry(key)}
             if where := [s.id for s in scopes if s.level is Level.NODE and could_hold(s.id)]:
-                before = sum(map(room_at_first, where))
+                # Where such a pod has room, only the gang's other roles can be in its way.
+                before = 0 if has_other_roles else sum(map(room_at_first, where))
                 yield running
                 if sum(map(room, where)) > before:
                     return

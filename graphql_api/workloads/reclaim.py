@@ -24,6 +24,8 @@ from graphql_api.workloads.site import Site
 # The nodes that are weighed for each pod, taken in the order of their borrowers.
 _MOST_NODES = 200
 _MOST_TRIES = 8
+# Pods, which is what a kubelet allows by default.
+_MOST_ON_A_NODE = 110
 
 
 @dataclass(frozen=True)
@@ -146,19 +148,33 @@ class _Search:
             for name in sorted(scope.id for scope in scopes if scope.level is Level.NODE):
                 by_node[name].append(victim)
         barred = barred_nodes(self.claimant, self.site)
-        nodes = (
-            node
-            for node in map(fleet.node, by_node)
-            if node and suitable[fleet.node_numbers[node.name]] and node.name not in barred
-            if not shortage(fleet, node, {}, pods.demand, 1)
-        )
-        best = None
-        for node in islice(nodes, _MOST_NODES):
-            used = self.ledger.used_on(node.name)
-            wanted = room_for(fleet, node, used, pods.demand, pods.count) + 1
-            if wanted <= pods.count and (
-                some := self._clear(node, pods.demand, wanted, by_node[node.name])
-            ):
+
+        def nodes() -> Iterator[tuple[Node, list[Running]]]:
+            usable = (
+                (node, by_node[node.name])
+                for node in map(fleet.node, by_node)
+                if node and suitable[fleet.node_numbers[node.name]] and node.name not in barred
+                if not shortage(fleet, node, {}, pods.demand, 1)
+            )
+            return islice(usable, _MOST_NODES)
+
+        if not (others := [each for each in self.claimant.spec.pod_sets if each is not pods]):
+            return self._fewest(nodes(), pods.demand, pods.count)
+        # Its other roles take some of the room that is made for this one, or else need their own.
+        if best := self._fewest(nodes(), pods.demand, _MOST_ON_A_NODE):
+            return best
+        shared = [each for each in nodes() if not self._shortage(each[0], pods.demand, 1)]
+        found = (self._fewest(shared, each.demand, _MOST_ON_A_NODE) for each in others)
+        return next(filter(None, found), None)
+
+    def _fewest(
+        self, nodes: Iterable[tuple[Node, list[Running]]], demand: Demand, most: int
+    ) -> list[Running] | None:
+        """On a node with room for fewer than `most` such pods. Each comes with its borrowers."""
+        fleet, best = self.site.hardware.fleet, None
+        for node, there in nodes:
+            wanted = room_for(fleet, node, self.ledger.used_on(node.name), demand, most) + 1
+            if wanted <= most and (some := self._clear(node, demand, wanted, there)):
                 best = min(best or some, some, key=len)
                 if len(best) == 1:
                     break

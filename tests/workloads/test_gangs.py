@@ -2,11 +2,14 @@
 
 from dataclasses import replace
 
+import pytest
+
 from graphql_api.devices.model import Spot
 from graphql_api.workloads.transitions import after_eviction
 from tests.builders import GPU, K80, P100, admitted, cases, demand, gang, job, node, queued
-from tests.workloads.cluster import Cluster, leaf, root
+from tests.workloads.cluster import Cluster, leaf, machines, root
 from tests.workloads.test_admit import ADMIT, REFUSE, WAIT, capped, decide, figures, verdicts
+from tests.workloads.test_locality import ON_DISK
 from tests.workloads.test_transitions import (
     CRASHED,
     DONE,
@@ -133,3 +136,43 @@ def test_one_member_that_cannot_start_withdraws_those_that_have():
 def test_workers_that_finish_before_a_reclaim_reaches_them_do_not_run_again():
     evicted = told(after_eviction(running(), queued(job())), *[RUNNING] * 3)
     assert state(told(evicted, STOPPED, DONE, DONE)) == ("SUCCEEDED", None, 0)
+
+
+def launch_roles(cluster, group, locality=None, **roles):
+    pod_sets = tuple(replace(each, locality=locality) for each in gang(**roles).pod_sets)
+    id_ = cluster.submit(group)
+    cluster.save(replace(cluster[id_], spec=replace(cluster[id_].spec, pod_sets=pod_sets)))
+    cluster.settle_afresh()
+    return id_
+
+
+on_one_node = cases(
+    "roles, gpus",
+    {
+        "alike in size": ({"ps": (demand(1), 1), "worker": (demand(1), 2)}, 3),
+        "a large worker": ({"ps": (demand(1), 1), "worker": (demand(4), 1)}, 5),
+        "three roles": ({"a": (demand(2), 1), "b": (demand(1), 1), "c": (demand(2), 1)}, 5),
+    },
+)
+sharing_or_not = pytest.mark.parametrize("locality", [None, ON_DISK], ids=["free", "one claim"])
+
+
+@on_one_node
+@sharing_or_not
+def test_it_reclaims_room_for_all_its_roles_together(roles, gpus, locality):
+    cluster = Cluster(root(12, leaf("a", 6), leaf("b", 0)), machines(6))
+    cluster.sweep(6, "b")
+    id_ = launch_roles(cluster, "a", locality, **roles)
+    assert len(cluster.evicted) == gpus
+    cluster.stop()
+    assert cluster.phases(id_) == ["RUNNING"]
+
+
+@on_one_node
+@sharing_or_not
+def test_its_estimate_is_when_all_its_roles_first_fit(roles, gpus, locality):
+    cluster = Cluster(nodes=machines(6))
+    for deadline in (10, 20, 30, 40, 50, None):
+        cluster.launch(deadline=deadline)
+    id_ = launch_roles(cluster, "a", locality, **roles)
+    assert cluster.estimates() == {id_: 10 * gpus}
