@@ -88,7 +88,7 @@ class Launching:
             namespace_quotas.mirror,
             trees.store.mirror,
         )
-        room = WaitingRoom(
+        self._room = room = WaitingRoom(
             board=board, bookkeeper=bookkeeper, sites=sites, directory=directory, trees=trees
         )
         self.outlook = Outlook(
@@ -180,6 +180,7 @@ class Launching:
             "the copy of workloads": every(0.2, self.board.sync),
             "leadership": self.leadership.run,
             "admission": self.admission.run,
+            "the tidying of the queues": every(30, self._room.tidy),
             "the following of workloads": self.follower.run,
             "the sweeping of pods": every(1, self.sweeper.sweep),
             "the tree's status": every(2, self._tree_status.write),

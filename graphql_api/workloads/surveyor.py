@@ -81,6 +81,7 @@ class Surveyor:
         survey = Survey(self._ledger, self._copy_of_site(live.tariff, self._hardware), utc_now())
         self._survey = None  # Its ledger is about to change.
         await paced(self._ledger.become(entries))
+        self._ledger.take_changed_scopes()  # Its queues are new, and these would only pile up.
         await paced(survey.take(waiting))
         ended = time.monotonic()
         lag = (ended - began) * _REUSE_FACTOR if ended - began > _CHEAP_SECONDS else 0

@@ -64,6 +64,13 @@ class WaitingRoom:
         has_been_empty = self._queues and not self._queues.applicants and not self._outdated
         return bool(has_been_empty) or not self.queues().applicants
 
+    async def tidy(self) -> None:
+        """Where nothing waits and nobody asks, the marks would otherwise pile up for ever."""
+        if self._queues:
+            self.queues()
+        else:
+            self._bookkeeper.ledger().take_changed_scopes()
+
     def start_over(self) -> None:
         self._queues = None
 

@@ -88,3 +88,23 @@ def test_the_backlog_follows_work_between_leaves_and_out_of_them():
     ):
         backlog.note(replace(work, status=status))
         assert {name: asked[GPU] for name, asked in backlog.by_leaf.items()} == expected
+
+
+@pytest.mark.parametrize("has_queues", [True, False])
+async def test_a_replica_that_nobody_asks_keeps_nothing_of_work_that_has_gone(has_queues):
+    leader, standby = Cluster(), Cluster()
+    if has_queues:
+        assert not standby.queues.applicants
+    leader._listeners.append(standby.save)
+    ids = leader.sweep(3)
+    await standby.room.tidy()
+    leader.finish(*ids)
+    assert standby.books._outdated
+    await standby.room.tidy()
+    assert [*standby.books._outdated, *standby.books._holdings, *standby.room._outdated] == []
+    assert not standby.ledger.take_changed_scopes()
+
+
+async def test_the_copy_of_the_books_keeps_no_list_of_its_changes(cluster):
+    await preview(cluster, "a")
+    assert not cluster.surveyor._ledger.take_changed_scopes()
