@@ -17,11 +17,12 @@ from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group, User
 from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.tree import decode_tree
-from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.decision import Decision, Placement, Verdict
 from graphql_api.workloads.holding import Tariff
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import Status, Workload
+from graphql_api.workloads.rights import applicant_for
 from graphql_api.workloads.site import Hardware, Site
 from graphql_api.workloads.spec import Party, PodSet, WorkloadKind, WorkloadSpec
 from graphql_api.workloads.transitions import after_decision

@@ -26,8 +26,9 @@ from graphql_api.devstack.simulator.manifests import simulated_node
 from graphql_api.identity.model import Group, User
 from graphql_api.workloads import store
 from graphql_api.workloads.model import Phase, Status, Workload
+from graphql_api.workloads.news import News, Patience
 from graphql_api.workloads.spec import WorkloadSpec
-from graphql_api.workloads.transitions import News, Patience, after_cancel, after_news
+from graphql_api.workloads.transitions import after_cancel, after_news
 
 # Nothing here calls Keycloak or Kubernetes.
 _NOWHERE = "http://127.0.0.1:1"

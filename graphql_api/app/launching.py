@@ -27,6 +27,7 @@ from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.follower import Follower
 from graphql_api.workloads.mounts import Mounts
+from graphql_api.workloads.news import Patience
 from graphql_api.workloads.outlook import Outlook
 from graphql_api.workloads.overview import Overview
 from graphql_api.workloads.rehoming import Rehoming
@@ -34,7 +35,6 @@ from graphql_api.workloads.service import Workloads
 from graphql_api.workloads.sites import Sites
 from graphql_api.workloads.store import WorkloadStore
 from graphql_api.workloads.submission import Submission
-from graphql_api.workloads.transitions import Patience
 from graphql_api.workloads.tree_status import TreeStatus
 from graphql_api.workloads.waiting_room import WaitingRoom
 

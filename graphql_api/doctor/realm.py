@@ -15,7 +15,7 @@ from graphql_api.identity.model import Group
 from graphql_api.identity.namespaces import namespace_manifest
 from graphql_api.identity.users import keeps_attributes
 from graphql_api.install.realm_setup import switch_on_admin_events
-from graphql_api.workloads.applicant import leaf_of
+from graphql_api.workloads.rights import leaf_of
 
 _ENFORCE = "pod-security.kubernetes.io/enforce"
 

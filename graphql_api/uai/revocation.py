@@ -12,7 +12,8 @@ from graphql_api.identity.directory import Directory
 from graphql_api.uai.model import End
 from graphql_api.uai.register import Register
 from graphql_api.workloads import store
-from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.rights import applicant_for
 from graphql_api.workloads.transitions import after_cancel
 
 # In Keycloak's console, moving a grant takes two steps.

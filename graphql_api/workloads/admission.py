@@ -9,7 +9,6 @@ from itertools import product
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.freshness import Freshness, require_all
 from graphql_api.base.clock import utc_now
-from graphql_api.base.records import replace
 from graphql_api.base.signals import wait_for
 from graphql_api.changes.catch_up import CatchUp
 from graphql_api.quota.trees import Trees
@@ -20,7 +19,7 @@ from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.model import Workload
 from graphql_api.workloads.queues import Queues
 from graphql_api.workloads.sites import Sites
-from graphql_api.workloads.transitions import after_decision, after_eviction
+from graphql_api.workloads.transitions import after_being_passed, after_eviction, after_outcome
 from graphql_api.workloads.waiting_room import WaitingRoom
 
 _IDLE_SECONDS = 30
@@ -174,23 +173,9 @@ class Admission:
         for workload_id in outcomes.keys() | result.due.keys():
             old = new = self._board.workloads[workload_id]
             if outcome := outcomes.get(workload_id):
-                is_same_hold = (
-                    outcome.held and outcome.held == old.status.held and not outcome.evicts
-                )
-                new = (
-                    old
-                    if is_same_hold
-                    else after_decision(
-                        old,
-                        outcome.applicant,
-                        outcome.decision,
-                        now,
-                        held=outcome.held,
-                        promise=outcome.promise,
-                    )
-                )
+                new = after_outcome(old, outcome, now)
             if workload_id in result.due:
-                new = replace(new, status=replace(new.status, is_due=True))
+                new = after_being_passed(new)
             if new.status != old.status or (outcome and outcome.evicts):
                 changes.append((old, new))
         return sorted(changes, key=lambda pair: pair[0].serial)

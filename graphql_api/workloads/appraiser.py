@@ -12,10 +12,10 @@ from graphql_api.devices.sources.dra import DeviceClaim
 from graphql_api.identity.directory import Directory
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.quota.trees import Trees
-from graphql_api.workloads.applicant import leaf_of
 from graphql_api.workloads.census import Census, Footprint
 from graphql_api.workloads.holding import Hold, Holding
 from graphql_api.workloads.model import PodRecord, Workload
+from graphql_api.workloads.rights import leaf_of
 from graphql_api.workloads.spec import NOBODY
 
 

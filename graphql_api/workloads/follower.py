@@ -21,8 +21,9 @@ from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.model import Phase, PodRecord, Workload
+from graphql_api.workloads.news import News, Patience
 from graphql_api.workloads.starts import Starts
-from graphql_api.workloads.transitions import News, Patience, after_news
+from graphql_api.workloads.transitions import after_news
 
 SAVED_LOG_LINES = 1000
 

@@ -20,6 +20,7 @@ class Phase(StrEnum):
 
 
 FINAL_PHASES = (Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED)
+UNFINISHED_PHASES = frozenset(Phase).difference(FINAL_PHASES)
 
 
 class PodPhase(StrEnum):

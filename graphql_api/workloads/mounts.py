@@ -2,9 +2,10 @@
 
 from graphql_api.base.errors import Conflict
 from graphql_api.identity.directory import Directory
-from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.model import Workload
+from graphql_api.workloads.rights import applicant_for
 
 _MOST_NAMED = 5
 

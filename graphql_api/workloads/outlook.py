@@ -12,11 +12,12 @@ from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.editor import TreeEditor
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.workloads.admit import refusal
-from graphql_api.workloads.applicant import Applicant, applicant_for, leaf_of
+from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.decision import Decision, Verdict
 from graphql_api.workloads.model import Phase, Workload
+from graphql_api.workloads.rights import applicant_for, leaf_of
 from graphql_api.workloads.sites import Sites
 from graphql_api.workloads.spec import WorkloadSpec
 from graphql_api.workloads.survey import ESTIMATED_POSITIONS

@@ -7,9 +7,9 @@ from graphql_api.changes.catch_up import CatchUp
 from graphql_api.identity.directory import Directory
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads import store
-from graphql_api.workloads.applicant import leaf_of
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.model import Workload
+from graphql_api.workloads.rights import leaf_of
 
 
 class Rehoming:

@@ -15,7 +15,7 @@ from graphql_api.workloads.board import Board
 from graphql_api.workloads.deadlines import extended
 from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.follower import SAVED_LOG_LINES
-from graphql_api.workloads.model import FINAL_PHASES, Ending, Phase, Workload
+from graphql_api.workloads.model import UNFINISHED_PHASES, Ending, Phase, Workload
 from graphql_api.workloads.selection import Search, Selection, select
 from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.store import Filter, WorkloadStore
@@ -88,7 +88,7 @@ class Workloads:
 
     async def cancel_all(self, caller: Caller, wanted: Filter) -> list[Workload]:
         """Those of the matching, unfinished ones that the caller may cancel."""
-        phases = set(Phase if wanted.phases is None else wanted.phases) - set(FINAL_PHASES)
+        phases = UNFINISHED_PHASES.intersection(Phase if wanted.phases is None else wanted.phases)
         found = await self.all(caller, replace(wanted, phases=phases))
         return await self.cancel_allowed(caller, [w for w in found if _may_cancel(caller, w)])
 

@@ -14,7 +14,7 @@ from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Conflict
 from graphql_api.base.records import replace
 from graphql_api.workloads import tables, usage
-from graphql_api.workloads.model import FINAL_PHASES, Phase, Workload
+from graphql_api.workloads.model import UNFINISHED_PHASES, Phase, Workload
 from graphql_api.workloads.spec import IdempotencyKey, WorkloadKind
 from graphql_api.workloads.tables import WITH_LATEST_ATTEMPT, attempts, labels, logs, workloads
 
@@ -108,7 +108,7 @@ class WorkloadStore:
         return await current_revision(self._database, _REVISION)
 
     async def unfinished(self) -> list[Workload]:
-        return await self._where(workloads.c.phase.in_(set(Phase) - set(FINAL_PHASES)))
+        return await self._where(workloads.c.phase.in_(UNFINISHED_PHASES))
 
     async def changed_after(self, revision: int, known: Mapping[str, Workload]) -> list[Workload]:
         """Oldest first. `known` are earlier versions, by id."""
@@ -192,7 +192,7 @@ async def unfinished_with(
     connection: Transaction, label: str, kind: WorkloadKind
 ) -> list[Workload]:
     """Oldest first."""
-    wanted = Filter(label=label, kind=kind, phases=set(Phase) - set(FINAL_PHASES))
+    wanted = Filter(label=label, kind=kind, phases=UNFINISHED_PHASES)
     found = await connection.execute(WITH_LATEST_ATTEMPT.where(*conditions(wanted)))
     return sorted(map(tables.decode, found.mappings()), key=attrgetter("serial"))
 

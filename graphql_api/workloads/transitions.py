@@ -1,14 +1,21 @@
 """From a decision, a cancellation or news of its pods to a workload's next state. No I/O."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any, TypeVar
 
 from graphql_api.base.records import replace
+from graphql_api.workloads.admit import Outcome
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.decision import Decision, Placement, Promise, Verdict
-from graphql_api.workloads.driver import PREEMPTED, Sighting
+from graphql_api.workloads.driver import PREEMPTED
+from graphql_api.workloads.endings import (
+    CANCELLED,
+    RECLAIMED,
+    SUCCEEDED,
+    endings,
+    has_finished_undisturbed,
+    reclaimed,
+)
 from graphql_api.workloads.model import (
     ENDED_POD_PHASES,
     Attempt,
@@ -21,36 +28,23 @@ from graphql_api.workloads.model import (
     Workload,
     pod_name,
 )
+from graphql_api.workloads.news import News, Patience
 
 NEVER_FITS = "NeverFits"
-RECLAIMED = "Reclaimed"
 
 _Record = TypeVar("_Record", Workload, Status, Attempt, PodRecord)
 
-_CANCELLED = Ending(Phase.CANCELLED, "Cancelled")
-_SUCCEEDED = Ending(Phase.SUCCEEDED, exit_code=0)
+
+def after_outcome(workload: Workload, outcome: Outcome, now: datetime) -> Workload:
+    """A hold that is merely renewed changes nothing."""
+    applicant, decision, held = outcome.applicant, outcome.decision, outcome.held
+    if held and held == workload.status.held and not outcome.evicts:
+        return workload
+    return after_decision(workload, applicant, decision, now, held=held, promise=outcome.promise)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Patience:
-    start: timedelta
-    # None where the scheduler picks the node, and an autoscaler may yet add one.
-    unschedulable: timedelta | None
-    lost_node: timedelta
-    retries: int
-    first_backoff: timedelta
-    longest_backoff: timedelta = timedelta(minutes=5)
-
-
-@dataclass(frozen=True, kw_only=True)
-class News:
-    pods: Mapping[str, Sighting]
-    is_reachable: Callable[[str], bool]
-    now: datetime
-    # What Kubernetes said, if it has just refused to create one of the pods.
-    refusal: str | None = None
-    # The driver's own cause for the attempt to end.
-    ending: Ending | None = None
+def after_being_passed(waiting: Workload) -> Workload:
+    return replace(waiting, status=replace(waiting.status, is_due=True))
 
 
 def after_decision(
@@ -99,7 +93,7 @@ def after_cancel(workload: Workload, now: datetime, why: Ending | None = None) -
         return workload
     status = replace(workload.status, cancelled=True, cancellation=why)
     if workload.open_attempt is None:
-        return replace(workload, status=_finished(status, why or _CANCELLED, now))
+        return replace(workload, status=_finished(status, why or CANCELLED, now))
     return replace(workload, status=replace(status, phase=Phase.STOPPING))
 
 
@@ -112,7 +106,7 @@ def after_eviction(victim: Workload, claimant: Workload) -> Workload:
     eviction = Eviction(
         victim.attempt.number, claimant.id, claimant.status.queue, claimant.spec.group.name
     )
-    ending = _reclaimed(victim, eviction)
+    ending = reclaimed(victim, eviction)
     status = replace(
         victim.status,
         eviction=eviction,
@@ -123,15 +117,6 @@ def after_eviction(victim: Workload, claimant: Workload) -> Workload:
     return replace(victim, status=status)
 
 
-def _reclaimed(victim: Workload, eviction: Eviction) -> Ending:
-    message = (
-        f"It ran on borrowed quota, which {eviction.queue} took back for {eviction.by} of the "
-        f'group "{eviction.group}".'
-    )
-    outlook = "" if victim.spec.runs_once else " It keeps its place in the queue."
-    return Ending(Phase.QUEUED, RECLAIMED, message + outlook)
-
-
 def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
     """The workload itself, unchanged, if the news changes nothing."""
     attempt = workload.open_attempt
@@ -139,9 +124,9 @@ def after_news(workload: Workload, news: News, patience: Patience) -> Workload:
         return workload
     pods = tuple(_seen(pod, news) for pod in attempt.pods)
     attempt = _with(attempt, pods=pods)
-    ending = attempt.ending or next(_endings(workload, attempt, news, patience), None)
-    if ending and ending.reason == RECLAIMED and _has_finished_undisturbed(workload, pods, news):
-        ending = _SUCCEEDED  # It was done before it could be stopped, and must not run again.
+    ending = attempt.ending or next(endings(workload, attempt, news, patience), None)
+    if ending and ending.reason == RECLAIMED and has_finished_undisturbed(workload, pods, news):
+        ending = SUCCEEDED  # It was done before it could be stopped, and must not run again.
     pods = tuple(_released(pod, news, patience, ending=ending is not None) for pod in pods)
     attempt = _with(attempt, pods=pods, ending=ending)
     status = workload.status
@@ -170,29 +155,8 @@ def _with(record: _Record, **values: Any) -> _Record:
     return record
 
 
-def _awaited(workload: Workload, pods: Sequence[PodRecord]) -> Sequence[PodRecord]:
-    """Those whose success is the workload's."""
-    auxiliary = [each.name for each in workload.spec.pod_sets if each.is_auxiliary]
-    return [pod for pod in pods if pod.placement.pod_set not in auxiliary] if auxiliary else pods
-
-
-def _has_finished_undisturbed(workload: Workload, pods: Sequence[PodRecord], news: News) -> bool:
-    """A program that is told to stop may also exit with 0."""
-    sightings = (_sighting(pod, news) for pod in _awaited(workload, pods))
-    return all(
-        each and each.phase is PodPhase.SUCCEEDED and not (each.disrupted or each.is_deleted)
-        for each in sightings
-    )
-
-
-def _sighting(pod: PodRecord, news: News) -> Sighting | None:
-    """Another pod that has taken the name is not ours."""
-    sighting = news.pods.get(pod.name)
-    return sighting if sighting and pod.uid in (None, sighting.uid) else None
-
-
 def _seen(pod: PodRecord, news: News) -> PodRecord:
-    sighting = _sighting(pod, news)
+    sighting = news.sighting(pod)
     if sighting is None or not pod.holds_quota:
         return pod
     pod = _with(pod, uid=sighting.uid, node=sighting.node, phase=sighting.phase)
@@ -204,82 +168,17 @@ def _seen(pod: PodRecord, news: News) -> PodRecord:
 def _released(pod: PodRecord, news: News, patience: Patience, *, ending: bool) -> PodRecord:
     if not pod.holds_quota:
         return pod
-    if pod.phase in ENDED_POD_PHASES or _is_lost(pod, news, patience):
+    if pod.phase in ENDED_POD_PHASES or news.is_lost(pod, patience):
         return replace(pod, holds_quota=False)
-    if ending and _sighting(pod, news) is None:
+    if ending and news.sighting(pod) is None:
         return replace(pod, holds_quota=False, phase=PodPhase.FAILED)
     return pod
-
-
-def _is_lost(pod: PodRecord, news: News, patience: Patience) -> bool:
-    return pod.lost_at is not None and news.now - pod.lost_at >= patience.lost_node
-
-
-def _endings(
-    workload: Workload, attempt: Attempt, news: News, patience: Patience
-) -> Iterator[Ending]:
-    """Every cause for the attempt to end, the one that counts first."""
-    live = [(pod, _sighting(pod, news)) for pod in attempt.pods if pod.holds_quota]
-    awaited = _awaited(workload, attempt.pods)
-    if all(pod.phase is PodPhase.SUCCEEDED for pod in awaited):
-        sightings = (_sighting(pod, news) for pod in awaited if pod.holds_quota)
-        if not any(each and each.disrupted for each in sightings):
-            yield _SUCCEEDED
-    yield from _orders(workload, attempt, news.now)
-    if news.ending:
-        yield news.ending
-    # The cluster's faults come first, since a gang's other pods often fail because of them.
-    for pod, sighting in live:
-        yield from _cluster_faults(pod, sighting, news, patience)
-    for _, sighting in live:
-        if sighting and sighting.phase is PodPhase.FAILED:
-            yield Ending(Phase.FAILED, sighting.reason, sighting.message, sighting.exit_code)
-    if news.refusal:
-        yield Ending(Phase.QUEUED, "CreateRefused", news.refusal)
-    for pod, sighting in live:
-        if pod.phase is PodPhase.PENDING and news.now - attempt.admitted_at >= patience.start:
-            reason = sighting and sighting.reason
-            detail = f": {sighting.message}" if sighting and sighting.message else ""
-            message = f"It did not start within {patience.start.total_seconds():g} s{detail}"
-            yield Ending(Phase.QUEUED, reason or "StartTimeout", message, node=_node_of(pod))
-
-
-def _orders(workload: Workload, attempt: Attempt, now: datetime) -> Iterator[Ending]:
-    """The endings that Moorage itself brings about."""
-    status, seconds = workload.status, workload.deadline_seconds
-    if status.cancelled:
-        yield status.cancellation or _CANCELLED
-    if status.eviction and status.eviction.attempt == attempt.number:
-        yield _reclaimed(workload, status.eviction)
-    # The pods of work that can be extended have the longest deadline, and not its own.
-    started_at = attempt.started_at if workload.spec.longest_deadline_seconds else None
-    if started_at and seconds and now - started_at >= timedelta(seconds=seconds):
-        yield Ending(Phase.FAILED, "DeadlineExceeded", f"It ran for longer than {seconds} s.")
-
-
-def _cluster_faults(
-    pod: PodRecord, sighting: Sighting | None, news: News, patience: Patience
-) -> Iterator[Ending]:
-    node = _node_of(pod)
-    if _is_lost(pod, news, patience) or (pod.lost_at and (not sighting or sighting.disrupted)):
-        yield Ending(Phase.QUEUED, "NodeLost", f"The node {node} stopped answering.", node=node)
-    if sighting is None:
-        if pod.uid:
-            yield Ending(Phase.QUEUED, "PodDeleted", f"The pod {pod.name} was deleted.", node=node)
-        return
-    since, grace = sighting.unschedulable_since, patience.unschedulable
-    if sighting.disrupted or (since and grace is not None and news.now - since >= grace):
-        yield Ending(Phase.QUEUED, sighting.reason, sighting.message, node=node)
-
-
-def _node_of(pod: PodRecord) -> str | None:
-    return pod.node or pod.placement.spot.node
 
 
 def _has_run(attempt: Attempt, news: News) -> bool:
     """A short program can start and end between two looks, and its pod can then be cleared away."""
     others = (pod for pod in attempt.pods if pod.phase is not PodPhase.SUCCEEDED)
-    sightings = (_sighting(pod, news) for pod in others)
+    sightings = (news.sighting(pod) for pod in others)
     return all(
         each and (each.phase is PodPhase.RUNNING or each.exit_code is not None)
         for each in sightings
@@ -291,7 +190,7 @@ def _under_way(status: Status, attempt: Attempt, news: News) -> Status:
     for pod in attempt.pods:
         if pod.lost_at:
             reason, message = "NodeNotReady", f"The node {pod.node} is not answering."
-        elif not reason and pod.phase is PodPhase.PENDING and (seen := _sighting(pod, news)):
+        elif not reason and pod.phase is PodPhase.PENDING and (seen := news.sighting(pod)):
             reason, message = seen.reason, seen.message
     started = status.phase is Phase.RUNNING or _has_run(attempt, news)
     phase = Phase.RUNNING if started else Phase.STARTING
@@ -304,7 +203,7 @@ def _after_ending(
     if ending.outcome is not Phase.QUEUED:
         return _finished(status, ending, now)
     if status.cancelled:
-        return _finished(status, status.cancellation or _CANCELLED, now)
+        return _finished(status, status.cancellation or CANCELLED, now)
     if ending.reason == RECLAIMED:
         # It has done nothing wrong, so it spends no retry and waits for no back-off.
         status = replace(status, preemptions=status.preemptions + 1, reclaims=status.reclaims + 1)

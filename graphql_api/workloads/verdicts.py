@@ -51,14 +51,12 @@ def reclaiming(applicant: Applicant, victims: Sequence[Victim], short: Obstacle)
     count = "1 workload" if len(victims) == 1 else f"{len(victims)} workloads"
     making_way = f"{count} of {queues} must stop first" if victims else "other work is stopping"
     message = f"it is taking back the guarantee of {applicant.leaf}, and {making_way}"
-    numbers = (short.resource, short.requested, short.used, short.limit)
-    return Obstacle(ObstacleKind.RECLAIMING, _queue_of(applicant), message, *numbers)
+    return Obstacle(ObstacleKind.RECLAIMING, _queue_of(applicant), message, *_numbers(short))
 
 
 def held_for_others(applicant: Applicant, short: Obstacle) -> Obstacle:
     message = "what is free is kept for work that is taking back its own guarantee"
-    numbers = (short.resource, short.requested, short.used, short.limit)
-    return Obstacle(ObstacleKind.RECLAIMING, _queue_of(applicant), message, *numbers)
+    return Obstacle(ObstacleKind.RECLAIMING, _queue_of(applicant), message, *_numbers(short))
 
 
 def behind(
@@ -70,8 +68,12 @@ def behind(
         message = f"{head.id} is ahead of it, and under the policy Block nothing passes"
     elif start:
         message += f"; it could pass with a deadline that ends by {start:%Y-%m-%d %H:%M:%S} UTC"
-    numbers = (short.resource, short.requested, short.used, short.limit) if short else ()
+    numbers = _numbers(short) if short else ()
     return Obstacle(ObstacleKind.QUEUE_ORDER, _queue_of(head), message, *numbers)
+
+
+def _numbers(short: Obstacle) -> tuple[str | None, int | None, int | None, int | None]:
+    return short.resource, short.requested, short.used, short.limit
 
 
 def _queue_of(applicant: Applicant) -> str:

@@ -4,11 +4,12 @@ from collections.abc import Hashable
 
 from graphql_api.identity.directory import Directory
 from graphql_api.quota.trees import Trees
-from graphql_api.workloads.applicant import Applicant, applicant_for, are_current, rights_key
+from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.model import Phase, Workload
 from graphql_api.workloads.queues import Queues
+from graphql_api.workloads.rights import applicant_for, are_current, rights_key
 from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.sites import Sites
 

@@ -5,8 +5,9 @@ import copy
 from graphql_api.foreign import patches
 from graphql_api.foreign.job import decode_job
 from graphql_api.foreign.sizing import Defaults, spec_of
-from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.rights import applicant_for
 from graphql_api.workloads.survey import admit
 from graphql_api.workloads.transitions import after_decision
 from tests.builders import NOW, queued, site

@@ -11,9 +11,8 @@ from graphql_api.foreign.sightings import Scene, ending, sightings
 from graphql_api.foreign.sizing import Defaults
 from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.model import PodPhase
+from graphql_api.workloads.news import News, Patience
 from graphql_api.workloads.transitions import (
-    News,
-    Patience,
     after_cancel,
     after_eviction,
     after_news,

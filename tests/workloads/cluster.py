@@ -15,15 +15,15 @@ from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.forecast import estimates
 from graphql_api.workloads.model import Phase, PodPhase, Status, Workload
+from graphql_api.workloads.news import News, Patience
 from graphql_api.workloads.steps import at_once
 from graphql_api.workloads.survey import Survey, admit
 from graphql_api.workloads.transitions import (
-    News,
-    Patience,
+    after_being_passed,
     after_cancel,
-    after_decision,
     after_eviction,
     after_news,
+    after_outcome,
 )
 from graphql_api.workloads.waiting_room import WaitingRoom
 from tests.builders import GPU, K80, NOW, branch, demand, job, node, site, tree
@@ -203,7 +203,7 @@ class Cluster:
         for outcome in result.outcomes.values():
             self.store(outcome)
         for id_ in result.due:
-            self.save(replace(self[id_], status=replace(self[id_].status, is_due=True)))
+            self.save(after_being_passed(self[id_]))
 
     def save(self, workload):
         self.workloads[workload.id] = workload
@@ -240,18 +240,13 @@ class Cluster:
         return current.leaves_by_namespace.get(workload.spec.namespace) or current.nearest(queue)
 
     def store(self, outcome):
-        old = self[outcome.applicant.id]
-        if outcome.held and outcome.held == old.status.held and not outcome.evicts:
-            return self.save(old)
-        kept = {"held": outcome.held, "promise": outcome.promise}
-        self.save(new := after_decision(old, outcome.applicant, outcome.decision, self.now, **kept))
+        self.save(new := after_outcome(self[outcome.applicant.id], outcome, self.now))
         for victim in outcome.evicts:
             self.evicted.append(victim.id)
             self.save(after_eviction(self[victim.id], new))
         if new.open_attempt:
             self.started.append(new.id)
             self._tell(new.id, PodPhase.RUNNING)
-        return None
 
     def _tell(self, id_, phase):
         pods = self[id_].attempt.pods if phase else ()

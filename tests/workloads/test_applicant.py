@@ -2,7 +2,8 @@ from dataclasses import replace
 
 from graphql_api.identity.model import Group
 from graphql_api.quota.accounts import Level
-from graphql_api.workloads.applicant import Applicant, applicant_for
+from graphql_api.workloads.applicant import Applicant
+from graphql_api.workloads.rights import applicant_for
 from graphql_api.workloads.spec import Use
 from tests.builders import applicant, cases, example_tree, job, realm
 

@@ -11,10 +11,9 @@ from graphql_api.workloads import tables
 from graphql_api.workloads.decision import Decision, Obstacle, ObstacleKind, Verdict
 from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.model import Phase, PodPhase
+from graphql_api.workloads.news import News, Patience
 from graphql_api.workloads.spec import Use
 from graphql_api.workloads.transitions import (
-    News,
-    Patience,
     after_cancel,
     after_decision,
     after_eviction,

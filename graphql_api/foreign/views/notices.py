@@ -12,8 +12,9 @@ from graphql_api.foreign.units import Unit
 from graphql_api.foreign.views import wording
 from graphql_api.foreign.views.objects import reference_to, unit_key
 from graphql_api.workloads.decision import Verdict
+from graphql_api.workloads.endings import RECLAIMED
 from graphql_api.workloads.model import Phase, Workload
-from graphql_api.workloads.transitions import NEVER_FITS, RECLAIMED
+from graphql_api.workloads.transitions import NEVER_FITS
 
 
 @dataclass(frozen=True)

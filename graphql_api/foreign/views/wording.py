@@ -12,8 +12,9 @@ from graphql_api.base.names import shortened
 from graphql_api.foreign.sightings import STARTED_BY_OTHERS
 from graphql_api.foreign.units import Unit
 from graphql_api.workloads.decision import Decision, ObstacleKind
+from graphql_api.workloads.endings import RECLAIMED
 from graphql_api.workloads.model import Phase, Status, Workload
-from graphql_api.workloads.transitions import NEVER_FITS, RECLAIMED
+from graphql_api.workloads.transitions import NEVER_FITS
 
 # So many of a line get their position and their present obstacles. The others get only what seldom
 # changes, or each step of a long line would rewrite all of its views.
