@@ -131,26 +131,38 @@ class Timeline:
         return found
 
     def _on_nodes(self, applicant: Applicant, pods: PodSet, until: datetime) -> Iterator[Running]:
-        fleet, demand = self.site.hardware.fleet, pods.demand
-        if (suitable := allowed_nodes(applicant, pods, self.site, self.ledger)) is None:
+        fleet, pod_sets = self.site.hardware.fleet, applicant.spec.pod_sets
+        roles = [
+            (each, suitable)
+            for each in (pods, *(other for other in pod_sets if other is not pods))
+            if (suitable := allowed_nodes(applicant, each, self.site, self.ledger)) is not None
+        ]
+        if not roles:
             return
 
         @cache
-        def could_hold(name: str) -> bool:
-            node = fleet.node(name)
-            suits = node and suitable[fleet.node_numbers[name]]
-            return bool(node and suits and not shortage(fleet, node, {}, demand, 1))
+        def role_on(name: str) -> PodSet | None:
+            """Where those pods cannot run, another role could go, out of their way."""
+            if node := fleet.node(name):
+                for each, suitable in roles:
+                    suits = suitable[fleet.node_numbers[name]]
+                    if suits and not shortage(fleet, node, {}, each.demand, 1):
+                        return each
+            return None
 
         def room(name: str) -> int:
-            node = fleet.nodes[fleet.node_numbers[name]]
-            return room_for(fleet, node, self.ledger.used_on(name), demand, pods.count)
+            node, role = fleet.nodes[fleet.node_numbers[name]], role_on(name) or pods
+            return room_for(fleet, node, self.ledger.used_on(name), role.demand, role.count)
 
-        room_at_first, has_other_roles = cache(room), len(applicant.spec.pod_sets) > 1
+        @cache
+        def room_at_first(name: str) -> int:
+            """What its other roles may have taken does not count."""
+            return 0 if len(pod_sets) > 1 and role_on(name) is pods else room(name)
+
         for running in self._by_end(until):
             scopes = {scope for key in running.keys for scope in self.ledger.entry(key)}
-            if where := [s.id for s in scopes if s.level is Level.NODE and could_hold(s.id)]:
-                # Where such a pod has room, only the gang's other roles can be in its way.
-                before = 0 if has_other_roles else sum(map(room_at_first, where))
+            if where := [s.id for s in scopes if s.level is Level.NODE and role_on(s.id)]:
+                before = sum(map(room_at_first, where))
                 yield running
                 if sum(map(room, where)) > before:
                     return

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 from graphql_api.devices.model import PODS, Demand, Node
 from graphql_api.devices.shortage import acceptable_cards, room_for, shortage
@@ -20,6 +21,7 @@ from graphql_api.workloads.obstacles import quota_obstacles
 from graphql_api.workloads.roster import Running, release
 from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.site import Site
+from graphql_api.workloads.spec import PodSet
 
 # The nodes that are weighed for each pod, taken in the order of their borrowers.
 _MOST_NODES = 200
@@ -35,6 +37,11 @@ class Plan:
     evicted: tuple[Running, ...] = ()
     # The same, as the claimant's decision names them.
     victims: tuple[Victim, ...] = ()
+
+
+class _Occupied(NamedTuple):
+    node: Node
+    borrowers: list[Running]
 
 
 def reclaim(ledger: Ledger, claimant: Applicant, site: Site, shares: Shares) -> Plan | None:
@@ -111,13 +118,15 @@ class _Search:
     def _gather(self, left: dict[str, Running]) -> list[Running] | None:
         """Nodes come first, since whoever is evicted for room also gives back quota."""
         victims: list[Running] = []
+        # By role: for how many pods room has been sought out of another role's way.
+        moved = Counter[str]()
         with self.ledger.trial():
             while (
                 found := fit(self.ledger, self.claimant, self.site, explain=False)
             ).charges is None:
                 placed = fit(self.ledger, self.own, self.site, explain=False)
                 if placed.charges is None:
-                    more = self._for_room(placed, left)
+                    more = self._for_room(placed, left, moved)
                 else:
                     more = self._for_quota(found.obstacles, left.values())
                 if not more:
@@ -136,41 +145,53 @@ class _Search:
                     return [victim]
         return []
 
-    def _for_room(self, placed: Fit, left: Mapping[str, Running]) -> list[Running] | None:
+    def _for_room(
+        self, placed: Fit, left: Mapping[str, Running], moved: Counter[str]
+    ) -> list[Running] | None:
         """The fewest that make room for one more pod on some node."""
+        pod_sets = self.claimant.spec.pod_sets
+        pods = placed.homeless or placed.stuck_at or pod_sets[0]
+        if len(pod_sets) == 1:
+            return self._fewest(self._nodes_for(pods, left), pods.demand, pods.count)
+        # Its other roles take some of the room that is made for this one.
+        nodes = [*self._nodes_for(pods, left)]
+        if best := self._fewest(nodes, pods.demand):
+            return best
+        # Failing that, they need room of their own: beside it, or on a node that it cannot use.
+        beside = [each for each in nodes if not self._shortage(each.node, pods.demand, 1)]
+        its_own = {each.node.name for each in nodes}
+        for other in (each for each in pod_sets if each is not pods):
+            if best := self._fewest(beside, other.demand):
+                return best
+            if moved[other.name] < other.count:
+                moved[other.name] += 1
+                apart = (e for e in self._nodes_for(other, left) if e.node.name not in its_own)
+                if best := self._fewest(apart, other.demand):
+                    return best
+        return None
+
+    def _nodes_for(self, pods: PodSet, left: Mapping[str, Running]) -> Iterable[_Occupied]:
         fleet = self.site.hardware.fleet
-        pods = placed.homeless or placed.stuck_at or self.claimant.spec.pod_sets[0]
         if (suitable := allowed_nodes(self.claimant, pods, self.site, self.ledger)) is None:
-            return None
+            return ()
         by_node = defaultdict[str, list[Running]](list)
         for victim in sorted(left.values(), key=self.borrowers.order):
             scopes = {scope for key in victim.keys for scope in self.ledger.entry(key)}
             for name in sorted(scope.id for scope in scopes if scope.level is Level.NODE):
                 by_node[name].append(victim)
         barred = barred_nodes(self.claimant, self.site)
-
-        def nodes() -> Iterator[tuple[Node, list[Running]]]:
-            usable = (
-                (node, by_node[node.name])
-                for node in map(fleet.node, by_node)
-                if node and suitable[fleet.node_numbers[node.name]] and node.name not in barred
-                if not shortage(fleet, node, {}, pods.demand, 1)
-            )
-            return islice(usable, _MOST_NODES)
-
-        if not (others := [each for each in self.claimant.spec.pod_sets if each is not pods]):
-            return self._fewest(nodes(), pods.demand, pods.count)
-        # Its other roles take some of the room that is made for this one, or else need their own.
-        if best := self._fewest(nodes(), pods.demand, _MOST_ON_A_NODE):
-            return best
-        shared = [each for each in nodes() if not self._shortage(each[0], pods.demand, 1)]
-        found = (self._fewest(shared, each.demand, _MOST_ON_A_NODE) for each in others)
-        return next(filter(None, found), None)
+        nodes = (
+            _Occupied(node, by_node[node.name])
+            for node in map(fleet.node, by_node)
+            if node and suitable[fleet.node_numbers[node.name]] and node.name not in barred
+            if not shortage(fleet, node, {}, pods.demand, 1)
+        )
+        return islice(nodes, _MOST_NODES)
 
     def _fewest(
-        self, nodes: Iterable[tuple[Node, list[Running]]], demand: Demand, most: int
+        self, nodes: Iterable[_Occupied], demand: Demand, most: int = _MOST_ON_A_NODE
     ) -> list[Running] | None:
-        """On a node with room for fewer than `most` such pods. Each comes with its borrowers."""
+        """On a node that has room for fewer than `most` such pods."""
         fleet, best = self.site.hardware.fleet, None
         for node, there in nodes:
             wanted = room_for(fleet, node, self.ledger.used_on(node.name), demand, most) + 1

@@ -176,3 +176,17 @@ def test_its_estimate_is_when_all_its_roles_first_fit(roles, gpus, locality):
         cluster.launch(deadline=deadline)
     id_ = launch_roles(cluster, "a", locality, **roles)
     assert cluster.estimates() == {id_: 10 * gpus}
+
+
+def test_a_small_role_goes_to_a_node_that_a_large_one_cannot_use():
+    roles = {"ps": (demand(1), 2), "worker": (demand(3), 2)}
+    tree, nodes = root(16, leaf("a", 8), leaf("b", 0)), machines(2, 6)
+    cluster = Cluster(tree, nodes)
+    cluster.sweep(8, "b")
+    id_ = launch_roles(cluster, "a", **roles)
+    cluster.stop()
+    assert cluster.phases(id_) == ["RUNNING"]
+    cluster = Cluster(nodes=nodes)
+    cluster.sweep(8, deadline=80)
+    id_ = launch_roles(cluster, "a", **roles)
+    assert cluster.estimates() == {id_: 80}
