@@ -25,6 +25,8 @@ from graphql_api.workloads.model import Status, Workload
 from graphql_api.workloads.rights import applicant_for
 from graphql_api.workloads.site import Hardware, Site
 from graphql_api.workloads.spec import Party, PodSet, WorkloadKind, WorkloadSpec
+from graphql_api.workloads.steps import at_once
+from graphql_api.workloads.survey import Survey
 from graphql_api.workloads.transitions import after_decision
 
 NOW = datetime(2030, 1, 1, tzinfo=UTC)
@@ -188,3 +190,8 @@ def admitted(workload, *spots, now=NOW, **group_fields):
     )
     decision = Decision(Verdict.ADMIT, "It fits.", placements=placements)
     return after_decision(workload, applicant(workload.spec, **group_fields), decision, now)
+
+
+def admit(ledger, waiting, site, now):
+    """A decision for each of `waiting`, with its position. The ledger is left as it is."""
+    return [*at_once(Survey(ledger, site, now).of_all(waiting)).values()]

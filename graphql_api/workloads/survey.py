@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -14,17 +14,10 @@ from graphql_api.workloads.ledger import Charges, Ledger
 from graphql_api.workloads.queues import Queues
 from graphql_api.workloads.shares import Shares
 from graphql_api.workloads.site import Site
-from graphql_api.workloads.steps import Steps, at_once
+from graphql_api.workloads.steps import Steps
 
 # Further back in a queue, an estimate would be mostly chance.
 ESTIMATED_POSITIONS = 100
-
-
-def admit(
-    ledger: Ledger, waiting: Sequence[Applicant], site: Site, now: datetime
-) -> list[Decision]:
-    """A decision for each of `waiting`, with its position. The ledger is left as it is."""
-    return [*at_once(Survey(ledger, site, now).of_all(waiting)).values()]
 
 
 class Survey:

@@ -8,9 +8,8 @@ from graphql_api.foreign.sizing import Defaults, spec_of
 from graphql_api.workloads.applicant import Applicant
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.rights import applicant_for
-from graphql_api.workloads.survey import admit
 from graphql_api.workloads.transitions import after_decision
-from tests.builders import NOW, queued, site
+from tests.builders import NOW, admit, queued, site
 from tests.support.foreign import BY_NAME
 
 

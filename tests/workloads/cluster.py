@@ -17,7 +17,7 @@ from graphql_api.workloads.forecast import estimates
 from graphql_api.workloads.model import Phase, PodPhase, Status, Workload
 from graphql_api.workloads.news import News, Patience
 from graphql_api.workloads.steps import at_once
-from graphql_api.workloads.survey import Survey, admit
+from graphql_api.workloads.survey import Survey
 from graphql_api.workloads.transitions import (
     after_being_passed,
     after_cancel,
@@ -26,7 +26,7 @@ from graphql_api.workloads.transitions import (
     after_outcome,
 )
 from graphql_api.workloads.waiting_room import WaitingRoom
-from tests.builders import GPU, K80, NOW, branch, demand, job, node, site, tree
+from tests.builders import GPU, K80, NOW, admit, branch, demand, job, node, site, tree
 
 _TICK, _HOUR = timedelta(microseconds=1), timedelta(hours=1)
 _PATIENCE = Patience(

@@ -9,13 +9,13 @@ from graphql_api.workloads.decision import Verdict
 from graphql_api.workloads.holding import Holding, Tariff
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import Status
-from graphql_api.workloads.survey import admit
 from tests.builders import (
     GPU,
     K80,
     NOW,
     P100,
     T4,
+    admit,
     applicant,
     branch,
     cases,

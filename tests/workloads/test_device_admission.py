@@ -5,8 +5,7 @@ from graphql_api.identity.model import Group
 from graphql_api.quota.namespace_quotas import decode_quota
 from graphql_api.workloads.admit import refusal
 from graphql_api.workloads.ledger import Ledger
-from graphql_api.workloads.survey import admit
-from tests.builders import GPU, K80, NOW, P100, applicant, cases, demand, job, node, site
+from tests.builders import GPU, K80, NOW, P100, admit, applicant, cases, demand, job, node, site
 from tests.devices.hardware import K80_CARD, P100_CARD, declared, described, dra_node
 
 MIXED = dra_node("m", K80_CARD, K80_CARD, P100_CARD)
