@@ -223,14 +223,16 @@ class Query:
         where: WorkloadWhereInput | None = None,
         first: int = 50,
         after: str | None = None,
+        oldest_first: bool = False,
     ) -> WorkloadConnection:
-        """Those that `workload` would show, newest first, up to 1,000 at a time."""
+        """Those that `workload` would show, by default newest first, up to 1,000 at a time."""
         caller = info.context.caller
         page = await info.context.services.workloads.page(
             caller,
             where.as_filter(caller) if where else Filter(),
             first=first,
-            before=serial_of(after),
+            past=serial_of(after),
+            oldest_first=oldest_first,
         )
         edges = [WorkloadEdge(cursor=str(w.serial), node=Workload.of(w)) for w in page.workloads]
         page_info = PageInfo.forward([e.cursor for e in edges], after, has_more=page.has_more)

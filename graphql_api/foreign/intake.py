@@ -123,9 +123,7 @@ class Intake:
     async def _newcomers(self, uids: Collection[str]) -> list[Workload]:
         earlier = await self._workload_ids([uid for uid in uids if self._unqueued(uid)])
         last = [ids[-1] for ids in earlier.values() if ids]
-        page = (
-            await self._stored.page(Filter(ids=last), before=None, limit=len(last)) if last else []
-        )
+        page = await self._stored.page(Filter(ids=last), limit=len(last)) if last else []
         latest, newcomers = {job_uid(each): each for each in page}, []
         for uid, ids in earlier.items():
             if job := self._unqueued(uid):

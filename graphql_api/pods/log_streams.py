@@ -65,7 +65,7 @@ class LogStreams:
         if self._census.pods.get(self._hub, name) and caller.credential.group_ids is None:
             return LogSource(self._kube.stream_log(self._hub, name, **wanted.options("notebook")))
         own = Filter(owner_id=caller.user.id, kind=WorkloadKind.NOTEBOOK)
-        for notebook in (await self._workloads.page(caller, own, first=1, before=None)).workloads:
+        for notebook in (await self._workloads.page(caller, own, first=1)).workloads:
             return LogSource(self._of_workload(caller, notebook, wanted), notebook.spec.group.id)
         raise NotFound("pod", name)
 

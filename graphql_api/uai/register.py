@@ -46,7 +46,7 @@ class Register:
             return None
         # Each is a sweep, if only of one.
         wanted = Filter(kind=WorkloadKind.UAI, sweep=id_)
-        replicas = await self._stored.page(wanted, before=None, limit=LARGEST_SWEEP)
+        replicas = await self._stored.page(wanted, limit=LARGEST_SWEEP)
         return next(iter(Uai.of(replicas)), None)
 
     def _workload_changed(self, workload: Workload) -> None:

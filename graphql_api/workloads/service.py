@@ -61,17 +61,30 @@ class Workloads:
         return job
 
     async def all(self, caller: Caller, wanted: Filter) -> list[Workload]:
-        return await self._read(_visible(caller, wanted), None, _MOST_AT_ONCE)
+        found = await self._stored.page(_visible(caller, wanted), limit=_MOST_AT_ONCE)
+        await self._sync_if_waiting(found)
+        return found
 
     async def select(self, caller: Caller, search: Search, *, among: Filter) -> Selection:
         search = replace(search, wanted=_visible(caller, search.wanted))
         among = _visible(caller, among)
         return await select(self._database, search, among=among, newest=_MOST_AT_ONCE)
 
-    async def page(self, caller: Caller, wanted: Filter, *, first: int, before: int | None) -> Page:
+    async def page(
+        self,
+        caller: Caller,
+        wanted: Filter,
+        *,
+        first: int,
+        past: int | None = None,
+        oldest_first: bool = False,
+    ) -> Page:
         check_page_size(first)
         wanted = _visible(caller, wanted)
-        found = await self._read(wanted, before, first + 1)
+        found = await self._stored.page(
+            wanted, limit=first + 1, past=past, oldest_first=oldest_first
+        )
+        await self._sync_if_waiting(found)
         return Page(found[:first], len(found) > first, lambda: self._stored.count(wanted))
 
     async def cancel(
@@ -126,11 +139,6 @@ class Workloads:
         if text is None:
             text = await self._stored.saved_log(workload.id, pod)
         return text and _last_lines(text, tail)
-
-    async def _read(self, wanted: Filter, before: int | None, limit: int) -> list[Workload]:
-        found = await self._stored.page(wanted, before=before, limit=limit)
-        await self._sync_if_waiting(found)
-        return found
 
     async def _sync_if_waiting(self, found: list[Workload]) -> None:
         if any(each.status.phase is Phase.QUEUED for each in found):

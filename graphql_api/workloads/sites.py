@@ -42,7 +42,7 @@ class Sites:
 
     async def recall(self, stored: WorkloadStore) -> None:
         """Call before the board first loads."""
-        for workload in reversed(await stored.page(Filter(), before=None, limit=_RECALLED)):
+        for workload in reversed(await stored.page(Filter(), limit=_RECALLED)):
             self._record(workload)
 
     def current(self) -> Site:

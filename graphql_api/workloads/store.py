@@ -86,14 +86,18 @@ class WorkloadStore:
             )
         return tables.decode(row) if row else None
 
-    async def page(self, wanted: Filter, *, before: int | None, limit: int) -> list[Workload]:
-        """Newest first, from just below the serial `before`."""
+    async def page(
+        self, wanted: Filter, *, limit: int, past: int | None = None, oldest_first: bool = False
+    ) -> list[Workload]:
+        """From the one that follows the serial `past` in that order."""
+        serial = workloads.c.serial
         # Sorting whole rows would read all that match. Their serials are in the index.
-        serials = sa.select(workloads.c.serial).where(*conditions(wanted)).correlate(None)
-        if before is not None:
-            serials = serials.where(workloads.c.serial < before)
-        newest = serials.order_by(workloads.c.serial.desc()).limit(limit)
-        return (await self._where(workloads.c.serial.in_(newest)))[::-1]
+        serials = sa.select(serial).where(*conditions(wanted)).correlate(None)
+        if past is not None:
+            serials = serials.where(serial > past if oldest_first else serial < past)
+        serials = serials.order_by(serial if oldest_first else serial.desc()).limit(limit)
+        found = await self._where(serial.in_(serials))
+        return found if oldest_first else found[::-1]
 
     async def existing(self, ids: Collection[str]) -> list[str]:
         query = sa.select(workloads.c.id).where(workloads.c.id.in_(ids))

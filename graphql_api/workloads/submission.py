@@ -174,7 +174,7 @@ class Submission:
 
     async def _with_its_sweep(self, first: Workload) -> list[Workload]:
         wanted = Filter(sweep=first.sweep) if first.sweep else Filter(ids=[first.id])
-        return (await self._stored.page(wanted, before=None, limit=LARGEST_SWEEP))[::-1]
+        return (await self._stored.page(wanted, limit=LARGEST_SWEEP))[::-1]
 
     async def _check(self, spec: WorkloadSpec) -> str | None:
         """Raise unless it could start some day. Returns its queue."""

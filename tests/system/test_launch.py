@@ -84,12 +84,15 @@ async def test_workloads_are_filtered_and_paged_newest_first(world):
     assert await found(label="n=1") == [ids[1]]
     assert await found(label="50% 'done'", queue="nowhere") == []
 
-    query = """query($after: String) { workloads(first: 3, after: $after) {
-      totalCount edges { node { id } } pageInfo { hasNextPage endCursor } } }"""
-    first = await team.api.field(query)
-    second = await team.api.field(query, after=first["pageInfo"]["endCursor"])
-    assert [page["pageInfo"]["hasNextPage"] for page in (first, second)] == [True, False]
-    assert (second["totalCount"], second["edges"]) == (4, [{"node": {"id": ids[0]}}])
+    query = """query($after: String, $oldest: Boolean! = false) {
+      workloads(first: 3, after: $after, oldestFirst: $oldest) {
+        totalCount edges { node { id } } pageInfo { hasNextPage endCursor } } }"""
+    for oldest, expected in ((False, ids[::-1]), (True, ids)):
+        first = await team.api.field(query, oldest=oldest)
+        second = await team.api.field(query, oldest=oldest, after=first["pageInfo"]["endCursor"])
+        assert [page["pageInfo"]["hasNextPage"] for page in (first, second)] == [True, False]
+        assert [edge["node"]["id"] for edge in first["edges"] + second["edges"]] == expected
+        assert second["totalCount"] == 4
     with refused("BAD_USER_INPUT", "^after: "):
         await team.api.field(query, after="junk")
     assert await team.api.workload({"id": "a\0b"}) is None

@@ -220,7 +220,7 @@ class Query:
         if (group := caller.directory.groups.get(where.id)) is None:
             return None
         wanted = Filter(group_ids=[group.id], kind=WorkloadKind.JOB)
-        jobs = await services.workloads.page(caller, wanted, first=0, before=None)
+        jobs = await services.workloads.page(caller, wanted, first=0)
         data = services.belongings.data_deleted_with(group)
         schedules = len(await services.sync_sets.of_group(group))
         return GroupResourcesToBeDeleted(

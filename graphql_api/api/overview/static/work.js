@@ -44,7 +44,7 @@ export function Queue({ cluster: { waiting, view }, now, choose }) {
       h(
         "p.note",
         null,
-        "Older work is on later pages. Choose a team in the tree to see only its queue.",
+        "Newer work is on later pages. Choose a team in the tree to see only its queue.",
       ),
     works.length
       ? h(Table, { columns: WAITING }, lines)
@@ -57,7 +57,7 @@ export function Queue({ cluster: { waiting, view }, now, choose }) {
           ? "Show fewer queues"
           : `Show ${counted(queues.length - MOST_QUEUES, "more queue")}`,
       ),
-    h(Pages, { list: waiting, name: "waitingPages", view, choose }),
+    h(Pages, { list: waiting, name: "waitingPages", from: "oldest", view, choose }),
   );
 }
 
@@ -69,7 +69,7 @@ export function Running({ cluster: { running, view }, now, choose }) {
     rows.length
       ? h(Table, { columns: RUNNING }, h("tbody", null, rows))
       : h(Nothing, { list: running, is: "running" }),
-    h(Pages, { list: running, name: "runningPages", view, choose }),
+    h(Pages, { list: running, name: "runningPages", from: "newest", view, choose }),
   );
 }
 
@@ -92,11 +92,11 @@ function Nothing({ list, is }) {
   return h("p.empty", null, list.totalCount ? "This page has emptied." : `Nothing is ${is}.`);
 }
 
-function Pages({ list, name, view, choose }) {
+function Pages({ list, name, from, view, choose }) {
   return h(
     Pager,
     { pages: view[name], pageInfo: list.pageInfo, onTurn: (pages) => choose({ [name]: pages }) },
-    `${count(list.edges.length)} of ${count(list.totalCount)}, from the newest`,
+    `${count(list.edges.length)} of ${count(list.totalCount)}, from the ${from}`,
   );
 }
 
