@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from graphql_api.backends.sql import Database
 from graphql_api.base.names import is_storable
+from graphql_api.workloads.model import Phase
 from graphql_api.workloads.store import Filter, conditions
 from graphql_api.workloads.tables import labels, workloads
 
@@ -142,7 +143,9 @@ async def _mentions(among: Selection, part: str) -> _Condition:
 async def _ranks(
     among: Selection, column: sa.ColumnElement[str], name_of: Callable[[str], str | None]
 ) -> sa.ColumnElement[int] | None:
-    names = {value: name for value in await among.values(column) if (name := name_of(value))}
+    # Asked which phases occur, SQLite would go by their index, and so read every row.
+    values = list(Phase) if column is workloads.c.phase else await among.values(column)
+    names = {value: name for value in values if (name := name_of(value))}
     ranks = {name: rank for rank, name in enumerate(sorted(set(names.values())))}
     by_value = {value: ranks[name] for value, name in names.items()}
     return sa.case(by_value, value=column, else_=len(ranks)) if by_value else None

@@ -41,7 +41,7 @@ workloads = sa.Table(
     sa.UniqueConstraint("owner_id", "key"),
     # A row is several kilobytes, so each of these has all that a list is picked and counted by.
     sa.Index("ix_workloads_by_phase", "phase", "serial", "group_id"),
-    sa.Index("ix_workloads_by_owner", "owner_id", "phase", "serial", "group_id"),
+    sa.Index("ix_workloads_by_owner", "owner_id", "phase", "serial", "group_id", "kind"),
     sa.Index("ix_workloads_by_queue", "queue", "phase", "serial", "group_id"),
     sa.Index(
         "ix_workloads_by_group",

@@ -11,7 +11,7 @@ def upgrade() -> None:
         op.drop_index(f"ix_workloads_{replaced}", "workloads")
     op.create_index("ix_workloads_by_phase", "workloads", ["phase", "serial", "group_id"])
     op.create_index(
-        "ix_workloads_by_owner", "workloads", ["owner_id", "phase", "serial", "group_id"]
+        "ix_workloads_by_owner", "workloads", ["owner_id", "phase", "serial", "group_id", "kind"]
     )
     op.create_index("ix_workloads_by_queue", "workloads", ["queue", "phase", "serial", "group_id"])
     op.create_index(

@@ -21,7 +21,9 @@ def test_the_usual_filters_stay_within_one_index():
         for more in ({}, {"owner_id": "ada"}, {"queue": "root-a"})
         if groups or phases or more
     ]
-    for wanted in (*filters, Filter(group_ids=["a", "b"], kind=WorkloadKind.JOB)):
+    for owner in (None, "ada"):
+        filters.append(Filter(group_ids=["a", "b"], owner_id=owner, kind=WorkloadKind.JOB))
+    for wanted in filters:
         serials = sa.select(workloads.c.serial).where(*conditions(wanted))
         page = serials.order_by(workloads.c.serial.desc()).limit(50)
         text = page.compile(engine, compile_kwargs={"literal_binds": True})
