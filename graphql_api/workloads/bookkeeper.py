@@ -1,6 +1,6 @@
 """Keeps the ledger equal to the open attempts, and to the pods and claims that the cluster has."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,7 +20,11 @@ from graphql_api.workloads.census import Census, Footprint
 from graphql_api.workloads.holding import Holding, Tariff
 from graphql_api.workloads.ledger import Ledger
 from graphql_api.workloads.model import PodRecord, Workload
+from graphql_api.workloads.node_index import NodeIndex
 from graphql_api.workloads.roster import Roster, Running
+
+# A holding, with its pod and what that is known by. A claim without a pod has its own key.
+Held = tuple[Key, Holding, Workload | Footprint | None]
 
 
 class Entry(NamedTuple):
@@ -59,6 +63,7 @@ class Bookkeeper:
         self._ledger = Ledger()
         self._tariff = Tariff()
         self._holdings: dict[Entry, Holding] = {}
+        self._by_node = NodeIndex[Entry]()
         self._reserved: dict[Key, tuple[Workload, PodRecord]] = {}
         self._keys_by_workload: dict[str, list[Key]] = {}
         # The pods of others that fill reserved places, by place; and the other way round.
@@ -112,9 +117,10 @@ class Bookkeeper:
             self._looked_up.discard(entry)
             if self._depends_on_surroundings(entry):
                 self._looked_up.add(entry)
-            holding = self._holding(entry)
-            if holding == self._holdings.get(entry) and not (self._is_repriced or entry.is_claim):
+            holding, old = self._holding(entry), self._holdings.get(entry)
+            if holding == old and not (self._is_repriced or entry.is_claim):
                 continue
+            self._by_node.move(entry, old, holding)
             if holding:
                 self._holdings[entry] = holding
             else:
@@ -143,19 +149,20 @@ class Bookkeeper:
             ledger.put(entry, replace(holding, leaf=leaf).charges(tariff))
         return tariff, ledger
 
-    def holdings(
-        self, is_wanted: Callable[[Holding], bool] | None = None
-    ) -> Iterator[tuple[Key, Holding, Workload | Footprint | None]]:
-        """Each with its pod, and what that is known by. A claim without a pod has its own key."""
+    def holdings(self, is_wanted: Callable[[Holding], bool] | None = None) -> Iterator[Held]:
         self.ledger()
         for entry, holding in self._holdings.items():
-            if is_wanted and not is_wanted(holding):
-                continue
-            key = (self._appraiser.pod_of(entry.key) if entry.is_claim else None) or entry.key
-            source = (
-                self._reserved[key][0] if key in self._reserved else self._census.footprint(key)
-            )
-            yield key, holding, source
+            if not is_wanted or is_wanted(holding):
+                yield self._held(entry)
+
+    def holdings_on(self, nodes: Iterable[str]) -> list[Held]:
+        self.ledger()
+        return [*map(self._held, self._by_node.on(nodes))]
+
+    def _held(self, entry: Entry) -> Held:
+        key = (self._appraiser.pod_of(entry.key) if entry.is_claim else None) or entry.key
+        source = self._reserved[key][0] if key in self._reserved else self._census.footprint(key)
+        return key, self._holdings[entry], source
 
     def _outdate(self, pod: Key) -> None:
         self._outdated.add(Entry(pod))

@@ -14,8 +14,7 @@ from graphql_api.base.names import is_numeral
 from graphql_api.devices.fleet import Fleet, Integers
 from graphql_api.devices.model import Device, Node
 from graphql_api.devices.occupancy import Occupancy
-from graphql_api.workloads.census import Footprint
-from graphql_api.workloads.holding import Holding
+from graphql_api.workloads.bookkeeper import Held
 from graphql_api.workloads.model import Workload
 
 
@@ -71,9 +70,7 @@ def device_after(fleet: Fleet, cursor: str) -> int:
 
 
 def device_uses(
-    numbers: Iterable[int],
-    occupancy: Occupancy,
-    holdings: Iterable[tuple[Key, Holding, Workload | Footprint | None]],
+    numbers: Iterable[int], occupancy: Occupancy, holdings: Iterable[Held]
 ) -> Iterator[DeviceUse]:
     fleet = occupancy.fleet
     holders = _holders(occupancy, sorted(holdings, key=lambda each: not each[1].holds))
@@ -87,9 +84,7 @@ def device_uses(
         yield DeviceUse(node, device, is_free, memory_free, holders.get(device.id, []))
 
 
-def _holders(
-    occupancy: Occupancy, holdings: Iterable[tuple[Key, Holding, Workload | Footprint | None]]
-) -> dict[str, list[Holder]]:
+def _holders(occupancy: Occupancy, holdings: Iterable[Held]) -> dict[str, list[Holder]]:
     """Those who name their devices must come first. The others get what is taken and left."""
     fleet, found = occupancy.fleet, defaultdict[str, list[Holder]](list)
     for key, holding, source in holdings:

@@ -97,8 +97,7 @@ class Overview:
         later = numbers[numbers >= device_after(occupancy.fleet, after)] if after else numbers
         shown = later[:first].tolist()
         nodes = {occupancy.fleet.nodes[n].name for n in occupancy.fleet.node_of[shown].tolist()}
-        holdings = self.bookkeeper.holdings(lambda each: each.node in nodes or not each.node)
-        uses = device_uses(shown, occupancy, holdings)
+        uses = device_uses(shown, occupancy, self.bookkeeper.holdings_on(nodes))
         rows = [
             (device_cursor(occupancy.fleet, n), use) for n, use in zip(shown, uses, strict=True)
         ]
