@@ -45,6 +45,14 @@ def test_the_readmes_tables_have_every_page():
     assert {ROOT / each for each in listed} == PAGES.keys() - {README}
 
 
+def test_every_module_that_is_named_exists():
+    folders = ("graphql_api", "tests", "benchmarks", "scripts")
+    modules = "".join(f"{file}\n" for each in folders for file in ROOT.glob(f"{each}/**/*.py"))
+    named = [name for page in PAGES for name in re.findall(r"`([\w/]+\.py)`", prose(page))]
+    assert named
+    assert [name for name in named if f"/{name}\n" not in modules] == []
+
+
 def test_every_graphql_example_is_valid():
     definitions = parse((ROOT / "schema.graphql").read_text(), no_location=True)
     schema = build_ast_schema(definitions, assume_valid=True)
