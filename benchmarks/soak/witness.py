@@ -27,7 +27,8 @@ class Sighting:
     # The cluster, its namespace, and if it has them its node, its owner and its group.
     scopes: tuple[str, ...]
     is_live: bool
-    has_succeeded: bool
+    is_deleted: bool
+    has_exited_with_0: bool
 
     @classmethod
     def of(cls, pod: Document, *, is_gone: bool) -> Self:
@@ -43,7 +44,8 @@ class Sighting:
             gpus=int(dig(container, "resources", "limits", NVIDIA_GPU) or 0),
             scopes=tuple(filter(None, scopes)),
             is_live=not is_gone and phase not in ("Succeeded", "Failed"),
-            has_succeeded=phase == "Succeeded" and not metadata.get("deletionGracePeriodSeconds"),
+            is_deleted="deletionTimestamp" in metadata,
+            has_exited_with_0=phase == "Succeeded",
         )
 
 
@@ -57,6 +59,7 @@ class Witness:
         self._limits = limits
         self._live: dict[str, Sighting] = {}
         self._uids: dict[str, str] = {}
+        self._stopped: set[str] = set()
         self._successes: dict[tuple[str, str | None], set[str]] = defaultdict(set)
 
     @property
@@ -92,13 +95,17 @@ class Witness:
             self._check_limits(seen)
 
     def _check_runs_once(self, uid: str, workload: str, seen: Sighting) -> None:
-        if seen.has_succeeded:
+        if seen.is_deleted and seen.is_live:
+            self._stopped.add(uid)
+        # A program that is told to stop may exit with 0 too.
+        has_succeeded = seen.has_exited_with_0 and uid not in self._stopped
+        if has_succeeded:
             members = self._successes[workload, seen.attempt]
             members.add(uid)
             if len(members) == seen.gang_size:
                 self.completed.setdefault(workload, seen.attempt)
         is_later = self.completed.get(workload, seen.attempt) != seen.attempt
-        if is_later and (seen.is_live or seen.has_succeeded):
+        if is_later and (seen.is_live or has_succeeded):
             self.faults.add(f"{workload} ran again after it had succeeded.")
         if seen.is_live and any(
             other.workload == workload and other.attempt != seen.attempt

@@ -141,7 +141,8 @@ class PodDriver:
     def _remember_end(self, key: Key, old: ObservedPod | None, new: ObservedPod | None) -> None:
         if not (old and old.origin and old.sighting):
             return
-        if new is None and old.footprint is None:
+        if old.footprint is None and (new is None or (new.sighting and new.sighting.is_deleted)):
+            # It had ended before it was deleted, so a reclaim must not run it again.
             end = old.sighting
         elif new and new.footprint is None and old.sighting.disrupted:
             # A program that exits 0 when it is told to stop has not succeeded.

@@ -1,5 +1,7 @@
 """What the driver remembers of a pod whose news comes faster than it is recorded."""
 
+import pytest
+
 from graphql_api.backends.mirror import Key
 from graphql_api.devices.model import Spot
 from graphql_api.pods import labels
@@ -38,3 +40,9 @@ def test_a_pod_that_exits_0_because_it_is_deleted_has_not():
 
 def test_a_running_pod_that_vanishes_is_absent():
     assert observed_after(pod("Running", RUNS), None) is None
+
+
+@pytest.mark.parametrize("then", [(), (None,)])
+def test_a_deletion_that_comes_just_too_late_leaves_the_success_as_it_was(then):
+    seen = observed_after(pod("Succeeded", ended(0)), pod("Succeeded", ended(0), grace=0), *then)
+    assert (seen.phase, seen.disrupted, seen.is_deleted) == (PodPhase.SUCCEEDED, False, False)
