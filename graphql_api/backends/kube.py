@@ -6,7 +6,9 @@ of the JSON that they wrap. Every request has a time-out, and every failure is `
 """
 
 import json
+import re
 import ssl
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -36,6 +38,9 @@ _IDLE_SECONDS = 50
 _MOST_CONNECTIONS = 500
 _BUFFER_BYTES = 2**21
 _LONGEST_STREAM_SECONDS = 24 * 3600
+# An API server that has just started answers before it has read the roles, and forbids everything.
+_STARTING_SECONDS = 10
+_LACKS_ROLE = re.compile(r'User ".*" cannot \w+ ')
 
 
 class Kube:
@@ -43,6 +48,7 @@ class Kube:
         self._configuration: Any = configuration  # Its stubs lack half of it.
         self._session = _session(configuration)
         self._timeout = timeout
+        self._may_be_starting_until = 0.0
 
     @classmethod
     async def connect(cls, kubeconfig: Path | None, timeout: float = 10) -> Self:
@@ -203,12 +209,19 @@ class Kube:
             )
             async with response:
                 if response.status >= 400:
-                    raise _failure(method, response.status, _message(await response.read()))
+                    raise self._refusal(method, response.status, _message(await response.read()))
                 yield response
-        except aiohttp.ClientConnectorError as error:
-            raise Unavailable(KUBERNETES, "it cannot be reached") from error
         except (aiohttp.ClientError, TimeoutError) as error:
+            self._may_be_starting_until = time.monotonic() + _STARTING_SECONDS
+            if isinstance(error, aiohttp.ClientConnectorError):
+                raise Unavailable(KUBERNETES, "it cannot be reached") from error
             raise Unavailable(KUBERNETES, "it did not answer", in_doubt=method != "GET") from error
+
+    def _refusal(self, method: str, status: int, message: str) -> MoorageError:
+        may_be_starting = time.monotonic() < self._may_be_starting_until
+        if status == 403 and may_be_starting and _LACKS_ROLE.search(message):
+            return Unavailable(KUBERNETES, f"it may still be starting: {message}")
+        return _failure(method, status, message)
 
 
 def _session(configuration: Any) -> aiohttp.ClientSession:

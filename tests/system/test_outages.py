@@ -2,9 +2,13 @@
 
 import asyncio
 import contextlib
+from functools import partial
 
 import pytest
 
+from graphql_api.backends.kube import Kube
+from graphql_api.backends.resources import NODES
+from graphql_api.base.errors import Rejected, Unavailable
 from tests.support.api import Api, connect, disconnect, refused
 from tests.support.server import Server
 from tests.support.waiting import until
@@ -85,6 +89,18 @@ async def test_without_kubernetes_reads_go_on_and_the_mirrors_catch_up(world, ku
 
     await team.api.until(running, phase="RUNNING", attempts=2)
     assert not await world.realm.has_role(f"img:{name}")
+
+
+async def test_just_after_an_outage_a_missing_right_may_be_a_start_that_is_under_way(kube_proxy):
+    async with contextlib.aclosing(await Kube.connect(kube_proxy.kubeconfig)) as kube:
+        forbidden = partial(kube.request, "DELETE", NODES.path(None, "none"))
+        with pytest.raises(Rejected, match="cannot delete"):
+            await forbidden()
+        with kube_proxy.cut_off(), pytest.raises(Unavailable):
+            await forbidden()
+        with pytest.raises(Unavailable, match=r"still be starting.*cannot delete") as caught:
+            await forbidden()
+        assert not caught.value.in_doubt
 
 
 @pytest.mark.settings(through_proxies=True)
