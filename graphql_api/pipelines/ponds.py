@@ -44,6 +44,7 @@ class Ponds:
             namespace=catalog.namespace,
             # A site that installs the definitions itself may lack this one, and all else works.
             may_be_unserved=True,
+            may_be_forbidden=True,
         )
         self._kube = kube
         self._catalog = catalog
