@@ -1,10 +1,9 @@
 """A workload as admission sees it: its spec, with the rights and limits that apply now."""
 
-import sys
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from operator import attrgetter
 from typing import Self
 
@@ -25,6 +24,12 @@ NEWCOMER = "this workload"
 _LAST = 2**62
 _LATEST = datetime.max.replace(tzinfo=UTC)
 _ASKED = attrgetter("requests", "gpus", "node_selector", "tolerations", "node_terms")
+
+
+@lru_cache(maxsize=4096)
+def _interned(text: str) -> str:
+    """One object for equal texts, which then compare at once. `sys.intern` leaks in Python 3.12."""
+    return text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,7 +112,7 @@ class Applicant:
     def needs(self) -> str:
         """The same for work that asks the same of quotas and nodes, whoever owns it."""
         sets = [(p.count, p.limits, _ASKED(p.demand), p.locality) for p in self.spec.pod_sets]
-        return sys.intern(repr((sets, self.status.failed_nodes, self.patient_until)))
+        return _interned(repr((sets, self.status.failed_nodes, self.patient_until)))
 
     @cached_property
     def shape(self) -> Hashable:
