@@ -39,7 +39,6 @@ class Pipelines:
                 sync_sets=sync_sets,
                 ponds=ponds,
                 launcher=launching.launcher,
-                submission=launching.submission,
                 admission=launching.admission,
             ),
             submission=launching.submission,

@@ -13,7 +13,6 @@ from graphql_api.pipelines.model import SyncSet
 from graphql_api.pipelines.ponds import Ponds
 from graphql_api.pipelines.requests import requests_of
 from graphql_api.pods.launcher import Launcher
-from graphql_api.pods.roles import NO_EXTRAS
 
 _FIELDS_BY_NOUN = {INSTANCE_TYPES.noun: "instanceType", IMAGES.noun: "image"}
 
@@ -30,7 +29,7 @@ class Checks:
             # PrimeHub saves a recurring job that lacks a grant, and calls it invalid.
             with contextlib.suppress(Forbidden):
                 roles = requests_of(name, sync_set, sync_set.stages[0])
-                await self.launcher.check_roles(caller, roles, NO_EXTRAS)
+                await self.launcher.check_roles(caller, roles)
             return
         self.ponds.check(caller, group, sync_set)
         for index, stage in enumerate(sync_set.stages):
@@ -39,7 +38,7 @@ class Checks:
                 with _located(where, f"{where}.roles[{position}]"):
                     await self.launcher.resolve(caller, request)
             try:
-                await self.launcher.check_roles(caller, roles, NO_EXTRAS)
+                await self.launcher.check_roles(caller, roles)
             except NeverFits as error:
                 message = f'{where}: the stage "{stage.name}" could never start. {error}'
                 raise NeverFits(message, error.obstacles) from None

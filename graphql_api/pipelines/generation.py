@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from graphql_api.pipelines.data_pond import PondRun
 from graphql_api.pipelines.slices import Slice
 from graphql_api.workloads.spec import Party, Seniority
 
@@ -78,6 +79,10 @@ class Generation:
     @property
     def is_final(self) -> bool:
         return self.phase not in UNFINISHED
+
+    @property
+    def pond_run(self) -> PondRun:
+        return PondRun(self.sync_set, self.id, self.namespace, self.group)
 
     @property
     def active_workload_ids(self) -> list[str]:

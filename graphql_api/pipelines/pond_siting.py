@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from graphql_api.base.errors import BadInput, Conflict
 from graphql_api.pipelines.model import Pond, Stage, SyncSet
+from graphql_api.pipelines.order import earlier_than
 from graphql_api.workloads.locality import LocalClaim, Locality, Whereabouts
 
 
@@ -22,17 +23,15 @@ class Lying:
         return self.is_fixed or self.pond.longest_wait_seconds is None
 
 
-def ponds_of(sync_set: SyncSet, stages: Iterable[Stage]) -> list[Pond]:
+def ponds_used_by(sync_set: SyncSet, stages: Iterable[Stage]) -> list[Pond]:
     names = {name for stage in stages for name in (*stage.reads, *stage.writes)}
     return [pond for pond in sync_set.ponds if pond.name in names]
 
 
 def written_before(sync_set: SyncSet, stage: Stage) -> set[str]:
     """The ponds that the stages which it waits for write, however indirectly."""
-    by_name, earlier = {each.name: each for each in sync_set.stages}, list(stage.after)
-    for name in earlier:
-        earlier += [each for each in by_name[name].after if each not in earlier]
-    return {pond for name in earlier for pond in by_name[name].writes}
+    earlier = earlier_than(sync_set.stages)[stage.name]
+    return {pond for each in sync_set.stages if each.name in earlier for pond in each.writes}
 
 
 def neighbours(sync_set: SyncSet, stage: Stage) -> list[Stage]:
@@ -45,13 +44,13 @@ def neighbours(sync_set: SyncSet, stage: Stage) -> list[Stage]:
     shared = local.intersection((*stage.reads, *stage.writes))
     while more := [s for s in sync_set.stages if s not in tied and shared & {*s.reads, *s.writes}]:
         tied += more
-        shared |= local.intersection(pond.name for pond in ponds_of(sync_set, more))
+        shared |= local.intersection(pond.name for pond in ponds_used_by(sync_set, more))
     return tied
 
 
 def declared_home(sync_set: SyncSet, stage: Stage) -> list[Lying]:
     """The ponds whose given nodes bind it, if only through a later stage on the same node."""
-    ponds = ponds_of(sync_set, neighbours(sync_set, stage) or [stage])
+    ponds = ponds_used_by(sync_set, neighbours(sync_set, stage) or [stage])
     return [
         Lying(pond, pond.nodes, is_fixed=True)
         for pond in ponds

@@ -76,7 +76,7 @@ class Ponds:
 
     async def outfit(self, caller: Caller, run: PondRun, sync_set: SyncSet, stage: Stage) -> Extras:
         """What the stage's pods get of its ponds, with the grants that `caller` has now."""
-        if not (ponds := siting.ponds_of(sync_set, [stage])):
+        if not (ponds := siting.ponds_used_by(sync_set, [stage])):
             return NO_EXTRAS
         await require_all(mirror.freshness for mirror in self._catalog.mirrors)
         setting = self._setting(launch_group(caller, run.group.id))
@@ -88,7 +88,7 @@ class Ponds:
         records = await self._records(run, sync_set.ponds)
         written = siting.written_before(sync_set, stage)
         written.update(name for name, each in records.items() if each.written_by)
-        tied = siting.ponds_of(sync_set, siting.neighbours(sync_set, stage))
+        tied = siting.ponds_used_by(sync_set, siting.neighbours(sync_set, stage))
         claims = await self._claims(run, setting, [p for p in tied if not p.dataset], written)
         mounts |= {
             pond.name: local_mount(pond, claims[pond.name], writes=pond.name in stage.writes)

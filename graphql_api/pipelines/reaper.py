@@ -14,7 +14,6 @@ from graphql_api.pipelines import progress, timelines
 from graphql_api.pipelines.generation import Generation, PondsPhase
 from graphql_api.pipelines.generation_store import GenerationStore
 from graphql_api.pipelines.ponds import Ponds
-from graphql_api.pipelines.stager import run_of
 from graphql_api.pipelines.sync_sets import SyncSets
 
 # Small transactions, so that launches do not wait for them.
@@ -77,7 +76,7 @@ class Reaper:
         if not (marked := await self._mark(epoch, generation, PondsPhase.REMOVING)):
             return False
         try:
-            await self._ponds.remove(run_of(marked))
+            await self._ponds.remove(marked.pond_run)
         except Unavailable:
             return False
         except MoorageError as refusal:

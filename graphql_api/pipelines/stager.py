@@ -5,55 +5,39 @@ from dataclasses import dataclass, replace
 
 from graphql_api.base.clock import format_time
 from graphql_api.base.errors import Conflict
-from graphql_api.identity.caller import Caller
-from graphql_api.pipelines.data_pond import PondRun
 from graphql_api.pipelines.generation import Generation
 from graphql_api.pipelines.model import SyncSet
 from graphql_api.pipelines.ponds import Ponds
 from graphql_api.pipelines.requests import requests_of
 from graphql_api.pipelines.sync_sets import SyncSets
 from graphql_api.pods.launcher import Launcher
-from graphql_api.pods.roles import Extras, Roles
 from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.model import Workload
-from graphql_api.workloads.spec import Parent, WorkloadSpec
-from graphql_api.workloads.submission import Submission
+from graphql_api.workloads.spec import Parent
 
 
+@dataclass(frozen=True, kw_only=True)
 class Stager:
-    def __init__(
-        self,
-        *,
-        sync_sets: SyncSets,
-        ponds: Ponds,
-        launcher: Launcher,
-        submission: Submission,
-        admission: Admission,
-    ) -> None:
-        self._sync_sets = sync_sets
-        self._ponds = ponds
-        self._launcher = launcher
-        self._submission = submission
-        self._admission = admission
+    sync_sets: SyncSets
+    ponds: Ponds
+    launcher: Launcher
+    admission: Admission
 
     async def prepare(self, generation: Generation, snapshot: SyncSet, name: str) -> Workload:
-        """Stores nothing. A refusal never rests on a stale copy: that raises `Unavailable`."""
-        await self._admission.require_fresh()
-        await self._sync_sets.store.mirror.freshness.require()
-        if (await self._sync_sets.vouched(generation.sync_set)).uid != generation.sync_set_uid:
+        """Stores no workload. A refusal never rests on a stale copy: that raises `Unavailable`."""
+        await self.admission.require_fresh()
+        await self.sync_sets.store.mirror.freshness.require()
+        if (await self.sync_sets.vouched(generation.sync_set)).uid != generation.sync_set_uid:
             raise Conflict(f'The sync set "{generation.sync_set}" has been deleted and made anew.')
-        caller = self._sync_sets.caller_for(generation.owner_id, generation.group.id)
+        caller = self.sync_sets.caller_for(generation.owner_id, generation.group.id)
         stage = snapshot.stage(name)
-        extras = await self._ponds.outfit(caller, run_of(generation), snapshot, stage)
-        order = _Order(
-            self._launcher,
+        extras = await self.ponds.outfit(caller, generation.pond_run, snapshot, stage)
+        return await self.launcher.prepare_roles(
             caller,
             requests_of(generation.sync_set, snapshot, stage),
             replace(extras, variables={**extras.variables, **_variables(generation, name)}),
             Parent(generation.sync_set, generation.id, name),
         )
-        [workload] = await self._submission.prepare(order)
-        return workload
 
     async def remember(
         self, generation: Generation, snapshot: SyncSet, succeeded: Workload
@@ -63,29 +47,7 @@ class Stager:
         assert succeeded.spec.parent
         stage = snapshot.stage(succeeded.spec.parent.stage)
         nodes = [pod.node for pod in succeeded.attempt.pods if pod.node]
-        await self._ponds.remember(run_of(generation), snapshot, stage, nodes)
-
-
-@dataclass(frozen=True)
-class _Order:
-    launcher: Launcher
-    caller: Caller
-    roles: Roles
-    extras: Extras
-    parent: Parent
-    is_sweep: bool = False
-
-    async def resolve(self) -> list[WorkloadSpec]:
-        spec = await self.launcher.resolve_roles(self.caller, self.roles, self.extras)
-        return [replace(spec, parent=self.parent)]
-
-    async def provide(self) -> bool:
-        homes = self.launcher.homes
-        return homes is not None and await homes.ensure(self.caller.user)
-
-
-def run_of(generation: Generation) -> PondRun:
-    return PondRun(generation.sync_set, generation.id, generation.namespace, generation.group)
+        await self.ponds.remember(generation.pond_run, snapshot, stage, nodes)
 
 
 def depends_on_any(generation: Generation, snapshot: SyncSet, subjects: Collection[str]) -> bool:

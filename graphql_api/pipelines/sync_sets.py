@@ -31,7 +31,6 @@ class Vouched:
     value: SyncSet
     owner_id: str
     group_id: str
-    token_id: str | None
     saved_at: datetime
 
 
@@ -74,7 +73,7 @@ class Entry:
         if self.problem or not (self.value and (by := self.voucher)):
             return None
         value = replace(self.value, group=by.group_id)
-        return Vouched(self.name, by.uid, value, by.owner_id, by.group_id, by.token_id, by.saved_at)
+        return Vouched(self.name, by.uid, value, by.owner_id, by.group_id, by.saved_at)
 
     @property
     def created_at(self) -> datetime:
@@ -152,10 +151,6 @@ class SyncSets:
 
     async def all_vouched(self) -> list[Vouched]:
         return [vouched for entry in await self.all() if (vouched := entry.vouched)]
-
-    async def uids(self) -> set[str]:
-        """Of all that have not been deleted through Moorage."""
-        return {voucher.uid for voucher in (await self.vouchers.all()).values()}
 
     def caller_for(self, owner_id: str, group_id: str) -> Caller:
         """The owner with today's rights in this group alone, since all its members can start it."""

@@ -35,7 +35,7 @@ def device_claim(
         known = (each.identifier for each in _shareable_types(spot.card, fleet))
         identifier = next(filter(None, known), f"{spot.card.properties['driver']}/uuid")
         devices["constraints"] = [{"distinctAttribute": identifier}]
-    marks = {**MANAGED, labels.WORKLOAD: workload.id, labels.ATTEMPT: str(attempt.number)}
+    marks = {**MANAGED, **labels.of_attempt(workload.id, attempt.number)}
     return {
         **DEVICE_CLAIMS.header,
         "metadata": {"name": pod.name, "namespace": workload.spec.namespace, "labels": marks},

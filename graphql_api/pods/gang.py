@@ -27,7 +27,7 @@ def gang_name(origin: Origin) -> str:
 
 
 def gang_metadata(spec: WorkloadSpec, origin: Origin) -> Document:
-    marks = {**MANAGED, **_members(origin)}
+    marks = {**MANAGED, **labels.of_attempt(*origin)}
     return {"name": gang_name(origin), "namespace": spec.namespace, "labels": marks}
 
 
@@ -39,7 +39,7 @@ def headless_service(spec: WorkloadSpec, origin: Origin) -> Document:
         "spec": {
             "clusterIP": "None",
             "publishNotReadyAddresses": True,
-            "selector": _members(origin),
+            "selector": labels.of_attempt(*origin),
             "ports": [{"name": "master", "port": MASTER_PORT}],
         },
     }
@@ -86,7 +86,3 @@ def _host(origin: Origin, role: PodSet, index: int) -> str:
 
 def _size(spec: WorkloadSpec) -> int:
     return sum(each.count for each in spec.pod_sets)
-
-
-def _members(origin: Origin) -> dict[str, str]:
-    return {labels.WORKLOAD: origin.workload_id, labels.ATTEMPT: str(origin.attempt)}

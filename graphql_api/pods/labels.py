@@ -35,6 +35,10 @@ def _of_people(owner: Party, group: Party) -> Mapping[str, str]:
     }
 
 
+def of_attempt(workload_id: str, attempt: int) -> dict[str, str]:
+    return {WORKLOAD: workload_id, ATTEMPT: str(attempt)}
+
+
 def of_id(keycloak_id: str) -> str:
     """A UUID stays as it is. The id of a federated user can be any text."""
     return as_label(keycloak_id)

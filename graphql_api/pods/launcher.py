@@ -25,7 +25,7 @@ from graphql_api.pods.roles import NO_EXTRAS, Extras, Roles, check_roles
 from graphql_api.pods.template import Template
 from graphql_api.workloads.decision import Decision
 from graphql_api.workloads.model import Workload
-from graphql_api.workloads.spec import Party, WorkloadKind, WorkloadSpec
+from graphql_api.workloads.spec import Parent, Party, WorkloadKind, WorkloadSpec
 from graphql_api.workloads.submission import Submission
 
 _JOB_SECONDS = 86400
@@ -62,13 +62,17 @@ class Launcher:
     ) -> tuple[Decision, datetime | None]:
         return await self._submission.preview(self._order(caller, request))
 
-    async def check_roles(self, caller: Caller, roles: Roles, extras: Extras) -> None:
+    async def check_roles(self, caller: Caller, roles: Roles) -> None:
         """Raise what submitting them would, such as `NeverFits`. Writes nothing."""
+        await self._submission.check(self._order_of_roles(caller, roles, NO_EXTRAS, None))
 
-        async def resolve() -> list[WorkloadSpec]:
-            return [await self.resolve_roles(caller, roles, extras)]
-
-        await self._submission.check(_Order(resolve, self.homes, caller))
+    async def prepare_roles(
+        self, caller: Caller, roles: Roles, extras: Extras, parent: Parent
+    ) -> Workload:
+        """One workload, which is checked and has yet to be enqueued."""
+        order = self._order_of_roles(caller, roles, extras, parent)
+        [workload] = await self._submission.prepare(order)
+        return workload
 
     async def resolve(self, caller: Caller, request: LaunchRequest) -> list[WorkloadSpec]:
         spec, [template] = await self._resolve(caller, {"main": request}, NO_EXTRAS)
@@ -80,12 +84,18 @@ class Launcher:
             )
         ]
 
-    async def resolve_roles(self, caller: Caller, roles: Roles, extras: Extras) -> WorkloadSpec:
+    def _order_of_roles(
+        self, caller: Caller, roles: Roles, extras: Extras, parent: Parent | None
+    ) -> "_Order":
         """A pod set for each role. What holds for the whole workload comes from the first."""
         check_roles(roles)
-        spec, templates = await self._resolve(caller, roles, extras)
-        requests = [replace(each, group=spec.group.id) for each in roles.values()]
-        return _finished(spec, templates, requests)
+
+        async def resolve() -> list[WorkloadSpec]:
+            spec, templates = await self._resolve(caller, roles, extras)
+            requests = [replace(each, group=spec.group.id) for each in roles.values()]
+            return [replace(_finished(spec, templates, requests), parent=parent)]
+
+        return _Order(resolve, self.homes, caller)
 
     def _order(self, caller: Caller, request: LaunchRequest) -> "_Order":
         request.check()

@@ -30,7 +30,7 @@ DIAMOND = {"a": "", "b": "a", "c": "a", "d": "bc"}
 
 def saved(graph, retries=0, owner="ada"):
     stages = [Stage(name=n, roles=(), after=tuple(graph[n]), retries=retries) for n in graph]
-    return Vouched("etl", "uid", SyncSet(group="g", stages=tuple(stages)), owner, "g", None, NOW)
+    return Vouched("etl", "uid", SyncSet(group="g", stages=tuple(stages)), owner, "g", NOW)
 
 
 class Run:

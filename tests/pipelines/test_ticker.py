@@ -45,7 +45,7 @@ async def test_a_pipeline_makes_up_for_ticks_one_by_one_and_a_recurring_job_skip
     def hourly(name, catch_up):
         value = SyncSet(group="id-video", stages=(Stage(name="a", roles=()),))
         value = replace(value, schedule=Schedule(cron="@hourly", catch_up=catch_up))
-        return Vouched(name, name, value, "id-ada", "id-video", None, saved_at=at(0, 30))
+        return Vouched(name, name, value, "id-ada", "id-video", saved_at=at(0, 30))
 
     async def all_vouched():
         return [hourly("pipeline", 2), hourly("job", 0)]
