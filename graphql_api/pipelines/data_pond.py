@@ -92,8 +92,8 @@ def data_pond_manifest(run: PondRun, pond: Pond, namespace: str) -> Document:
 def revision(stored: Document, wanted: Document) -> Document | None:
     """A patch, if the generation has been resumed with another definition of the pond."""
     path = ("metadata", "annotations", _DEFINED_AS)
-    is_on_its_volume = dig(stored, "spec", "writtenBy") and not dig(stored, "spec", "dataset")
-    if is_on_its_volume:
+    stays_local = not any(dig(each, "spec", "dataset") for each in (stored, wanted))
+    if stays_local and dig(stored, "spec", "writtenBy"):
         return None
     if dig(stored, *path) == dig(wanted, *path):
         size = wanted["spec"]["size"]

@@ -60,7 +60,11 @@ class PondVolumes:
                 claim, number = latest.get(pond.name, (None, 0))
                 held = decode_claim(claim) if claim else None
                 if pond.name in written and (not held or held.is_deleted):
-                    raise Conflict(f'The data of the pond "{pond.name}" is gone with its claim.')
+                    raise Conflict(
+                        f'The pond "{pond.name}" has no data: its claim has been deleted, or its '
+                        "writer succeeded without it. Give that stage a new name and the pond "
+                        "too, and resume."
+                    )
                 name = _claim_name(run, pond.name, number)
                 if pond.name not in written and await self._needs_another(run, pond, name, held):
                     name = _claim_name(run, pond.name, number + 1)

@@ -155,7 +155,8 @@ class Ponds:
         if ponds and setting.namespace != run.namespace:
             raise Conflict(
                 f'The local ponds are in the namespace "{run.namespace}", and the group '
-                f'"{setting.group.name}" now runs in "{setting.namespace}".'
+                f'"{setting.group.name}" now runs in "{setting.namespace}". Move it back and '
+                "resume, or start a generation with other bounds."
             )
         return await self._volumes.provide(run, ponds, written) if ponds else {}
 

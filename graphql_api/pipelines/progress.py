@@ -15,6 +15,7 @@ from graphql_api.pipelines.generation import (
     StageRun,
 )
 from graphql_api.pipelines.model import SyncSet
+from graphql_api.pipelines.order import earlier_than
 from graphql_api.pipelines.slices import Slice
 from graphql_api.pipelines.sync_sets import Vouched
 from graphql_api.workloads.model import Phase, Status
@@ -42,7 +43,9 @@ def due(generation: Generation) -> list[StageRun]:
         return []
     done = {each.name for each in generation.stages if each.phase is StagePhase.SUCCEEDED}
     pending = (each for each in generation.stages if each.phase is StagePhase.PENDING)
-    return [each for each in pending if done.issuperset(each.after)]
+    # Not just its `after`: resuming can put a new stage ahead of one that has succeeded.
+    earlier = earlier_than(generation.stages)
+    return [each for each in pending if done >= earlier[each.name]]
 
 
 def after_news(generation: Generation, statuses: Mapping[str, Status], now: datetime) -> Generation:
@@ -108,8 +111,8 @@ def after_resume(generation: Generation, vouched: Vouched, now: datetime) -> Gen
     stages = []
     for stage in _planned(vouched.value):
         old = earlier.get(stage.name, stage)
-        is_done = old.phase is StagePhase.SUCCEEDED
-        stages.append(old if is_done else replace(stage, workload_ids=old.workload_ids))
+        phase = old.phase if old.phase is StagePhase.SUCCEEDED else StagePhase.PENDING
+        stages.append(replace(stage, phase=phase, workload_ids=old.workload_ids))
     resumed = replace(
         generation,
         owner_id=vouched.owner_id,

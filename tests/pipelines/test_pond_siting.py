@@ -92,6 +92,7 @@ def test_stages_that_meet_later_are_tied_to_one_node_from_the_start():
         "it has grown": ("d", {"size": 2}, ("n2",), 2),
         "it has moved": ("d", {"nodes": ("n3",)}, ("n3",), 1),
         "a written volume stays": (None, {"nodes": ("n3",), "size": 2}, ("n2",), 1),
+        "a dataset takes a volume's place": (None, {"dataset": "d", "nodes": ()}, (), 1),
     },
 )
 def test_a_written_pond_after_a_resume(dataset, change, nodes, size):

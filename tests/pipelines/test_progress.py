@@ -130,6 +130,13 @@ def test_resuming_goes_by_the_sync_set_as_it_is_now():
     assert len(run.stage("b").workload_ids) == 2
 
 
+def test_a_stage_that_is_put_ahead_of_a_succeeded_one_comes_before_all_that_follow_that():
+    run = Run(saved({"a": "", "b": "a"})).play("a succeeds, b exits")
+    run.vouched = saved({"e": "", "a": "e", "b": "a"})
+    assert "".join(run.play("resume").submitted) == "abe"
+    assert "".join(run.play("e succeeds").submitted) == "abeb"
+
+
 @cases(
     "story, ponds, problem",
     {
