@@ -167,9 +167,10 @@ class SyncSets:
 
     def hindrance(self, entry: Entry) -> str | None:
         """Why it would not run now, as far as memory tells. A launch checks more."""
-        if not (vouched := entry.vouched):
-            return entry.problem
-        if entry.group is None:
+        return self.why_not_now(vouched) if (vouched := entry.vouched) else entry.problem
+
+    def why_not_now(self, vouched: Vouched) -> str | None:
+        if (group := self._directory.groups.get(vouched.group_id)) is None:
             return "Its group has been deleted."
         try:
             self.caller_for(vouched.owner_id, vouched.group_id)
@@ -177,7 +178,13 @@ class SyncSets:
             return str(error)
         recurrence = vouched.value.recurrence
         wrong_cron = cron_problem(recurrence) if recurrence else None
-        return wrong_cron or next(self._lost_grants(entry.group, vouched.value), None)
+        return wrong_cron or next(self._lost_grants(group, vouched.value), None)
+
+    async def require_loaded(self) -> None:
+        """What `why_not_now` goes by."""
+        await self._directory.freshness.require_loaded()
+        for store in (self._catalog.instance_types, self._catalog.images):
+            await store.mirror.freshness.require_loaded()
 
     def next_run(self, entry: Entry) -> datetime | None:
         schedule = entry.value.schedule if entry.value else None

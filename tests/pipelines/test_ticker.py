@@ -40,7 +40,7 @@ async def test_a_pipeline_makes_up_for_ticks_one_by_one_and_a_recurring_job_skip
 ):
     (database, leadership), directory = leader, realm(job())
     stored = store.GenerationStore(database)
-    directory.freshness.mark_fresh()
+    hindrances = {}
 
     def hourly(name, catch_up):
         value = SyncSet(group="id-video", stages=(Stage(name="a", roles=()),))
@@ -50,9 +50,14 @@ async def test_a_pipeline_makes_up_for_ticks_one_by_one_and_a_recurring_job_skip
     async def all_vouched():
         return [hourly("pipeline", 2), hourly("job", 0)]
 
+    sync_sets = SimpleNamespace(
+        all_vouched=all_vouched,
+        require_loaded=lambda: asyncio.sleep(0),
+        why_not_now=lambda vouched: hindrances.get(vouched.name),
+    )
     subject = ticker.Ticker(
         database=database,
-        sync_sets=SimpleNamespace(all_vouched=all_vouched),
+        sync_sets=sync_sets,
         directory=directory,
         namespaces=Namespaces("hub", "moorage"),
         leadership=leadership,
@@ -77,6 +82,11 @@ async def test_a_pipeline_makes_up_for_ticks_one_by_one_and_a_recurring_job_skip
     assert await running_at(at(4, 30), after_ending=True) == []
     assert await running_at(at(9, 30)) == [("job", 9), ("pipeline", 8)]
 
-    monkeypatch.setattr(ticker, "utc_now", lambda: at(10))
+    hindrances["pipeline"] = "Its owner has left its group."
+    assert await running_at(at(10, 30), after_ending=True) == [("job", 10)]
+    hindrances.clear()
+    assert await running_at(at(10, 40)) == [("job", 10), ("pipeline", 9)]
+
+    monkeypatch.setattr(ticker, "utc_now", lambda: at(11))
     with pytest.raises(Unavailable, match="another replica leads"):
         await subject.tick(leadership.epoch - 1)
