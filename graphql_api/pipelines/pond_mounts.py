@@ -54,12 +54,8 @@ class DatasetMounts:
         if (definition := store.get(name)) is None:
             raise NotFound(store.kind.noun, name)
         dataset, roles = definition.value, store.roles(name)
-        is_lent = not (writes or dataset is None or dataset.launch_group_only)
-        held = (
-            role
-            for role in (roles.all[-1:] if writes else roles.all)
-            if caller.directory.holds(setting.group, role) or (is_lent and caller.holds(role))
-        )
+        enough = roles.all[-1:] if writes else roles.all
+        held = (role for role in enough if caller.directory.holds(setting.group, role))
         if (role := next(held, None)) is None:
             raise Forbidden(
                 f'{field}: the group "{setting.group.name}" may not '
@@ -80,12 +76,5 @@ class DatasetMounts:
         )
         if problem := self._attacher.claim_problem(attachment, setting):
             raise BadInput(field, f'the dataset "{name}" cannot be mounted: {problem}')
-        use = Use(
-            store.kind.noun,
-            name,
-            role,
-            through_any_group=is_lent,
-            subject=store.subject(name),
-            is_mounted=True,
-        )
+        use = Use(store.kind.noun, name, role, subject=store.subject(name), is_mounted=True)
         return PondMount(attachment, (use,))

@@ -89,6 +89,8 @@ class Attacher:
     def _datasets(self, caller: Caller, group: Group, result: Attached) -> Iterator[_Candidate]:
         store = self._catalog.datasets
         launch_groups = filter(None, (group, caller.directory.everyone))
+        # Later attempts go by all the owner's groups, where a stage or a token has just this one.
+        may_borrow = caller.credential.group_ids != {group.id}
         for granted in self._catalog.datasets_for(launch_groups, caller.groups()):
             what, dataset = f'The dataset "{granted.definition.name}"', granted.definition.value
             if dataset is None:
@@ -98,13 +100,14 @@ class Attacher:
             attachment = dataset_attachment(
                 dataset, roles.all, roles.write if granted.writable else None
             )
+            is_lendable = not (granted.writable or dataset.launch_group_only)
             uses = (
                 Use(
                     store.kind.noun,
                     dataset.name,
                     role,
                     required=False,
-                    through_any_group=not (granted.writable or dataset.launch_group_only),
+                    through_any_group=may_borrow and is_lendable,
                     subject=store.subject(dataset.name),
                     is_mounted=attachment.source is not None,
                 )

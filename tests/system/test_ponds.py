@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from graphql_api.backends.resources import CLAIMS, MANAGED, NODES
 from graphql_api.pipelines.data_pond import DATA_PONDS, GENERATION, POND
-from tests.support.api import connect, obstacles, persistently, refused
+from tests.support.api import connect, disconnect, obstacles, persistently, refused
 from tests.support.generations import Pipeline
 from tests.support.sync_sets import create_set, stage
 from tests.support.waiting import until
@@ -168,6 +168,26 @@ async def test_a_writer_whose_node_is_lost_waits_and_starts_afresh_when_resumed(
     again = await team.api.until(await workload_of(pipeline, generation), phase="RUNNING")
     assert {lost, *nodes_of(again)} == set(nodes)
     assert len(await claims_of(world, team)) == 2
+
+
+async def test_a_waiting_stage_loses_a_dataset_though_its_owners_other_group_has_it(world):
+    team, other = await world.teams(2)
+    dataset = await new_dataset(world, team)
+    await world.admin.update("Dataset", dataset, groups=connect(other), launchGroupOnly=False)
+    await world.admin.update("Group", other.id, users=connect(team.member))
+    ponds = [{**RAW, "dataset": dataset}]
+    reader = await Pipeline.of(team, stage(team, "read", reads=["raw"]), ponds=ponds)
+    plain = await Pipeline.of(team, stage(team, "plain", command="sleep 600"))
+    reading = await reader.start()
+    await workload_of(reader, reading)
+    waiting = await workload_of(plain, await plain.start())
+
+    await world.admin.update("Dataset", dataset, groups=disconnect(team))
+    await world.node("k80")
+    failed = await reader.until(reading, phase="FAILED", reason="Forbidden")
+    assert f'not granted the dataset "{dataset}"' in failed["message"]
+    pod = await world.pod(await team.api.until(waiting, phase="RUNNING"))
+    assert [each for each in pod["spec"]["volumes"] if "nfs" in each] == []
 
 
 async def test_ponds_need_their_grants_and_stay_within_the_groups_disk(world):
