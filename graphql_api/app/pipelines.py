@@ -36,6 +36,7 @@ class Pipelines:
             workloads=launching.stored,
             board=launching.board,
             stager=Stager(
+                stored=stored,
                 sync_sets=sync_sets,
                 ponds=ponds,
                 launcher=launching.launcher,

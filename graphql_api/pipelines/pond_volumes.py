@@ -15,6 +15,7 @@ from graphql_api.devices.inventory import Inventory
 from graphql_api.identity.namespaces import namespace_manifest
 from graphql_api.pipelines.data_pond import POND, PondRun, selector_of
 from graphql_api.pipelines.model import Pond, SyncSet
+from graphql_api.pipelines.progress import most_with_ponds
 from graphql_api.pods import labels
 from graphql_api.pods.ensure import ensure, own
 from graphql_api.workloads.board import Board
@@ -37,11 +38,12 @@ class PondVolumes:
 
     def check(self, sync_set: SyncSet) -> None:
         size = sum(pond.size for pond in sync_set.ponds if not pond.dataset)
-        if size * (sync_set.kept_generations + 1) > self._most_gib * GIB:
+        count = most_with_ponds(sync_set.kept_generations)
+        if size * count > self._most_gib * GIB:
             raise BadInput(
                 "ponds",
                 f"the local ones take {_amount(size)} for each generation, and with one running "
-                f"and {sync_set.kept_generations} kept that passes a group's limit of "
+                f"and {count - 1} kept, counting failed ones, that passes a group's limit of "
                 f"{self._most_gib} GiB; make them smaller, or keep fewer generations",
             )
 

@@ -134,7 +134,16 @@ def outlived(ended: Iterable[Generation], kept: int) -> list[Generation]:
     latest_first = sorted(ended, key=lambda each: (each.finished_at, each.serial), reverse=True)
     good = [each for each in latest_first if each.phase is GenerationPhase.SUCCEEDED]
     bad = [each for each in latest_first if each.phase is not GenerationPhase.SUCCEEDED]
-    return good[kept:] + bad[max(kept, 1) :]
+    return good[kept:] + bad[_kept_failures(kept) :]
+
+
+def most_with_ponds(kept: int) -> int:
+    """Of one sync set: those that retention leaves, and one that runs."""
+    return kept + _kept_failures(kept) + 1
+
+
+def _kept_failures(kept: int) -> int:
+    return max(kept, 1)
 
 
 def _planned(value: SyncSet) -> tuple[StageRun, ...]:

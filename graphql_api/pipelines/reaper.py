@@ -20,6 +20,19 @@ from graphql_api.pipelines.sync_sets import SyncSets
 _BATCH = 500
 
 
+async def outlived_generations(stored: GenerationStore, sync_sets: SyncSets) -> list[Generation]:
+    """Those whose ponds are still to be removed."""
+    outlived: list[Generation] = []
+    by_uid: dict[str, list[Generation]] = defaultdict(list)
+    for each in await stored.ended_with_ponds():
+        is_decided = each.is_forgotten or each.ponds is PondsPhase.REMOVING
+        (outlived if is_decided else by_uid[each.sync_set_uid]).append(each)
+    # Only what its owner saved may delete data, and not an edit by kubectl.
+    for vouched in await sync_sets.all_vouched() if by_uid else ():
+        outlived += progress.outlived(by_uid[vouched.uid], vouched.value.kept_generations)
+    return outlived
+
+
 class Reaper:
     def __init__(
         self,
@@ -48,7 +61,7 @@ class Reaper:
         for uid in await timelines.orphans(self._database):
             async with self._leadership.fenced(epoch) as connection:
                 await store.forget(connection, uid)
-        outlived = await self._outlived()
+        outlived = await outlived_generations(self._stored, self._sync_sets)
         left = {each.id for each in outlived if not await self._remove_ponds(epoch, each)}
         self._refusals = {id_: why for id_, why in self._refusals.items() if id_ in left}
         while await self._stored.prune(utc_now() - self._keep if self._keep else None, _BATCH):
@@ -58,17 +71,6 @@ class Reaper:
     def findings(self) -> Iterator[str]:
         for generation_id, why in self._refusals.items():
             yield f"The ponds of the generation {generation_id} cannot be removed: {why}"
-
-    async def _outlived(self) -> list[Generation]:
-        outlived: list[Generation] = []
-        by_uid: dict[str, list[Generation]] = defaultdict(list)
-        for each in await self._stored.ended_with_ponds():
-            is_decided = each.is_forgotten or each.ponds is PondsPhase.REMOVING
-            (outlived if is_decided else by_uid[each.sync_set_uid]).append(each)
-        # Only what its owner saved may delete data, and not an edit by kubectl.
-        for vouched in await self._sync_sets.all_vouched() if by_uid else ():
-            outlived += progress.outlived(by_uid[vouched.uid], vouched.value.kept_generations)
-        return outlived
 
     async def _remove_ponds(self, epoch: int, generation: Generation) -> bool:
         if generation.id in self._in_hand:

@@ -1,16 +1,20 @@
 """Turns a stage whose turn has come into a workload, with its owner's rights as they are now."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, replace
+from functools import partial
 
 from graphql_api.base.clock import format_time
-from graphql_api.base.errors import Conflict
+from graphql_api.base.errors import Conflict, LimitExceeded, Unavailable
 from graphql_api.pipelines.generation import Generation
+from graphql_api.pipelines.generation_store import GenerationStore
 from graphql_api.pipelines.model import SyncSet
 from graphql_api.pipelines.ponds import Ponds
+from graphql_api.pipelines.reaper import outlived_generations
 from graphql_api.pipelines.requests import requests_of
 from graphql_api.pipelines.sync_sets import SyncSets
 from graphql_api.pods.launcher import Launcher
+from graphql_api.pods.roles import Extras
 from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.model import Workload
 from graphql_api.workloads.spec import Parent
@@ -18,6 +22,7 @@ from graphql_api.workloads.spec import Parent
 
 @dataclass(frozen=True, kw_only=True)
 class Stager:
+    stored: GenerationStore
     sync_sets: SyncSets
     ponds: Ponds
     launcher: Launcher
@@ -31,7 +36,8 @@ class Stager:
             raise Conflict(f'The sync set "{generation.sync_set}" has been deleted and made anew.')
         caller = self.sync_sets.caller_for(generation.owner_id, generation.group.id)
         stage = snapshot.stage(name)
-        extras = await self.ponds.outfit(caller, generation.pond_run, snapshot, stage)
+        outfit = partial(self.ponds.outfit, caller, generation.pond_run, snapshot, stage)
+        extras = await self._once_there_is_room(generation, outfit)
         return await self.launcher.prepare_roles(
             caller,
             requests_of(generation.sync_set, snapshot, stage),
@@ -48,6 +54,19 @@ class Stager:
         stage = snapshot.stage(succeeded.spec.parent.stage)
         nodes = [pod.node for pod in succeeded.attempt.pods if pod.node]
         await self.ponds.remember(generation.pond_run, snapshot, stage, nodes)
+
+    async def _once_there_is_room(
+        self, generation: Generation, outfit: Callable[[], Awaitable[Extras]]
+    ) -> Extras:
+        """A schedule's next generation can begin before retention has made room for it."""
+        try:
+            return await outfit()
+        except LimitExceeded as full:
+            outlived = await outlived_generations(self.stored, self.sync_sets)
+            if going := [each.id for each in outlived if each.group.id == generation.group.id]:
+                problem = f"those of {going[0]} have yet to be removed"
+                raise Unavailable("Room for local ponds", problem) from full
+        return await outfit()  # The last of them may have gone meanwhile.
 
 
 def depends_on_any(generation: Generation, snapshot: SyncSet, subjects: Collection[str]) -> bool:

@@ -101,7 +101,9 @@ class Ticker:
             since = format_time(due.first_tick)
             log.warning("the sync set %s skips one tick or more from %s on", vouched.name, since)
 
-    async def _start_first_free(self, connection: Transaction, due: _Due, spans: list[Slice]) -> Slice:
+    async def _start_first_free(
+        self, connection: Transaction, due: _Due, spans: list[Slice]
+    ) -> Slice:
         """Returns the last that is now taken. Some may have been started by hand."""
         for span in spans:
             if await timelines.taker_of(connection, due.vouched.uid, span) is None:

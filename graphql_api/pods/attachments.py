@@ -90,7 +90,7 @@ class Attacher:
         store = self._catalog.datasets
         launch_groups = filter(None, (group, caller.directory.everyone))
         # Later attempts go by all the owner's groups, where a stage or a token has just this one.
-        may_borrow = caller.credential.group_ids != {group.id}
+        may_borrow = caller.credential.group_ids != frozenset([group.id])
         for granted in self._catalog.datasets_for(launch_groups, caller.groups()):
             what, dataset = f'The dataset "{granted.definition.name}"', granted.definition.value
             if dataset is None:

@@ -177,6 +177,29 @@ async def test_an_edit_by_kubectl_stops_a_generation_at_its_next_stage(world):
             await call()
 
 
+async def test_a_generation_outlives_its_owner_and_a_move_of_its_group(world):
+    team = await world.team()
+    owner, ponds = await world.person(team), [{"name": "data", "size": "1Gi"}]
+    stages = (step(team, "a", writes=["data"]), step(team, "b", reads=["data"]))
+    pipeline = await Pipeline.of(team, *stages, ponds=ponds, api=owner.api)
+    run = await pipeline.until(await pipeline.start(), "ACTIVE")
+    await world.admin.delete("User", owner.id)
+    await until(lambda: pipeline.read(run), lambda seen: seen["finishedAt"])
+    with refused("FORBIDDEN", "disabled or deleted"):
+        await pipeline.resume(run)
+
+    await pipeline.update()
+    await world.admin.update("Group", team.id, namespace=unique("elsewhere"))
+    await pipeline.resume(run)
+    run = await pipeline.until(run, phase="FAILED", reason="Refused")
+    assert f'are in the namespace "{team.namespace}"' in run["message"]
+    await world.admin.update("Group", team.id, namespace=team.namespace)
+    await asyncio.gather(pipeline.resume(run), world.node("k80"))
+    done = await pipeline.until(run, phase="SUCCEEDED")
+    ran_as = await team.api.workload(workload_of(done, 1), "{ owner { id } }")
+    assert (progress_of(done), ran_as["owner"]["id"]) == ([("SUCCEEDED", 2), DONE], team.member.id)
+
+
 @pytest.mark.settings(through_proxies=True)
 async def test_neither_kill_9_nor_an_outage_skips_repeats_or_fails_a_stage(
     world, kube_proxy, keycloak_proxy

@@ -3,6 +3,8 @@
 import asyncio
 from datetime import datetime, timedelta
 
+import pytest
+
 from graphql_api.backends.resources import CLAIMS, MANAGED, NODES
 from graphql_api.pipelines.data_pond import DATA_PONDS, GENERATION, POND
 from tests.support.api import connect, disconnect, obstacles, persistently, refused
@@ -204,14 +206,31 @@ async def test_ponds_need_their_grants_and_stay_within_the_groups_disk(world):
     with refused("BAD_USER_INPUT", "is of the type env"):
         await saved(team, dataset=variables)
     with refused("BAD_USER_INPUT", "limit of 1024 GiB"):
-        await saved(team, "writes", size="300Gi")
+        await saved(team, "writes", size="150Gi")  # Three good ones, three failed, and one more.
 
     work = stage(team, "write", writes=["raw"])
-    large = await Pipeline.of(team, work, ponds=[RAW | {"size": "600Gi"}], keptGenerations=0)
-    await workload_of(large, await large.start())
+    large = await Pipeline.of(team, work, ponds=[RAW | {"size": "500Gi"}], keptGenerations=0)
+    for _ in range(2):
+        await workload_of(large, await large.start())
     too_much = await large.until(await large.start(), phase="FAILED")
     assert "The limit on local ponds is 1,024 GiB" in too_much["message"]
     await large.update(ponds=[RAW])
     await large.resume(too_much)
     await workload_of(large, too_much)
     assert [each["size"] for each in await ponds_of(team.api, too_much)] == ["10Gi"]
+
+
+@pytest.mark.settings(through_proxies=True)
+async def test_a_stage_waits_for_the_room_that_retention_is_making(world, kube_proxy):
+    team = await world.team()
+    work, ponds = stage(team, "write", writes=["raw"]), [RAW | {"size": "500Gi"}]
+    pipeline = await Pipeline.of(team, work, ponds=ponds, keptGenerations=0)
+    earlier = [await pipeline.until(await pipeline.start(), "ACTIVE") for _ in range(2)]
+    with kube_proxy.trap("DELETE", "/dataponds/", "before") as trap:
+        for each in earlier:
+            await pipeline.cancel(each)
+            await pipeline.until(each, phase="CANCELLED")
+        await asyncio.wait_for(trap.sprung.wait(), 20)
+        delayed = await pipeline.until(await pipeline.start(), reason="Unavailable")
+        assert f"those of {earlier[0]['id']} have yet to be removed" in delayed["message"]
+    await pipeline.until(delayed, "ACTIVE")
