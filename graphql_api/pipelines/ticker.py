@@ -33,6 +33,7 @@ class _Due:
     schedule: Schedule
     mark: Mark
     first_tick: datetime
+    spans: list[Slice]
 
 
 def mark_of(schedule: Schedule | None, stored: Mark | None, saved_at: datetime) -> Mark | None:
@@ -79,33 +80,31 @@ class Ticker:
             if tick and tick <= now:
                 # A generation that is bound to fail would only use up its slice.
                 if not self._sync_sets.why_not_now(vouched):
-                    await self._deal_with(epoch, _Due(vouched, group, schedule, mark, tick), now)
+                    most, after = max(schedule.catch_up, 1), mark.through
+                    spans = slices.ended_slices(schedule, zone, after=after, now=now, most=most)
+                    await self._deal_with(epoch, _Due(vouched, group, schedule, mark, tick, spans))
                 tick = slices.next_tick(schedule, zone, now)
             ticks += [tick] if tick else []
         return (min(ticks) - utc_now()).total_seconds() if ticks else math.inf
 
-    async def _deal_with(self, epoch: int, due: _Due, now: datetime) -> None:
-        vouched, zone = due.vouched, site_timezone(self._directory)
-        most = max(due.schedule.catch_up, 1)
-        spans = slices.ended_slices(due.schedule, zone, after=due.mark.through, now=now, most=most)
+    async def _deal_with(self, epoch: int, due: _Due) -> None:
+        vouched, spans = due.vouched, due.spans
         async with self._leadership.fenced(epoch) as connection:
             await store.lock(connection)
             unfinished = await store.unfinished_of(connection, vouched.uid)
             is_busy = any(each.is_scheduled for each in unfinished)
             if is_busy and due.schedule.catch_up:
                 return  # Its end brings the next look.
-            last = spans[-1] if is_busy else await self._start_first_free(connection, due, spans)
+            last = spans[-1] if is_busy else await self._start_first_free(connection, due)
             await timelines.set_mark(connection, vouched.uid, due.mark._replace(through=last.end))
         self.started.fire()
         if is_busy or spans[0].end > due.first_tick:
             since = format_time(due.first_tick)
             log.warning("the sync set %s skips one tick or more from %s on", vouched.name, since)
 
-    async def _start_first_free(
-        self, connection: Transaction, due: _Due, spans: list[Slice]
-    ) -> Slice:
+    async def _start_first_free(self, connection: Transaction, due: _Due) -> Slice:
         """Returns the last that is now taken. Some may have been started by hand."""
-        for span in spans:
+        for span in due.spans:
             if await timelines.taker_of(connection, due.vouched.uid, span) is None:
                 namespace = self._namespaces.of(due.group)
                 new = progress.begun(due.vouched, due.group, namespace, span, utc_now())
