@@ -60,6 +60,9 @@ class Filter:
     sweep: str | None = None
     ids: Collection[str] | None = None
 
+    def has_only(self, *names: str) -> bool:
+        return all(value is None or name in names for name, value in vars(self).items())
+
 
 class Written(NamedTuple):
     """All that changed between two revisions, as it is now stored."""
@@ -90,13 +93,13 @@ class WorkloadStore:
         self, wanted: Filter, *, limit: int, past: int | None = None, oldest_first: bool = False
     ) -> list[Workload]:
         """From the one that follows the serial `past` in that order."""
-        serial = workloads.c.serial
         # Sorting whole rows would read all that match. Their serials are in the index.
-        serials = sa.select(serial).where(*conditions(wanted)).correlate(None)
+        serials = serials_of(wanted).correlate(None)
+        serial = serials.selected_columns.serial
         if past is not None:
             serials = serials.where(serial > past if oldest_first else serial < past)
         serials = serials.order_by(serial if oldest_first else serial.desc()).limit(limit)
-        found = await self._where(serial.in_(serials))
+        found = await self._where(workloads.c.serial.in_(serials))
         return found if oldest_first else found[::-1]
 
     async def existing(self, ids: Collection[str]) -> list[str]:
@@ -104,8 +107,12 @@ class WorkloadStore:
         return [row["id"] for row in await self._database.rows(query)]
 
     async def count(self, wanted: Filter) -> int:
-        query = sa.select(sa.func.count().label("n")).select_from(workloads)
-        (row,) = await self._database.rows(query.where(*conditions(wanted)))
+        count = _count_of(wanted)
+        if wanted.phases and Phase.SUCCEEDED in wanted.phases and wanted.has_only("phases"):
+            # That is most of them, and SQLite counts a whole table without reading its entries.
+            others = Filter(phases=set(Phase).difference(wanted.phases))
+            count = _count_of(Filter()) - _count_of(others)
+        (row,) = await self._database.rows(sa.select(count.label("n")))
         return int(row["n"])
 
     async def revision(self) -> int:
@@ -176,7 +183,7 @@ async def insert(
         for workload in batch
     ]
     await connection.execute(_INSERT_WORKLOAD, rows)
-    tags = [{"workload_id": w.id, "label": label} for w in batch for label in w.spec.labels]
+    tags = [tables.label_columns(w, label) for w in batch for label in w.spec.labels]
     await _for_each(connection, _INSERT_LABEL, tags)
     return Written(since, revision, batch)
 
@@ -262,11 +269,30 @@ def _in_parts(ids: list[str]) -> Iterator[list[str]]:
     return (ids[start : start + _IDS_PER_QUERY] for start in range(0, len(ids), _IDS_PER_QUERY))
 
 
+def _count_of(wanted: Filter) -> sa.ColumnElement[int]:
+    counted = serials_of(wanted).with_only_columns(sa.func.count(), maintain_column_froms=True)
+    return counted.scalar_subquery()
+
+
+def serials_of(wanted: Filter) -> sa.Select[tuple[int]]:
+    if wanted.label is None or not wanted.has_only("label", "group_ids", "owner_id"):
+        return sa.select(workloads.c.serial).where(*conditions(wanted))
+    serials = sa.select(labels.c.serial).where(labels.c.label == wanted.label)
+    if wanted.group_ids is not None:
+        serials = serials.where(labels.c.group_id.in_(wanted.group_ids))
+    if wanted.owner_id is not None:
+        serials = serials.where(labels.c.owner_id == wanted.owner_id)
+    return serials
+
+
 def conditions(wanted: Filter) -> Iterable[sa.ColumnElement[bool]]:
     columns, phases = workloads.c, wanted.phases
+    # Given several ids, SQLite would still walk the groups' index. An expression has none.
+    group_id = columns.group_id if wanted.ids is None else columns.group_id + ""
     is_direct = wanted.ids is not None or wanted.sweep is not None
     if phases is None and not is_direct and (wanted.group_ids or wanted.owner_id or wanted.queue):
         phases = list(Phase)  # Their indexes lead to the serial only by way of the phase.
+    column: sa.ColumnElement[Any]
     for column, value in (
         (columns.owner_id, wanted.owner_id),
         (columns.queue, wanted.queue),
@@ -276,7 +302,7 @@ def conditions(wanted: Filter) -> Iterable[sa.ColumnElement[bool]]:
         if value is not None:
             yield column == value
     for column, values in (
-        (columns.group_id, wanted.group_ids),
+        (group_id, wanted.group_ids),
         (columns.phase, phases),
         (columns.id, wanted.ids),
     ):

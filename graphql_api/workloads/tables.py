@@ -69,7 +69,12 @@ labels = sa.Table(
     "workload_labels",
     metadata,
     _workload_id(),
-    sa.Column("label", sa.String, primary_key=True, index=True),
+    sa.Column("label", sa.String, primary_key=True),
+    # The workload's own, which never change. A list by label is picked and counted by them.
+    sa.Column("serial", sa.BigInteger, nullable=False),
+    sa.Column("group_id", sa.String, nullable=False),
+    sa.Column("owner_id", sa.String, nullable=False),
+    sa.Index("ix_workload_labels_by_label", "label", "serial", "group_id", "owner_id"),
 )
 
 logs = sa.Table(
@@ -132,6 +137,16 @@ def changing_columns(workload: Workload) -> dict[str, Any]:
         "queue": workload.status.queue,
         "attempt": workload.attempt.number if workload.attempt else None,
         "finished_at": workload.status.finished_at,
+    }
+
+
+def label_columns(workload: Workload, label: str) -> dict[str, Any]:
+    return {
+        "workload_id": workload.id,
+        "label": label,
+        "serial": workload.serial,
+        "group_id": workload.spec.group.id,
+        "owner_id": workload.spec.owner.id,
     }
 
 

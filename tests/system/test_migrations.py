@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -15,6 +16,7 @@ from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import BadInput
 from graphql_api.identity.api_tokens import ApiTokens, api_tokens
 from graphql_api.workloads import tables
+from tests.builders import job, queued
 from tests.support.history import write_history
 
 
@@ -62,6 +64,29 @@ async def test_usage_and_ends_are_filled_in_as_the_code_writes_them(empty_databa
         assert len(await contents(old, tables.usage)) == 5
         for table in (tables.usage, tables.workloads, tables.attempts):
             assert await contents(old, table) == await contents(model, table)
+
+
+async def test_labels_get_what_their_lists_go_by(empty_database):
+    async def launch_as_before(database, serial, **parties):
+        workload = replace(queued(job(**parties)), id=f"job-{serial}", serial=serial)
+        row = tables.fixed_columns(workload) | tables.changing_columns(workload)
+        await database.write(tables.workloads.insert().values(**row, serial=serial, revision=1))
+        for label in "ab":
+            await database.write(
+                tables.labels.insert().values(workload_id=workload.id, label=label)
+            )
+        return [tables.label_columns(workload, label) for label in "ab"]
+
+    labels = sa.select(tables.labels).order_by(*tables.labels.primary_key)
+    async with at_revision(empty_database, "0006") as database:
+        expected = await launch_as_before(database, 1)
+        expected += await launch_as_before(database, 2, user="bob", group="text")
+        await migrate(database)
+        if not database.is_sqlite:  # An old replica still serves.
+            expected += await launch_as_before(database, 3, user="eve")
+        assert await database.rows(labels) == expected
+        await database.write(tables.workloads.delete())
+        assert await database.rows(labels) == []
 
 
 async def test_a_token_from_before_ssh_logins_still_works(empty_database):

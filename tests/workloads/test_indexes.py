@@ -2,18 +2,32 @@
 
 import sqlite3
 
+import pytest
 import sqlalchemy as sa
 
 from graphql_api.workloads.model import FINAL_PHASES, Phase
 from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter, conditions
-from graphql_api.workloads.tables import metadata, workloads
+from graphql_api.workloads.store import Filter, serials_of
+from graphql_api.workloads.tables import metadata
 
 
-def test_the_usual_filters_stay_within_one_index():
+@pytest.fixture
+def plan_of():
     connection = sqlite3.connect(":memory:")
     engine = sa.create_engine("sqlite://", creator=lambda: connection)
-    metadata.create_all(engine, [workloads])
+    metadata.create_all(engine)
+
+    def first_step(wanted):
+        serials = serials_of(wanted)
+        page = serials.order_by(serials.selected_columns.serial.desc()).limit(50)
+        text = page.compile(engine, compile_kwargs={"literal_binds": True})
+        return connection.execute(f"EXPLAIN QUERY PLAN {text}").fetchone()[-1]
+
+    yield first_step
+    engine.dispose()
+
+
+def test_the_usual_filters_stay_within_one_index(plan_of):
     filters = [
         Filter(group_ids=groups, phases=phases, **more)
         for groups in (None, ["a"], ["a", "b", "c"])
@@ -24,10 +38,14 @@ def test_the_usual_filters_stay_within_one_index():
     for owner in (None, "ada"):
         filters.append(Filter(group_ids=["a", "b"], owner_id=owner, kind=WorkloadKind.JOB))
     for wanted in filters:
-        serials = sa.select(workloads.c.serial).where(*conditions(wanted))
-        page = serials.order_by(workloads.c.serial.desc()).limit(50)
-        text = page.compile(engine, compile_kwargs={"literal_binds": True})
-        plan = connection.execute(f"EXPLAIN QUERY PLAN {text}").fetchone()[-1]
-        assert "COVERING INDEX" in plan, wanted
-        assert "phase=?" in plan, wanted
-    engine.dispose()
+        assert "COVERING INDEX" in plan_of(wanted), wanted
+        assert "phase=?" in plan_of(wanted), wanted
+
+
+def test_a_list_by_label_stays_within_the_index_of_labels(plan_of):
+    for more in ({}, {"group_ids": ["a", "b"]}, {"group_ids": ["a"], "owner_id": "ada"}):
+        assert "COVERING INDEX ix_workload_labels_by_label" in plan_of(Filter(label="x", **more))
+
+
+def test_workloads_with_given_ids_are_not_looked_for_throughout_their_groups(plan_of):
+    assert "(id=?)" in plan_of(Filter(ids=list("0123456789"), group_ids=["a", "b"]))
