@@ -3,7 +3,7 @@
 Within some groups, all of it but the order by label is read from one index.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -18,7 +18,11 @@ from graphql_api.workloads.tables import labels, workloads
 _Condition = sa.ColumnElement[bool]
 
 _NEWEST_FIRST = workloads.c.serial.desc()
+_NAME = sa.func.coalesce(sa.func.nullif(workloads.c.display_name, ""), workloads.c.id)
 _GREATEST = "\U0010ffff"
+_FEW = 100
+# All of ASCII that a capital from beyond it turns into: from a dotted I, and from the kelvin sign.
+_WITH_OTHER_CAPITALS = frozenset("ik")
 
 
 @dataclass(frozen=True)
@@ -60,12 +64,9 @@ class Selection:
 
     database: Database
     matches: _Condition
+    count: int
     key: sa.ColumnElement[Any] | None = None
     is_descending: bool = False
-
-    async def count(self, *more: _Condition) -> int:
-        [count] = await self.values(sa.func.count(), *more)
-        return int(count)
 
     async def ids(self, places: range) -> list[str]:
         order = [] if self.key is None else [self.key.desc() if self.is_descending else self.key]
@@ -80,75 +81,120 @@ class Selection:
         query = sa.select(workloads.c.serial, key.label("key")).where(self.matches)
         if (row := await self.database.row(query.where(workloads.c.id == workload_id))) is None:
             return None
-        is_ahead = key > row["key"] if self.is_descending else key < row["key"]
-        is_newer = (key == row["key"]) & (workloads.c.serial > row["serial"])
-        return await self.count(is_ahead | is_newer)
-
-    async def values(self, column: sa.ColumnElement[Any], *more: _Condition) -> list[Any]:
-        """Each once."""
-        query = sa.select(column.label("value")).select_from(workloads).distinct()
-        return [row["value"] for row in await self.database.rows(query.where(self.matches, *more))]
+        is_ahead = workloads.c.serial > row["serial"]
+        if self.key is not None:
+            outranks = key > row["key"] if self.is_descending else key < row["key"]
+            is_ahead = outranks | ((key == row["key"]) & is_ahead)
+        return await _count(self.database, self.matches & is_ahead)
 
 
 async def select(database: Database, search: Search, *, among: Filter, newest: int) -> Selection:
     """What the search finds among that many of the newest. Its filter must lie within `among`."""
-    matches = sa.and_(*conditions(search.wanted), await _is_recent(database, among, newest))
-    name = sa.func.coalesce(sa.func.nullif(workloads.c.display_name, ""), workloads.c.id)
+    is_recent, count = await _newest(database, among, newest)
+    matches = sa.and_(*conditions(search.wanted), is_recent)
     if search.name_part:
-        matches &= _contains(database, name, search.name_part)
+        matches &= _contains(database, _NAME, search.name_part)
     if search.text:
-        matches &= await _mentions(Selection(database, matches), search.text.lower())
-    key: sa.ColumnElement[Any] | None = None
-    match search.order:
-        case ByColumn("display_name"):
-            key = _as_bytes(database, name)
-        case ByColumn(column):
-            key = workloads.c[column]
-        case ByName(column, name_of):
-            key = await _ranks(Selection(database, matches), workloads.c[column], name_of)
-        case ByLabel(prefix):
-            label = sa.select(sa.func.min(_as_bytes(database, labels.c.label))).where(
-                labels.c.workload_id == workloads.c.id, labels.c.label.startswith(prefix)
-            )
-            key = _as_bytes(database, sa.func.coalesce(label.scalar_subquery(), _GREATEST))
-    return Selection(database, matches, key, search.is_descending)
+        matches &= await _mentions(database, matches, search.text.lower())
+    if search.name_part or search.text:
+        matches, count = await _looked_through(database, matches)
+    elif search.wanted != among:
+        count = await _count(database, matches)
+    key = await _key(database, search, matches)
+    return Selection(database, matches, count, key, search.is_descending)
 
 
-async def _is_recent(database: Database, among: Filter, newest: int) -> _Condition:
+async def _newest(database: Database, among: Filter, most: int) -> tuple[_Condition, int]:
+    """What tells them from the older ones, and how many they are."""
     # Counting them is several times quicker than sorting them.
-    everything = Selection(database, sa.and_(sa.true(), *conditions(among)))
-    if await everything.count() <= newest:
-        return sa.true()
-    serials = sa.select(workloads.c.serial).where(everything.matches).order_by(_NEWEST_FIRST)
-    too_old = await database.row(serials.offset(newest).limit(1))
-    return workloads.c.serial > too_old["serial"] if too_old else sa.true()
+    everything = sa.and_(sa.true(), *conditions(among))
+    if (count := await _count(database, everything)) <= most:
+        return sa.true(), count
+    serials = sa.select(workloads.c.serial).where(everything).order_by(_NEWEST_FIRST)
+    too_old = await database.row(serials.offset(most).limit(1))
+    return workloads.c.serial > too_old["serial"] if too_old else sa.true(), most
 
 
-async def _mentions(among: Selection, part: str) -> _Condition:
+async def _mentions(database: Database, among: _Condition, part: str) -> _Condition:
     """SQL knows the case of ASCII letters alone, so names with others are looked through here."""
-    name, database = workloads.c.display_name, among.database
+    name = workloads.c.display_name
+    in_ascii = sa.or_(
+        _contains(database, workloads.c.id, part),
+        _contains(database, sa.func.lower(_as_bytes(database, name)), part),
+    )
+    if part.isascii() and _WITH_OTHER_CAPITALS.isdisjoint(part):
+        return in_ascii
     size = (
         sa.func.length(sa.cast(name, sa.LargeBinary))
         if database.is_sqlite
         else sa.func.octet_length(name)
     )
-    others = await among.values(name, size > sa.func.length(name))
-    return sa.or_(
-        _contains(database, workloads.c.id, part),
-        _contains(database, sa.func.lower(_as_bytes(database, name)), part),
-        name.in_([each for each in others if part in each.lower()]),
-    )
+    others = await _values(database, name, among & (size > sa.func.length(name)))
+    return in_ascii | name.in_([each for each in others if part in each.lower()])
 
 
-async def _ranks(
-    among: Selection, column: sa.ColumnElement[str], name_of: Callable[[str], str | None]
+async def _looked_through(database: Database, matches: _Condition) -> tuple[_Condition, int]:
+    """With their count. If they are few they are listed, so that no name is searched again."""
+    rows = await database.rows(sa.select(workloads.c.serial).where(matches).limit(_FEW + 1))
+    if len(rows) > _FEW:
+        return matches, await _count(database, matches)
+    return workloads.c.serial.in_([row["serial"] for row in rows]), len(rows)
+
+
+async def _key(
+    database: Database, search: Search, matches: _Condition
+) -> sa.ColumnElement[Any] | None:
+    match search.order:
+        case ByColumn("display_name"):
+            return _as_bytes(database, _NAME)
+        case ByColumn(column):
+            return workloads.c[column]
+        case ByName(column, name_of):
+            # What is known beforehand saves a look at each of them.
+            known = {"phase": list(Phase), "group_id": search.wanted.group_ids}.get(column)
+            values = known or await _values(database, workloads.c[column], matches)
+            return _ranks(workloads.c[column], values, name_of)
+        case ByLabel(prefix):
+            return _as_bytes(database, _label(database, prefix, search.wanted))
+    return None
+
+
+def _ranks(
+    column: sa.ColumnElement[str], values: Iterable[str], name_of: Callable[[str], str | None]
 ) -> sa.ColumnElement[int] | None:
-    # Asked which phases occur, SQLite would go by their index, and so read every row.
-    values = list(Phase) if column is workloads.c.phase else await among.values(column)
     names = {value: name for value in values if (name := name_of(value))}
     ranks = {name: rank for rank, name in enumerate(sorted(set(names.values())))}
     by_value = {value: ranks[name] for value, name in names.items()}
     return sa.case(by_value, value=column, else_=len(ranks)) if by_value else None
+
+
+def _label(database: Database, prefix: str, wanted: Filter) -> sa.ColumnElement[Any]:
+    """Each workload's least label with that prefix."""
+    text = _as_bytes(database, labels.c.label)
+    has_prefix = (text >= prefix) & (text < prefix[:-1] + chr(ord(prefix[-1]) + 1))
+    least = sa.select(sa.func.min(text)).where(labels.c.workload_id == workloads.c.id, has_prefix)
+    label: sa.ColumnElement[Any] = least.scalar_subquery()
+    # Most have none, and need no look-up. PostgreSQL's index goes by locale, and finds no prefix.
+    if database.is_sqlite and wanted.group_ids:
+        having = sa.select(labels.c.serial).where(
+            has_prefix, labels.c.group_id.in_(wanted.group_ids)
+        )
+        label = sa.case((workloads.c.serial.in_(having), label))
+    return sa.func.coalesce(label, _GREATEST)
+
+
+async def _count(database: Database, matches: _Condition) -> int:
+    query = sa.select(sa.func.count().label("n")).select_from(workloads)
+    (row,) = await database.rows(query.where(matches))
+    return int(row["n"])
+
+
+async def _values(
+    database: Database, column: sa.ColumnElement[str], matches: _Condition
+) -> list[str]:
+    """Each once."""
+    query = sa.select(column.label("value")).where(matches).distinct()
+    return [row["value"] for row in await database.rows(query)]
 
 
 def _contains(database: Database, text: sa.ColumnElement[Any], part: str) -> _Condition:

@@ -28,19 +28,33 @@ from graphql_api.identity.model import Group, User
 from graphql_api.pipelines.requests import SCHEDULED_BY, scheduled_by
 from graphql_api.workloads import service, store
 from graphql_api.workloads.board import Board
-from graphql_api.workloads.model import Phase, Status, Workload
+from graphql_api.workloads.model import FINAL_PHASES, Phase, Status, Workload
 from graphql_api.workloads.spec import WorkloadKind
 from tests.builders import NOW, job
 
 LISTED = 25
-NAMES = (None, "", "alpha", "Alpha", "Zeta", "50%_off", "ЖЮЛИ", "жюли", "İzmir", "é", "🚀")
+NAMES = (
+    None,
+    "",
+    "alpha",
+    "Alpha",
+    "Zeta",
+    "50%_off",
+    "ЖЮЛИ",
+    "жюли",
+    "İzmir",
+    "é",
+    "🚀",
+    "\u212a",
+)
+LABELS = ((), ("x",), (SCHEDULED_BY + "b", "x"), (SCHEDULED_BY + "a",), (SCHEDULED_BY.upper(),))
 FILTERS = [
     {},
     {"mine": True},
     {"group_id_in": ["id-text", "id-others", None]},
     *({"id": id_} for id_ in ("job-55", "job-0", "\0")),
     *({"display_name_contains": part} for part in ("Al", "%", "job-", "\ud800")),
-    *({"search": text} for text in ("ALP", "Жю", "i", "_", "JOB-5", "\0")),
+    *({"search": text} for text in ("ALP", "Жю", "i", "k", "_", "JOB-5", "\0")),
 ]
 ORDERS = ("display_name", "create_time", "user_name", "group_name", "schedule", "phase")
 
@@ -67,7 +81,7 @@ def some_workload(number, rng):
         user=rng.choice(["ada", "bob", "gone"]),
         group=rng.choice(["video", "video", "text", "others"]),
         display_name=NAMES[number % len(NAMES)],
-        labels=rng.choice([(), ("x",), (SCHEDULED_BY + "b", "x"), (SCHEDULED_BY + "a",)]),
+        labels=rng.choice(LABELS),
     )
     return Workload(
         id=f"job-{number}",
@@ -95,6 +109,7 @@ def row_of(workload, caller):
 
 async def test_the_newest_jobs_are_searched_sorted_and_paged(migrated, ada, monkeypatch):
     monkeypatch.setattr(service, "_MOST_AT_ONCE", LISTED)
+    monkeypatch.setattr("graphql_api.workloads.selection._FEW", 3)
     rng = random.Random(0)
     everything = [some_workload(number, rng) for number in range(60)]
     async with migrated.transaction() as connection:
@@ -113,7 +128,8 @@ async def test_the_newest_jobs_are_searched_sorted_and_paged(migrated, ada, monk
     info = SimpleNamespace(context=SimpleNamespace(caller=ada, services=services))
 
     orders = [{name: way} for name in ORDERS for way in ("asc", "desc")]
-    for where, order in [*((w, {}) for w in FILTERS), *zip(itertools.cycle(FILTERS[:3]), orders)]:
+    ordered = itertools.product([*FILTERS[:3], {"search": "Жю"}, {"search": "l"}], orders)
+    for where, order in [*((w, {}) for w in FILTERS), *ordered]:
         where, order = PhJobWhereInput(**where), PhJobOrderByInput(**order)
         expected = Rows(own[:LISTED]).ordered(order).matching(where, ("id", "display_name"))
         selection = await select_jobs(info, where, order)
@@ -129,6 +145,33 @@ async def test_the_newest_jobs_are_searched_sorted_and_paged(migrated, ada, monk
     for too_old_or_broken in (own[LISTED].id, "\0"):
         with pytest.raises(BadInput, match=r"^after: "):
             await page_of_jobs(info, selection, Window(after=too_old_or_broken))
+
+
+async def test_workloads_are_paged_and_counted_by_label_group_owner_and_phase(migrated):
+    rng = random.Random(0)
+    async with migrated.transaction() as connection:
+        written = await store.insert(connection, [some_workload(n, rng) for n in range(60)])
+    stored = store.WorkloadStore(migrated)
+    for label, groups, owner, phases in itertools.product(
+        (None, "x"),
+        (None, [], ["id-video", "id-others"]),
+        (None, "id-ada"),
+        (None, [], [Phase.FAILED], FINAL_PHASES, list(Phase)),
+    ):
+        wanted = store.Filter(label=label, group_ids=groups, owner_id=owner, phases=phases)
+        expected = [
+            each.serial
+            for each in written.workloads
+            if label in (None, *each.spec.labels)
+            and (groups is None or each.spec.group.id in groups)
+            and owner in (None, each.spec.owner.id)
+            and (phases is None or each.status.phase in phases)
+        ]
+        assert await stored.count(wanted) == len(expected), wanted
+        older = await stored.page(wanted, limit=3, past=30)
+        newer = await stored.page(wanted, limit=3, past=30, oldest_first=True)
+        assert [w.serial for w in older] == [n for n in reversed(expected) if n < 30][:3], wanted
+        assert [w.serial for w in newer] == [n for n in expected if n > 30][:3], wanted
 
 
 async def test_an_actor_goes_by_name_and_id_on_every_page(migrated, monkeypatch):

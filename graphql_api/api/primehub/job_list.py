@@ -71,7 +71,7 @@ async def page_of_jobs(
     cursors = {
         each: await selection.place_of(each) for each in (window.after, window.before) if each
     }
-    places, page_info = places_in(await selection.count(), window, cursors.get)
+    places, page_info = places_in(selection.count, window, cursors.get)
     ids = await selection.ids(places)
     found = await info.context.services.workloads.all(info.context.caller, Filter(ids=ids))
     jobs = {job.id: job for job in found}
