@@ -6,11 +6,16 @@ from alembic import context
 
 from graphql_api.app.tables import ALL_METADATA
 from graphql_api.backends.sql import UtcDateTime
+from graphql_api.changes.text_index import OPTIONAL_NAMES
 
 
 def render_item(_kind: str, item: object, _context: object) -> str | Literal[False]:
     """A migration must not depend on code that may change after it."""
     return "sa.DateTime(timezone=True)" if isinstance(item, UtcDateTime) else False
+
+
+def include_name(name: str | None, _kind: str, _parents: object) -> bool:
+    return name not in OPTIONAL_NAMES[context.get_context().dialect.name]
 
 
 context.configure(
@@ -19,6 +24,7 @@ context.configure(
     # SQLite alters a table by copying it.
     render_as_batch=True,
     render_item=render_item,
+    include_name=include_name,
 )
 with context.begin_transaction():
     context.run_migrations()

@@ -18,6 +18,7 @@ from graphql_api.changes.journal import Journal
 from graphql_api.changes.model import Step
 from graphql_api.changes.object_steps import OBJECT_STEPS
 from graphql_api.changes.runner import Changes
+from graphql_api.changes.text_index import TextIndex
 from graphql_api.definitions.editor import Editor
 from graphql_api.definitions.role_keeper import RoleKeeper
 from graphql_api.definitions.store import Store
@@ -143,6 +144,7 @@ class Management:
             "the realm's keys": every(60, self.access_tokens.fetch_keys),
             "the recovery of changes": every(0.5, self.changes.recover),
             "the renewal of changes": every(1, self.changes.renew),
+            "the indexing of changes": every(5, TextIndex(self.stores.database).catch_up),
             "the creation of roles": every(0.25, self.role_keeper.reconcile),
             "the tree's overrides": every(0.25, self.trees.follow_overrides),
             "the last good tree": every(0.25, self.last_good_tree.reconcile),

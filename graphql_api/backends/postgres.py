@@ -31,6 +31,12 @@ class Postgres:
     async def rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
         return await self.look_up(statement, {})
 
+    async def search(self, statement: sa.Executable) -> list[sa.RowMapping]:
+        async with self.transaction() as connection:
+            # Or a statement's sixth run may settle on one plan for all values.
+            await connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+            return list((await connection.execute(statement)).mappings())
+
     async def look_up(
         self, statement: sa.Executable, values: Mapping[str, object]
     ) -> list[sa.RowMapping]:

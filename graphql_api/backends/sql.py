@@ -89,6 +89,11 @@ class Database:
         with _outages(in_doubt=False):
             return await self._engine.look_up(statement, values)
 
+    async def search(self, statement: sa.Executable) -> list[sa.RowMapping]:
+        """`rows`, for a query whose best plan depends on its values, such as a text to find."""
+        with _outages(in_doubt=False):
+            return await self._engine.search(statement)
+
     async def row(self, statement: sa.Executable) -> sa.RowMapping | None:
         return next(iter(await self.rows(statement)), None)
 

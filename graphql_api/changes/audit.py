@@ -14,6 +14,7 @@ from graphql_api.base.names import check_text
 from graphql_api.base.paging import check_page_size
 from graphql_api.changes.journal import Stage, changes
 from graphql_api.changes.model import MOORAGE, Actor, Change
+from graphql_api.changes.text_index import TextIndex
 
 
 @dataclass(frozen=True)
@@ -39,13 +40,14 @@ class Search:
 class AuditLog:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._index = TextIndex(database)
 
     async def page(
         self, search: Search, first: int, after: str | None
     ) -> tuple[list[Record], bool]:
         """Newest first, and whether more follow."""
         check_page_size(first)
-        conditions = _conditions(search)
+        conditions = _conditions(search) + await self._index.narrowing(search.subject or "")
         if after:
             conditions += await self._older_than(after)
 
@@ -59,7 +61,7 @@ class AuditLog:
             columns = (changes.c.actor_name, changes.c.actor_id)
             pages = (newest(sa.select(changes.c.id), each == actor) for each in columns)
             query = query.where(sa.or_(*map(changes.c.id.in_, pages)))
-        rows = await self._database.rows(query)
+        rows = await (self._database.search if search.subject else self._database.rows)(query)
         return [*map(_record, rows[:first])], len(rows) > first
 
     async def _older_than(self, change_id: str) -> list[sa.ColumnElement[bool]]:
