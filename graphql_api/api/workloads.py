@@ -12,6 +12,7 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.decisions import Decision
 from graphql_api.api.fields import about, computed, optional, root
+from graphql_api.api.limits.cost import STORE_READ
 from graphql_api.api.paging import PageInfo, serial_of
 from graphql_api.api.primehub.groups import Group
 from graphql_api.api.primehub.users import User
@@ -145,7 +146,9 @@ class Workload:
         from graphql_api.api.generations import generation_by_id
 
         parent = self.source.spec.parent
-        return await generation_by_id(info, parent.generation) if parent else None
+        if parent and info.context.budget.affords(STORE_READ):
+            return await generation_by_id(info, parent.generation)
+        return None
 
     @computed
     def url(self, info: Info) -> str | None:

@@ -245,12 +245,12 @@ async def test_launches(world):
 
 
 def every_field(type_, depth=3):
-    """All that can be asked of it, apart from the lists of the realm that it leads to."""
+    """All that can be asked of it, apart from the people and the pipeline that it leads to."""
     parts = []
     for name, field in type_.fields.items():
         if is_leaf_type(inner := get_named_type(field.type)):
             parts.append(name)
-        elif inner.name in ("User", "Group"):
+        elif inner.name in ("User", "Group", "Generation"):
             parts.append(f"{name} {{ id }}")
         elif depth:
             parts.append(f"{name} {{ {every_field(inner, depth - 1)} }}")

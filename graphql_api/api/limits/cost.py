@@ -34,6 +34,8 @@ _ROW_READ = 25
 _DEAR_FIELDS = {"export": 100_000, "usage": 10_000, "previewLaunch": 1000}
 # They wait only for a survey of the queues, which all rows share.
 _FROM_MEMORY = {("Workload", "decision"), ("Decision", "estimatedStart")}
+# For most rows they have nothing to read, so they pay only when they do.
+_SELF_METERED = {("Workload", "generation")}
 
 _Info = GraphQLResolveInfo[Any]
 _Resolver = Callable[..., Any]
@@ -68,7 +70,7 @@ def meter(schema: GraphQLSchema) -> None:
             if is_list_type(get_nullable_type(each.type)):
                 each.resolve = (_metered_async_list if is_async else _metered_list)(each.resolve)
             # A mutation that has begun goes on to its end. Only its answer is withheld.
-            asks_a_store = is_async and (type_.name, name) not in _FROM_MEMORY
+            asks_a_store = is_async and (type_.name, name) not in _FROM_MEMORY | _SELF_METERED
             if asks_a_store and type_ is not schema.mutation_type:
                 each.resolve = _metered_read(each.resolve)
             if is_async and type_ is schema.query_type:
