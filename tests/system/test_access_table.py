@@ -281,7 +281,9 @@ class Site:
         )
         self.objects["uai"] = await self.new_uai()
         self.objects["sync_set"] = await self.new_sync_set()
-        self.objects["generation"] = await self.new_generation()
+        # One that had succeeded could not be resumed.
+        endless = await Pipeline.of(team, stage(team, "only", command="sleep infinity"))
+        self.objects["generation"] = (await endless.start())["id"]
         run = PondRun("loader", unique("run"), team.namespace, Party(team.id, team.name))
         await world.kube.create(
             DATA_PONDS, data_pond_manifest(run, Pond(name="raw", size=1), "hub")

@@ -325,7 +325,8 @@ async def test_the_broker_starts_on_what_the_chart_gives_it_and_keeps_its_key(
     env = await release.environment(container) | await release.mount(spec, container, tmp_path)
     env |= {"MOORAGE_BROKER_HOST": "127.0.0.1", "MOORAGE_BROKER_API_URL": "http://127.0.0.1:1"}
     assert container["args"] == ["broker"]
-    running = await Broker(env, stack.site.ports.choose("chart-broker"), tmp_path).until_ready()
+    port = stack.site.ports.choose("chart-broker")
+    running = await Broker(("moorage", "broker"), env, None, port, tmp_path).until_ready()
     try:
         shown = await asyncssh.get_server_host_key("127.0.0.1", running.port, config=None)
     finally:
