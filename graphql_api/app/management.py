@@ -91,6 +91,7 @@ class Management:
             Vouchers(stores.database),
             self.directory,
             self.catalog,
+            lambda: self.catch_up.unsettled(),
         )
         self.mirrors: Sequence[Mirror[Any]] = (
             *self.catalog.mirrors,

@@ -69,7 +69,8 @@ class RecurringJobs:
 
     async def run(self, caller: Caller, name: str) -> Workload:
         """An ordinary job of the caller's, which neither waits for a timed one nor holds it up."""
-        entry = await self.get(caller, name)
+        await self.get(caller, name)
+        entry = await self.sync_sets.settled(name)
         if entry.doubt or not (entry.value and entry.group):
             raise Conflict(f'The {NOUN} "{name}" cannot run. {entry.doubt}')
         value = replace(entry.value, group=entry.group.id)

@@ -1,6 +1,7 @@
 """The sync sets as they are stored: who may see each, and whether it may run."""
 
-from collections.abc import Iterator
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -20,6 +21,8 @@ from graphql_api.pipelines.recurrence import cron_problem
 from graphql_api.pipelines.vouchers import Voucher, Vouchers
 
 SAVE_AGAIN = "A member of its group can save it again, and so become its owner."
+
+_LOOKS, _LOOK_SECONDS = 60, 0.05
 
 
 @dataclass(frozen=True)
@@ -100,12 +103,19 @@ class Entry:
 
 class SyncSets:
     def __init__(
-        self, store: Store[SyncSet], vouchers: Vouchers, directory: Directory, catalog: Catalog
+        self,
+        store: Store[SyncSet],
+        vouchers: Vouchers,
+        directory: Directory,
+        catalog: Catalog,
+        unsettled: Callable[[], Awaitable[Collection[str]]],
     ) -> None:
+        """`unsettled` gives the subjects that are half-way through a change."""
         self.store = store
         self.vouchers = vouchers
         self._directory = directory
         self._catalog = catalog
+        self._unsettled = unsettled
 
     async def get(self, name: str) -> Entry | None:
         await self.store.mirror.freshness.require_loaded()
@@ -115,6 +125,21 @@ class SyncSets:
     async def read_now(self, name: str) -> Entry | None:
         await self.store.read_now(name)
         return await self.get(name)
+
+    async def settled(self, name: str) -> Entry:
+        """A save writes the object and then its voucher. In between, it looks like an edit."""
+        entry = await self.get(name)
+        for _ in range(_LOOKS):
+            if entry is None or not entry.doubt:
+                break
+            if is_being_saved := self.store.subject(name) in await self._unsettled():
+                await asyncio.sleep(_LOOK_SECONDS)
+            before, entry = entry, await self.get(name)
+            if entry == before and not is_being_saved:
+                break
+        if entry is None:
+            raise NotFound(self.store.kind.noun, name)
+        return entry
 
     async def all(self) -> list[Entry]:
         await self.store.mirror.freshness.require_loaded()
@@ -142,9 +167,7 @@ class SyncSets:
         return entry
 
     async def vouched(self, name: str) -> Vouched:
-        entry = await self.get(name)
-        if entry is None:
-            raise NotFound(self.store.kind.noun, name)
+        entry = await self.settled(name)
         if vouched := entry.vouched:
             return vouched
         raise Conflict(f'The sync set "{name}" cannot run. {entry.problem}')

@@ -295,3 +295,21 @@ async def test_apply_makes_a_member_the_owner_and_export_restores_the_spec(world
     assert restored.items() >= owned_by(deputy).items()
     await admin.delete("Group", restored["group"]["id"])
     await admin.delete("User", deputy.id)
+
+
+async def test_a_save_that_is_under_way_is_not_taken_for_an_edit(world):
+    team = await world.team()
+    id_ = (await team.api.create("PhSchedule", **recurring_job(team)))["id"]
+    run = "mutation($id: ID!) { runPhSchedule(where: {id: $id}) { job { id } } }"
+
+    async def save_again_and_again():
+        for number in range(8):
+            await team.api.update(
+                "PhSchedule", id_, **recurring_job(team, command=f"echo {number}")
+            )
+
+    saving, jobs = asyncio.create_task(save_again_and_again()), []
+    while not saving.done():
+        jobs.append((await team.api.field(run, id=id_))["job"]["id"])
+    await saving
+    assert {each["id"] for each in await team.api.workloads(group=team.name)} == set(jobs)
