@@ -57,7 +57,7 @@ async def define(kube, *kinds):
 
     The API server delays each create by 2 s in a definition's first 5 s, so do this early.
     """
-    await apply(kube, [_definition(kind.resource) for kind in kinds])
+    await apply(kube, [minimal_definition(kind.resource) for kind in kinds])
     for kind in kinds:
         await until(lambda kind=kind: _works(kube.list(kind.resource)))
 
@@ -170,7 +170,7 @@ def _rights(account, namespace):
         )
 
 
-def _definition(resource):
+def minimal_definition(resource):
     group, version = resource.api_version.split("/")
     anything = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
     served = {

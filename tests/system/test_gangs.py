@@ -12,6 +12,7 @@ from graphql_api.pods.ensure import ensure
 from tests.builders import K80
 from tests.pods.test_manifest import environment
 from tests.support.generations import Pipeline
+from tests.support.guard import minimal_definition
 from tests.support.judge import Judge
 from tests.support.sync_sets import role
 from tests.support.waiting import until
@@ -144,20 +145,7 @@ async def serve(kube):
     installed = []
 
     async def install(resource):
-        group, version = resource.api_version.split("/")
-        schema = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-        served = {"name": version, "served": True, "storage": True}
-        definition = {
-            "apiVersion": "apiextensions.k8s.io/v1",
-            "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"{resource.plural}.{group}"},
-            "spec": {
-                "group": group,
-                "scope": "Namespaced",
-                "names": {"kind": resource.kind, "plural": resource.plural},
-                "versions": [served | {"schema": {"openAPIV3Schema": schema}}],
-            },
-        }
+        definition = minimal_definition(resource)
         installed.append(definition)
         await apply(kube, [definition])
         await until(lambda: kube.get(resource, None, None))
