@@ -56,13 +56,27 @@ const fetchOnce = GraphiQL.createFetcher({
   enableIncrementalDelivery: false,
 });
 
-function fetcher(request, options) {
-  const isSubscription = options?.documentAST?.definitions.some(
-    (each) =>
-      each.operation === "subscription" &&
-      (!request.operationName || each.name?.value === request.operationName),
-  );
-  return isSubscription ? subscribe(request, options.headers) : fetchOnce(request, options);
+function parsed(query) {
+  try {
+    return GraphiQL.GraphQL.parse(query);
+  } catch {
+    return undefined; // The server says what is wrong.
+  }
+}
+
+// For a tenth of a second after an edit or a change of tab, GraphiQL still names the operation
+// of the text before.
+function fetcher(given, options) {
+  const documentAST = parsed(given.query);
+  const operations = documentAST?.definitions.filter((each) => each.operation) ?? [];
+  const chosen =
+    operations.length === 1
+      ? operations[0]
+      : operations.find((each) => each.name?.value === given.operationName);
+  const request = chosen ? { ...given, operationName: chosen.name?.value } : given;
+  return chosen?.operation === "subscription"
+    ? subscribe(request, options.headers)
+    : fetchOnce(request, { ...options, documentAST });
 }
 
 const editor = element(GraphiQL, {
