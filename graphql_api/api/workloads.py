@@ -267,6 +267,9 @@ class Mutation:
         sweep.
         """
         caller = info.context.caller
+        for field, value in vars(where).items():
+            if value == "":  # As a script's unset variable gives. A list reads it as "any".
+                raise BadInput(f"where.{field}", "is empty; leave it out to cancel more widely")
         if (wanted := where.as_filter(caller)) == Filter():
             raise BadInput("where", "is empty; name a sweep, a label or a group, or say mine")
         return [*map(Workload.of, await info.context.services.workloads.cancel_all(caller, wanted))]

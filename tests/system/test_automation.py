@@ -133,6 +133,10 @@ async def test_a_sweep_is_launched_and_cancelled_in_one_call_each_and_is_on_reco
     assert (await lab.api.workload(apart))["phase"] == "QUEUED"
     with refused("BAD_USER_INPUT", "^where: "):
         await lab.bot.field(cancel, s=None)
+    for field in ("group", "queue", "label", "sweep"):
+        where = f'{{mine: true, {field}: ""}}'
+        with refused("BAD_USER_INPUT", f"^where.{field}: is empty"):
+            await lab.bot.field(f"mutation {{ cancelWorkloads(where: {where}) {{ id }} }}")
 
     record = await world.admin.field(AUDIT, where={"actor": lab.account["username"]})
     assert [(each["action"], each["outcome"]) for each in record["nodes"]] == [
