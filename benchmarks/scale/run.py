@@ -15,8 +15,8 @@ from benchmarks.scale.seed import add_teams
 from benchmarks.scale.timing import Case, Trial, time_lists
 from graphql_api.api.schema import build_schema
 from graphql_api.base.quantities import MIB
-from graphql_api.client.api import Client, http_client, sign_in
-from graphql_api.devstack.admin import issuer_of
+from graphql_api.client.api import Client, http_client
+from graphql_api.devstack.admin import issuer_of, sign_in
 from graphql_api.devstack.stack import Database, Stack
 from graphql_api.install.realm import CLI_CLIENT
 

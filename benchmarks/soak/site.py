@@ -9,8 +9,8 @@ from graphql_api.backends.kube import Kube
 from graphql_api.base.documents import Document
 from graphql_api.base.names import new_id
 from graphql_api.base.quantities import NVIDIA_GPU
-from graphql_api.client.api import Client, http_client, sign_in
-from graphql_api.devstack.admin import create, new_token
+from graphql_api.client.api import Client, http_client
+from graphql_api.devstack.admin import create, new_token, sign_in
 from graphql_api.install.realm import CLI_CLIENT
 
 INSTANCE_TYPE, IMAGE = "one-gpu", "base"

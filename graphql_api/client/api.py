@@ -168,18 +168,3 @@ def _data(answer: Document) -> Document:
     if "errors" in answer:
         raise ValueError("errors without a code")
     return dict(answer["data"])
-
-
-async def sign_in(
-    http: httpx.AsyncClient, issuer: str, client_id: str, username: str, password: str
-) -> str:
-    """An access token by the password grant, which only the local realm allows."""
-    form = {"grant_type": "password", "client_id": client_id}
-    response = await http.post(
-        f"{issuer}/protocol/openid-connect/token",
-        data={**form, "username": username, "password": password},
-    )
-    answer = response.json()
-    if "access_token" not in answer:
-        raise ApiError({"message": f"{username} cannot sign in: {answer.get('error_description')}"})
-    return str(answer["access_token"])

@@ -4,9 +4,11 @@ import contextlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from datetime import timedelta
 
+import httpx
+
 from graphql_api.base.clock import utc_now
 from graphql_api.base.documents import Document
-from graphql_api.client.api import ApiError, Client, http_client, sign_in
+from graphql_api.client.api import ApiError, Client, http_client
 from graphql_api.devstack.local_realm import ADMIN_USER
 from graphql_api.install.realm import CLI_CLIENT
 
@@ -15,6 +17,21 @@ _TOKEN_LIFETIME = timedelta(days=30)
 
 def issuer_of(env: Mapping[str, str]) -> str:
     return f"{env['KEYCLOAK_URL']}/realms/{env['KEYCLOAK_REALM']}"
+
+
+async def sign_in(
+    http: httpx.AsyncClient, issuer: str, client_id: str, username: str, password: str
+) -> str:
+    """An access token by the password grant, which only the local realm allows."""
+    form = {"grant_type": "password", "client_id": client_id}
+    response = await http.post(
+        f"{issuer}/protocol/openid-connect/token",
+        data={**form, "username": username, "password": password},
+    )
+    answer = response.json()
+    if "access_token" not in answer:
+        raise ApiError({"message": f"{username} cannot sign in: {answer.get('error_description')}"})
+    return str(answer["access_token"])
 
 
 @contextlib.asynccontextmanager

@@ -3,7 +3,7 @@
 import time
 from urllib.parse import quote
 
-from graphql_api.client.api import sign_in
+from graphql_api.devstack.admin import sign_in
 
 
 class Realm:

@@ -23,7 +23,7 @@ from graphql_api.backends.resources import (
 )
 from graphql_api.base.documents import dig
 from graphql_api.catalog.primehub import primehub_resource
-from graphql_api.client.api import sign_in
+from graphql_api.devstack.admin import sign_in
 from graphql_api.devstack.cluster_setup import apply, path_of
 from graphql_api.devstack.simulator.environment import expand
 from graphql_api.devstack.simulator.manifests import simulated_node
