@@ -17,7 +17,7 @@ from graphql_api.api.workloads import Workload
 from graphql_api.pipelines import generation as model
 from graphql_api.pipelines import slices
 from graphql_api.pipelines.generation_store import Search
-from graphql_api.workloads.store import Filter
+from graphql_api.workloads.filters import Filter
 
 strawberry.enum(
     model.GenerationPhase,

@@ -21,8 +21,8 @@ from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.identity.caller import Caller, Scope
 from graphql_api.workloads import model
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter
 
 if TYPE_CHECKING:
     from graphql_api.api.generations import Generation

@@ -19,9 +19,10 @@ from graphql_api.foreign.watches import Watches
 from graphql_api.quota.trees import Trees
 from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import Phase, Status, Workload
 from graphql_api.workloads.outlook import Outlook
-from graphql_api.workloads.store import Filter, WorkloadStore
+from graphql_api.workloads.store import WorkloadStore
 from graphql_api.workloads.transitions import NEVER_FITS, after_withdrawal
 
 _MOST_AT_ONCE = 200

@@ -9,10 +9,10 @@ from graphql_api.base.errors import Forbidden, NotFound
 from graphql_api.base.names import DNS_LABEL, escaped_as_jupyterhub
 from graphql_api.identity.caller import Caller, Scope
 from graphql_api.pods.census import PodCensus
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import PodPhase, Workload
 from graphql_api.workloads.service import LONGEST_TAIL, Workloads
 from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter
 
 _LOOK_SECONDS = 0.5
 

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from graphql_api.base.names import DNS_LABEL
 from graphql_api.uai.model import Uai, uai_id
 from graphql_api.workloads.board import Board
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import Workload
 from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter, WorkloadStore
+from graphql_api.workloads.store import WorkloadStore
 from graphql_api.workloads.submission import LARGEST_SWEEP
 
 

@@ -11,8 +11,8 @@ import sqlalchemy as sa
 
 from graphql_api.backends.sql import Database
 from graphql_api.base.names import is_storable
+from graphql_api.workloads.filters import Filter, conditions
 from graphql_api.workloads.model import Phase
-from graphql_api.workloads.store import Filter, conditions
 from graphql_api.workloads.tables import labels, workloads
 
 _Condition = sa.ColumnElement[bool]

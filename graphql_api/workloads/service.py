@@ -14,11 +14,12 @@ from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.deadlines import extended
 from graphql_api.workloads.driver import Drivers
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.follower import SAVED_LOG_LINES
 from graphql_api.workloads.model import UNFINISHED_PHASES, Ending, Phase, Workload
 from graphql_api.workloads.selection import Search, Selection, select
 from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter, WorkloadStore
+from graphql_api.workloads.store import WorkloadStore
 from graphql_api.workloads.submission import change_of
 from graphql_api.workloads.transitions import after_cancel
 

@@ -8,10 +8,11 @@ from graphql_api.devices.inventory import Inventory
 from graphql_api.quota.namespace_quotas import NamespaceQuotas
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.bookkeeper import Bookkeeper
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import Workload
 from graphql_api.workloads.site import Hardware, Site
 from graphql_api.workloads.spec import WorkloadSpec
-from graphql_api.workloads.store import Filter, WorkloadStore
+from graphql_api.workloads.store import WorkloadStore
 
 # How many past requests a replica starts from.
 _RECALLED = 1000

@@ -19,10 +19,11 @@ from graphql_api.workloads import store
 from graphql_api.workloads.admission import Admission
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.decision import Decision
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import Phase, Status, Workload
 from graphql_api.workloads.outlook import Outlook
 from graphql_api.workloads.spec import IdempotencyKey, WorkloadSpec
-from graphql_api.workloads.store import Filter, WorkloadStore
+from graphql_api.workloads.store import WorkloadStore
 
 LARGEST_SWEEP = 1000
 

@@ -28,6 +28,7 @@ from graphql_api.identity.model import Group, User
 from graphql_api.pipelines.requests import SCHEDULED_BY, scheduled_by
 from graphql_api.workloads import service, store
 from graphql_api.workloads.board import Board
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import FINAL_PHASES, Phase, Status, Workload
 from graphql_api.workloads.spec import WorkloadKind
 from tests.builders import NOW, job
@@ -158,7 +159,7 @@ async def test_workloads_are_paged_and_counted_by_label_group_owner_and_phase(mi
         (None, "id-ada"),
         (None, [], [Phase.FAILED], FINAL_PHASES, list(Phase)),
     ):
-        wanted = store.Filter(label=label, group_ids=groups, owner_id=owner, phases=phases)
+        wanted = Filter(label=label, group_ids=groups, owner_id=owner, phases=phases)
         expected = [
             each.serial
             for each in written.workloads

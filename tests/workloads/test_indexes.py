@@ -5,9 +5,9 @@ import sqlite3
 import pytest
 import sqlalchemy as sa
 
+from graphql_api.workloads.filters import Filter, serials_of
 from graphql_api.workloads.model import FINAL_PHASES, Phase
 from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter, serials_of
 from graphql_api.workloads.tables import metadata
 
 

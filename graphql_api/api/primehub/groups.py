@@ -37,8 +37,8 @@ from graphql_api.base.errors import BadInput, Forbidden
 from graphql_api.base.quantities import format_resources
 from graphql_api.definitions.grants import granted_to
 from graphql_api.identity import group_fields, model
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter
 
 if TYPE_CHECKING:
     from graphql_api.api.primehub.users import User

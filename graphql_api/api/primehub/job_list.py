@@ -13,10 +13,10 @@ from graphql_api.api.primehub.rows import order_in
 from graphql_api.base.names import is_storable
 from graphql_api.identity.directory import Directory
 from graphql_api.pipelines.requests import SCHEDULED_BY
+from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import Phase, Workload
 from graphql_api.workloads.selection import ByColumn, ByLabel, ByName, Order, Search, Selection
 from graphql_api.workloads.spec import WorkloadKind
-from graphql_api.workloads.store import Filter
 
 
 @strawberry.input(description="Every condition that is given must hold.")
