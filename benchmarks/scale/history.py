@@ -30,8 +30,8 @@ from graphql_api.workloads.spec import Party, PodSet, Use, WorkloadKind, Workloa
 
 WORKLOADS_A_TEAM = 50
 BEGINNING = utc_now() - timedelta(days=30)
+BUSY_SHARE = 0.05
 
-_BUSY_SHARE = 0.05
 _BETWEEN_LAUNCHES = timedelta(seconds=20)
 _BATCH = 2000
 _REQUESTS = {CPU: 2000, MEMORY: 8 * GIB, NVIDIA_GPU: 1}
@@ -59,7 +59,7 @@ async def write_history(database: Database, teams: range) -> None:
     numbers = range(teams.start * WORKLOADS_A_TEAM, teams.stop * WORKLOADS_A_TEAM)
     for start in numbers[::_BATCH]:
         owners = {
-            number: BUSY if rng.random() < _BUSY_SHARE else rng.choice(teams)
+            number: BUSY if rng.random() < BUSY_SHARE else rng.choice(teams)
             for number in range(start, min(start + _BATCH, numbers.stop))
         }
         async with database.transaction() as connection:

@@ -11,6 +11,7 @@ from benchmarks.harness import programs
 from benchmarks.scale import population
 from benchmarks.scale.history import WORKLOADS_A_TEAM
 from benchmarks.scale.lists import ListField, list_fields
+from benchmarks.scale.pipelines import GENERATIONS_A_TEAM
 from benchmarks.scale.seed import add_teams
 from benchmarks.scale.timing import Case, Trial, time_lists
 from graphql_api.api.schema import build_schema
@@ -27,6 +28,7 @@ _STOPPED = ("simulator", "controller-manager", "scheduler")
 _CENSUS = """{
   groups { id } instanceTypes { problem } images { problem } datasets { problem }
   workloads(first: 0) { totalCount } extendedResources(first: 0) { totalCount }
+  generations(first: 0) { totalCount } syncSets { problem }
   resourceClasses { name free } health { findings }
 }"""
 
@@ -83,5 +85,7 @@ async def _check_all_is_there(admin: Client, teams: int) -> None:
     assert len(site["groups"]) == teams
     assert len(definitions) == teams * 5 // 2
     assert site["workloads"]["totalCount"] == teams * WORKLOADS_A_TEAM
+    assert site["generations"]["totalCount"] == teams * GENERATIONS_A_TEAM
+    assert site["syncSets"] == [{"problem": None}] * teams
     assert site["extendedResources"]["totalCount"] == teams * population.GPUS_A_NODE
     assert free["nvidia.tesla.t4"] == teams // 2 * (population.GPUS_A_NODE - 1), free

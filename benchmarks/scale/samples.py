@@ -5,6 +5,7 @@ from typing import Any
 
 from benchmarks.admin_pages.pages import Page
 from benchmarks.scale.history import BEGINNING, token_id, workload_id
+from benchmarks.scale.pipelines import sync_set
 from benchmarks.scale.population import BUSY, QUIET, id_of, member, node, queue, team
 from graphql_api.base.documents import Document
 
@@ -29,11 +30,13 @@ SAMPLES: dict[str, dict[str, Any]] = {
     "queue": {"(busy)": queue(BUSY), "(other)": queue(_OTHER)},
     "sweep": {"": workload_id(0)},
     "phase_in": {
-        "(unfinished)": ["QUEUED", "STARTING", "RUNNING"],
+        "(unfinished)": ["RUNNING", "STOPPING"],
         "(failed)": ["FAILED"],
         "(ended)": ["SUCCEEDED", "FAILED", "CANCELLED"],
     },
+    "syncSet": {"(busy)": sync_set(BUSY), "(quiet)": sync_set(QUIET)},
     "mine": {"": True},
+    "oldestFirst": {"": True},
     "user": {"": member(BUSY)},
     "actor": {"(busy)": member(BUSY), "(other)": member(_OTHER)},
     "tokenId": {"": token_id(_OTHER)},

@@ -4,17 +4,19 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Awaitable, Mapping
+from functools import partial
 from pathlib import Path
 
 from benchmarks.harness.clients import for_each
 from benchmarks.harness.realm import as_master, import_in_parts, join_administrator
-from benchmarks.scale import population
+from benchmarks.scale import pipelines, population
 from benchmarks.scale.history import write_history
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.migrate import migrate
 from graphql_api.backends.resources import NODES
 from graphql_api.backends.sql import Database
 from graphql_api.base.documents import Document
+from graphql_api.pipelines.kind import SYNC_SETS
 from graphql_api.quota.trees import QUOTA_TREES
 
 
@@ -53,6 +55,7 @@ async def _seed_cluster(kubeconfig: Path, teams: range) -> None:
 
         await for_each(population.nodes(teams), add_node)
         await for_each(population.objects(teams), lambda each: kube.create(*each))
+        await for_each(pipelines.manifests(teams), partial(kube.create, SYNC_SETS.resource))
         tree = population.quota_tree(teams.stop)
         if teams.start:
             place = tree["metadata"]["namespace"], tree["metadata"]["name"]
@@ -66,5 +69,6 @@ async def _seed_sql(env: Mapping[str, str], teams: range) -> None:
     try:
         await migrate(database)
         await write_history(database, teams)
+        await pipelines.write_pipelines(database, teams)
     finally:
         await database.close()

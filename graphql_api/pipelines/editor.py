@@ -96,14 +96,14 @@ class SyncSetEditor:
 
     async def removal_with(self, group: Group) -> Sequence[Step]:
         vouchers = (await self.sync_sets.vouchers.all()).values()
-        objects = (each.definition.manifest for each in await self.sync_sets.of_group(group))
+        objects = (each.definition.manifest for each in await self.sync_sets.of_groups(group))
         return [
             *(DeleteObject.of(SYNC_SETS.resource, manifest) for manifest in objects),
             *(step for each in vouchers if each.group_id == group.id for step in _forgetting(each)),
         ]
 
     async def _require_room(self, group: Group) -> None:
-        if len(await self.sync_sets.of_group(group)) >= MOST_OF_A_GROUP:
+        if len(await self.sync_sets.of_groups(group)) >= MOST_OF_A_GROUP:
             raise LimitExceeded.of("sync sets", MOST_OF_A_GROUP, "a group", "delete some first")
 
     async def check(self, caller: Caller, group: Group, name: str, value: SyncSet) -> None:

@@ -57,10 +57,11 @@ class GenerationStore:
 
     async def page(self, search: Search, *, before: int | None, limit: int) -> list[Generation]:
         """Newest first, from just below the serial `before`."""
-        query = _RECORDS.where(*_conditions(search))
+        serial, serials = generations.c.serial, serials_of(search).correlate(None)
         if before is not None:
-            query = query.where(generations.c.serial < before)
-        return await self._all(query.order_by(generations.c.serial.desc()).limit(limit))
+            serials = serials.where(serial < before)
+        wanted = serial.in_(serials.order_by(serial.desc()).limit(limit))
+        return await self._all(_RECORDS.where(wanted).order_by(serial.desc()))
 
     async def count(self, search: Search) -> int:
         query = sa.select(sa.func.count().label("n")).select_from(generations)
@@ -194,12 +195,23 @@ def _decode(row: sa.RowMapping) -> Generation:
     return _RECORD.validate_python(row["record"])
 
 
+def serials_of(search: Search) -> sa.Select[tuple[int]]:
+    return sa.select(generations.c.serial).where(*_conditions(search))
+
+
 def _conditions(search: Search) -> Iterable[sa.ColumnElement[bool]]:
-    columns = generations.c
+    columns, phases = generations.c, search.phases
+    if phases is None and search.group_ids and search.sync_set is None:
+        phases = list(GenerationPhase)  # A group's index leads to the serial by way of the phase.
+    # A sync set has fewer than its group. An expression has no index to lead SQLite astray.
+    group_id, phase = (
+        column if search.sync_set is None else column + ""
+        for column in (columns.group_id, columns.phase)
+    )
     yield columns.is_forgotten.is_not(sa.true())
     for name in ("sync_set", "owner_id"):
         if (value := getattr(search, name)) is not None:
             yield columns[name] == value
-    for column, values in ((columns.group_id, search.group_ids), (columns.phase, search.phases)):
+    for column, values in ((group_id, search.group_ids), (phase, phases)):
         if values is not None:
             yield column.in_(values)

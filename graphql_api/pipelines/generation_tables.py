@@ -16,7 +16,7 @@ generations = sa.Table(
     sa.Column("sync_set_uid", sa.String, nullable=False),
     sa.Column("owner_id", sa.String, nullable=False),
     sa.Column("group_id", sa.String, nullable=False),
-    sa.Column("phase", sa.String, nullable=False, index=True),
+    sa.Column("phase", sa.String, nullable=False),
     sa.Column("ponds", sa.String, nullable=False, index=True),
     sa.Column("is_forgotten", sa.Boolean, nullable=False, index=True),
     sa.Column("finished_at", UtcDateTime, index=True),
@@ -25,7 +25,9 @@ generations = sa.Table(
     sa.Column("snapshot", sa.JSON, nullable=False),
     sa.Index(None, "sync_set", "serial"),
     sa.Index(None, "sync_set_uid", "phase"),
-    sa.Index(None, "group_id", "serial"),
+    # A list is picked and counted from one of these alone.
+    sa.Index("ix_generations_by_phase", "phase", "serial", "is_forgotten"),
+    sa.Index("ix_generations_by_group", "group_id", "phase", "serial", "is_forgotten"),
 )
 
 # Not tied to `generations`, which are pruned: a slice stays taken for as long as its sync set.

@@ -34,8 +34,8 @@ class RecurringJobs:
 
     async def all(self, caller: Caller) -> list[Entry]:
         """The last saved first."""
-        visible = await self.sync_sets.all_visible(caller)
-        own = [each for each in visible if each.is_recurring_job and each.has_member(caller)]
+        entries = await self.sync_sets.of_groups(*caller.groups())
+        own = [each for each in entries if each.is_recurring_job and each.is_visible_to(caller)]
         return sorted(own, key=lambda each: each.saved_at, reverse=True)
 
     async def get(self, caller: Caller, name: str) -> Entry:

@@ -152,10 +152,20 @@ class SyncSets:
         return entry if entry and entry.is_visible_to(caller) else None
 
     async def all_visible(self, caller: Caller) -> list[Entry]:
-        return [entry for entry in await self.all() if entry.is_visible_to(caller)]
+        entries = await (self.all() if caller.sees_all else self.of_groups(*caller.groups()))
+        return [entry for entry in entries if entry.is_visible_to(caller)]
 
-    async def of_group(self, group: Group) -> list[Entry]:
-        return [entry for entry in await self.all() if entry.group and entry.group.id == group.id]
+    async def of_groups(self, *groups: Group) -> list[Entry]:
+        """By name. Either its object or its voucher can say whose one is."""
+        await self.store.mirror.freshness.require_loaded()
+        if not self.store.mirror.items:
+            return []
+        ids = {group.id for group in groups}
+        names = {name for g in groups for key in (g.id, g.name) for name in self._that_name(key)}
+        vouchers = await self.vouchers.of(ids, names)
+        stored = filter(None, map(self.store.get, sorted(names | vouchers.keys())))
+        entries = (self._entry(each, vouchers.get(each.name)) for each in stored)
+        return [entry for entry in entries if entry.group and entry.group.id in ids]
 
     async def for_member(self, caller: Caller, name: str) -> Entry:
         """Administrators too must be members, since its work is charged to the group."""
@@ -224,12 +234,23 @@ class SyncSets:
                 if not (store.get(name) and self._directory.holds(group, store.roles(name).read)):
                     yield f'Its group is not granted the {store.kind.noun} "{name}".'
 
+    def _that_name(self, group: str) -> list[str]:
+        mirror = self.store.mirror
+        return mirror.memo.indexed(
+            "by group", lambda: ((_named_group(each), each.name) for each in mirror.values()), group
+        )
+
     def _entry(self, definition: Definition[SyncSet], voucher: Voucher | None) -> Entry:
-        named = dig(definition.manifest, "spec", "group")
-        group = self._directory.find_group(named) if isinstance(named, str) else None
+        group = self._directory.find_group(_named_group(definition))
         if voucher and definition.value and voucher.digest == definition.value.digest:
             # By id: the group may have been renamed, and another may have taken its name.
             group = self._directory.groups.get(voucher.group_id)
         elif voucher and group and group.id != voucher.group_id:
             group = None
         return Entry(definition, voucher, group)
+
+
+def _named_group(definition: Definition[SyncSet]) -> str:
+    """Even of one that is malformed."""
+    named = dig(definition.manifest, "spec", "group")
+    return named if isinstance(named, str) else ""

@@ -1,5 +1,6 @@
 """Who saved each sync set, and what it was then. `kubectl` cannot reach this, so it decides."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass
 from datetime import datetime
 
@@ -16,7 +17,7 @@ sync_sets = sa.Table(
     metadata,
     sa.Column("name", sa.String, primary_key=True),
     sa.Column("uid", sa.String, nullable=False, unique=True),
-    sa.Column("group_id", sa.String, nullable=False),
+    sa.Column("group_id", sa.String, nullable=False, index=True),
     sa.Column("owner_id", sa.String, nullable=False),
     sa.Column("token_id", sa.String),
     sa.Column("digest", sa.String, nullable=False),
@@ -27,6 +28,10 @@ _WITH_TOKEN = sa.select(sync_sets, api_tokens.c.expires_at).outerjoin_from(
     sync_sets, api_tokens, api_tokens.c.id == sync_sets.c.token_id
 )
 _NAMED = _WITH_TOKEN.where(sync_sets.c.name == sa.bindparam("named"))
+_OF = _WITH_TOKEN.where(
+    sync_sets.c.group_id.in_(sa.bindparam("group_ids", expanding=True))
+    | sync_sets.c.name.in_(sa.bindparam("names", expanding=True))
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,6 +62,11 @@ class Vouchers:
 
     async def all(self) -> dict[str, Voucher]:
         return {row["name"]: Voucher(**row) for row in await self._database.rows(_WITH_TOKEN)}
+
+    async def of(self, group_ids: Collection[str], names: Collection[str]) -> dict[str, Voucher]:
+        """Those of the groups, and those with the names."""
+        rows = await self._database.look_up(_OF, group_ids=list(group_ids), names=list(names))
+        return {row["name"]: Voucher(**row) for row in rows}
 
 
 @dataclass(frozen=True)

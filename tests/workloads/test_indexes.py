@@ -5,6 +5,7 @@ import sqlite3
 import pytest
 import sqlalchemy as sa
 
+from graphql_api.pipelines import generation_store, generation_tables
 from graphql_api.workloads.filters import Filter, serials_of
 from graphql_api.workloads.model import FINAL_PHASES, Phase
 from graphql_api.workloads.spec import WorkloadKind
@@ -16,8 +17,9 @@ def plan_of():
     connection = sqlite3.connect(":memory:")
     engine = sa.create_engine("sqlite://", creator=lambda: connection)
     metadata.create_all(engine)
+    generation_tables.metadata.create_all(engine)
 
-    def first_step(wanted):
+    def first_step(wanted, serials_of=serials_of):
         serials = serials_of(wanted)
         page = serials.order_by(serials.selected_columns.serial.desc()).limit(50)
         text = page.compile(engine, compile_kwargs={"literal_binds": True})
@@ -49,3 +51,16 @@ def test_a_list_by_label_stays_within_the_index_of_labels(plan_of):
 
 def test_workloads_with_given_ids_are_not_looked_for_throughout_their_groups(plan_of):
     assert "(id=?)" in plan_of(Filter(ids=list("0123456789"), group_ids=["a", "b"]))
+
+
+@pytest.mark.parametrize(
+    ("search", "index"),
+    [
+        ({"phases": ["FAILED", "SUCCEEDED"]}, "COVERING INDEX ix_generations_by_phase"),
+        ({"group_ids": ["a", "b"]}, "COVERING INDEX ix_generations_by_group (group_id=? AND phase"),
+        ({"group_ids": ["a"], "phases": ["FAILED"]}, "COVERING INDEX ix_generations_by_group"),
+        ({"sync_set": "x", "group_ids": ["a"], "phases": ["FAILED"]}, "(sync_set=?)"),
+    ],
+)
+def test_generations_are_listed_by_the_narrowest_index(plan_of, search, index):
+    assert index in plan_of(generation_store.Search(**search), generation_store.serials_of)

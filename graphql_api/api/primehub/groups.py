@@ -222,7 +222,7 @@ class Query:
         wanted = Filter(group_ids=[group.id], kind=WorkloadKind.JOB)
         jobs = await services.workloads.page(caller, wanted, first=0)
         data = services.belongings.data_deleted_with(group)
-        schedules = len(await services.sync_sets.of_group(group))
+        schedules = len(await services.sync_sets.of_groups(group))
         return GroupResourcesToBeDeleted(
             data=data, jobs=await jobs.count_all(), schedules=schedules
         )
