@@ -5,26 +5,36 @@ import os
 import shlex
 import sys
 import time
+from pathlib import Path
 
 import psutil
+
+ROOT = Path(__file__).parents[2]
 
 
 def dev_command(state, *flags):
     return [sys.executable, "-m", "graphql_api", "dev", "--state", state, *flags]
 
 
+def listening_addresses(processes):
+    found = []
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found += [each.laddr for each in process.net_connections() if not each.raddr]
+    return found
+
+
 class Dev:
-    def __init__(self, state, *flags):
+    def __init__(self, state):
         self.state = state
         # Where it makes itself known to commands, apart from any cluster of the tests' user.
         self.config = {"XDG_CONFIG_HOME": str(state.with_name("config"))}
-        self._flags = flags
         self._output = state.with_name("output.txt")
 
-    def start(self):
+    def start(self, *flags):
         with self._output.open("w") as output:
             self.process = psutil.Popen(
-                dev_command(self.state, *self._flags),
+                dev_command(self.state, *flags),
                 stdout=output,
                 stderr=output,
                 env=os.environ | self.config,
@@ -60,8 +70,8 @@ class Dev:
 
 @contextlib.contextmanager
 def started(state, *flags):
-    dev = Dev(state, *flags)
-    dev.start()
+    dev = Dev(state)
+    dev.start(*flags)
     try:
         yield dev
     finally:

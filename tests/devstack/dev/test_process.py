@@ -1,6 +1,6 @@
 """The real `moorage dev`, run as a user runs it."""
 
-import contextlib
+import os
 import signal
 import ssl
 import subprocess
@@ -8,10 +8,10 @@ from ipaddress import ip_address
 from pathlib import Path
 
 import httpx
-import psutil
 import pytest
 
-from tests.support.dev import dev_command, started
+from tests.support.dev import dev_command, listening_addresses, started
+from tests.support.forked import Forked
 
 pytestmark = pytest.mark.stack
 
@@ -36,14 +36,6 @@ PROMISED_KEYS = {
 }
 
 
-@pytest.fixture(scope="module")
-def dev(tmp_path_factory):
-    state = tmp_path_factory.mktemp("dev") / "state with a space"
-    with started(state, "--empty", "--ssh", "--database", "postgres") as running:
-        running.wait_until_ready()
-        yield running
-
-
 def kubectl(env, *arguments):
     command = [Path(env["LOCAL_BIN"]) / "kubectl", *arguments, "--kubeconfig", env["KUBECONFIG"]]
     return subprocess.check_output(command, text=True)
@@ -61,10 +53,11 @@ def whoami(url, token):
     return response.json()["data"]["me"]
 
 
-def listening_addresses(process):
-    with contextlib.suppress(psutil.NoSuchProcess):
-        return [each.laddr for each in process.net_connections() if not each.raddr]
-    return []
+def is_ready(env):
+    try:
+        return httpx.get(f"{env['MOORAGE_URL']}/readyz", trust_env=False).is_success
+    except httpx.TransportError:
+        return False
 
 
 def test_the_env_file_is_private_and_has_what_scripts_rely_on(dev):
@@ -84,7 +77,7 @@ def test_the_guard_is_installed_and_served(dev):
 
 
 def test_everything_listens_on_loopback(dev):
-    addresses = [each for child in dev.process.children() for each in listening_addresses(child)]
+    addresses = listening_addresses(dev.process.children())
     promised = {int(dev.env()[key]) for key in ("MOORAGE_PORT", "MOORAGE_SSH_PORT")}
     assert promised <= {address.port for address in addresses}
     assert [address for address in addresses if not ip_address(address.ip).is_loopback] == []
@@ -98,26 +91,36 @@ def test_a_second_run_on_the_same_state_is_refused(dev):
     assert (dev.state / "env").exists()
 
 
-def test_sigterm_leaves_no_process_and_a_restart_finds_the_data(dev):
+def test_sigterm_leaves_no_process_and_a_restart_finds_the_data(dev, tmp_path):
+    """It comes after all that share the cluster, and leaves serving to a server of the user's."""
     before = dev.env()
     admin = whoami(before["MOORAGE_URL"], before["MOORAGE_TOKEN"])
     known_hosts = (dev.state / "ssh/known_hosts").read_text()
     kubectl(before, "create", "configmap", "kept")
 
     dev.stop(signal.SIGTERM)
-    dev.start()
+    dev.start("--ssh", "--no-serve")
     dev.wait_until_ready()
 
     after = dev.env()
     assert after["KEYCLOAK_URL"] == before["KEYCLOAK_URL"]
     assert (dev.state / "ssh/known_hosts").read_text() == known_hosts
     assert kubectl(after, "get", "configmap", "kept", "-o", "name") == "configmap/kept\n"
-    # The old token is in SQL, and its owner is in Keycloak.
-    assert whoami(after["MOORAGE_URL"], before["MOORAGE_TOKEN"]) == admin
+    assert not is_ready(after)
+    assert "&& moorage serve" in dev.output()
+    server = Forked(("moorage", "serve"), os.environ | after, *[tmp_path / "server.log"] * 2)
+    try:
+        dev.wait_until(lambda: is_ready(after))
+        # The old token is in SQL, and its owner is in Keycloak.
+        assert whoami(after["MOORAGE_URL"], before["MOORAGE_TOKEN"]) == admin
+    finally:
+        server.kill()
+    dev.stop(signal.SIGTERM)
 
 
 def test_ctrl_c_during_start_up_leaves_no_process(tmp_path):
-    with started(tmp_path / "state") as dev:
-        dev.wait_until(lambda: len(dev.process.children()) >= 3)
+    with started(tmp_path / "state", "--empty", "--database", "postgres") as dev:
+        dev.wait_until((dev.state / "logs/postgres.log").exists)
+        dev.wait_until(lambda: len(dev.process.children()) >= 4)
         dev.stop(signal.SIGINT)
         assert "Traceback" not in dev.output()

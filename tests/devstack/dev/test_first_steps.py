@@ -11,36 +11,9 @@ import httpx
 import pytest
 
 from graphql_api.api.playground.page import EXAMPLES
-from tests.support.dev import started
+from tests.support.dev import ROOT
 
 pytestmark = pytest.mark.stack
-
-ROOT = Path(__file__).parents[2]
-
-
-@pytest.fixture(scope="module")
-def dev(tmp_path_factory):
-    """With --ssh and --no-serve, and a server that is started as the welcome says."""
-    folder = tmp_path_factory.mktemp("newcomer")
-    (folder / "examples").symlink_to(ROOT / "examples")
-    (folder / ".venv").symlink_to(sys.prefix)
-    with started(folder / ".moorage", "--no-serve", "--ssh") as running:
-        running.wait_until_ready()
-        assert not is_ready(running.env())
-        serve = [sys.executable, "-m", "graphql_api", "serve"]
-        with subprocess.Popen(serve, env=os.environ | running.env()) as server:
-            try:
-                running.wait_until(lambda: is_ready(running.env()))
-                yield running
-            finally:
-                server.terminate()
-
-
-def is_ready(env):
-    try:
-        return httpx.get(f"{env['MOORAGE_URL']}/readyz", trust_env=False).is_success
-    except httpx.TransportError:
-        return False
 
 
 def api(env, token):
