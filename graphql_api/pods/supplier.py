@@ -41,8 +41,11 @@ from graphql_api.workloads.spec import WorkloadSpec
 
 _LOOKS = 20
 _SECONDS_BETWEEN_LOOKS = 0.05
-# How long a look at a namespace serves other launches.
-_TRUST = timedelta(seconds=1)
+# How long a look serves work that was launched before it. It outlasts a burst of creates, during
+# which a look is slow and would hold them all up.
+_TRUST_FOR_EARLIER = timedelta(seconds=10)
+# How long what it saw of the volumes serves later launches too.
+_TRUST_FOR_LATER = timedelta(seconds=1)
 
 
 class _Needs(NamedTuple):
@@ -100,15 +103,20 @@ class Supplier:
 
     def _recent(self, needs: _Needs, workload: Workload) -> Supplies | None:
         look = self._looks.get(needs)
-        is_recent = look and look.began > max(workload.created_at, utc_now() - _TRUST)
+        is_recent = look and look.began > max(workload.created_at, utc_now() - _TRUST_FOR_EARLIER)
         return look.supplies if look and is_recent else None
 
     async def _look(self, needs: _Needs) -> Supplies:
         """A policy or a secret may have changed just before the launch. Volumes are slower."""
         began, namespace = utc_now(), needs.namespace
-        self._looks = {k: each for k, each in self._looks.items() if each.whole > began - _TRUST}
+        oldest = began - _TRUST_FOR_EARLIER
+        self._looks = {k: each for k, each in self._looks.items() if each.began > oldest}
         policy, last = _network_policy(namespace, needs.group_id), self._looks.get(needs)
-        if last and await self._kube.get(NETWORK_POLICIES, *Key.of(policy)):
+        if (
+            last
+            and last.whole > began - _TRUST_FOR_LATER
+            and await self._kube.get(NETWORK_POLICIES, *Key.of(policy))
+        ):
             whole, supplies = last.whole, replace(last.supplies, secrets=await self._secrets(needs))
         else:
             await ensure(self._kube, NAMESPACES, namespace_manifest(namespace))
