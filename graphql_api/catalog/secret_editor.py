@@ -20,6 +20,7 @@ from graphql_api.definitions.editor import DEFINITION_NAME
 from graphql_api.identity.caller import Caller
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group
+from graphql_api.identity.subjects import group_subject
 from graphql_api.identity.system import is_mask
 
 SECRET_KEY = NameRule(r"(?!\.\.|\.$)[-A-Za-z0-9_.]+", 253, "letters, digits, '-', '_' and '.'")
@@ -91,7 +92,7 @@ class SecretEditor:
             return _site_metadata(fields), _site_data(kind, {}, fields)
 
         secret_id = kind.prefix + DEFINITION_NAME.check("name", name)
-        return await self._write(caller, "create", kind, secret_id, edit)
+        return await self._write(_change(caller, "create", secret_id), kind, secret_id, edit)
 
     async def update(self, caller: Caller, secret: Secret, fields: Mapping[str, Any]) -> Secret:
         kind = secret.kind
@@ -102,7 +103,7 @@ class SecretEditor:
                 raise NotFound("secret", secret.id)
             return _site_metadata(fields), _site_data(kind, stored, fields)
 
-        return await self._write(caller, "update", kind, secret.id, edit)
+        return await self._write(_change(caller, "update", secret.id), kind, secret.id, edit)
 
     async def set_for_group(
         self, caller: Caller, group: Group, name: str, values: Mapping[str, str]
@@ -113,9 +114,13 @@ class SecretEditor:
         }
         metadata = secrets.group_secret_metadata(group.id, DNS_NAME.check("name", name))
         secret_id = secrets.group_secret_id(group.id, name)
-        return await self._write(
-            caller, "update", SecretKind.GROUP, secret_id, lambda _: (metadata, data), about=name
-        )
+
+        def edit(_stored: Document | None) -> tuple[Document, Document]:
+            caller.managed_group("group", group.id)  # It may have been deleted while this waited.
+            return metadata, data
+
+        change = _change(caller, "update", secret_id, name, group_subject(group.id))
+        return await self._write(change, SecretKind.GROUP, secret_id, edit)
 
     async def delete(self, caller: Caller, secret: Secret) -> Secret:
         async def plan() -> Plan:
@@ -129,15 +134,7 @@ class SecretEditor:
         namespace = self._catalog.namespace
         return DeleteObject(SECRETS, namespace, secret.id, secret.uid), self._sync(secret.id)
 
-    async def _write(
-        self,
-        caller: Caller,
-        action: str,
-        kind: SecretKind,
-        secret_id: str,
-        edit: _Edit,
-        about: str | None = None,
-    ) -> Secret:
+    async def _write(self, change: Change, kind: SecretKind, secret_id: str, edit: _Edit) -> Secret:
         namespace, results = self._catalog.namespace, []
 
         async def plan() -> Plan:
@@ -155,7 +152,7 @@ class SecretEditor:
             commit = PatchObject(SECRETS, namespace, secret_id, {"metadata": metadata}, values)
             return Plan(commit=commit, finish=(self._sync(secret_id),))
 
-        await self._changes.run(_change(caller, action, secret_id, about), plan)
+        await self._changes.run(change, plan)
         return results[0]
 
     def _sync(self, secret_id: str) -> SyncCopies:
@@ -171,8 +168,10 @@ class SecretEditor:
         return SyncCopies(self._catalog.namespace, secret_id, tuple(sorted(namespaces)))
 
 
-def _change(caller: Caller, action: str, secret_id: str, about: str | None) -> Change:
-    return Change(caller.actor, action, (f"{SECRETS.kind}/{secret_id}",), about)
+def _change(
+    caller: Caller, action: str, secret_id: str, about: str | None = None, *related: str
+) -> Change:
+    return Change(caller.actor, action, (f"{SECRETS.kind}/{secret_id}", *related), about)
 
 
 def _site_metadata(fields: Mapping[str, Any]) -> Document:

@@ -39,6 +39,7 @@ class Bots:
         await self._directory.freshness.require()
 
         async def plan() -> Plan:
+            caller.managed_group("group", group.id)  # It may have been deleted while this waited.
             if self._directory.find_user(username):
                 raise Conflict(f'name: the group has a service account "{name}" already')
             return Plan(

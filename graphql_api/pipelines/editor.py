@@ -51,9 +51,8 @@ class SyncSetEditor:
             vouch = await self.vouch(caller, group, name, value)
             return Plan(commit=self.commit(None, manifest), finish=(vouch,))
 
-        subjects = (store.subject(name), group_subject(group.id))
         try:
-            await self.changes.run(Change(caller.actor, "create", subjects), plan)
+            await self.changes.run(self._change(caller, "create", name, group), plan)
         except Rejected as refusal:
             raise (name_taken(store, name) if refusal.status == 409 else refusal) from None
         return await self._stored(name)
@@ -61,7 +60,7 @@ class SyncSetEditor:
     async def update(self, caller: Caller, name: str, edit: Edit, digest: str | None) -> Entry:
         """Without `digest`, nobody vouches unawares for what was slipped in with `kubectl`."""
         await caller.directory.freshness.require()
-        await self.sync_sets.for_member(caller, name)
+        seen = await self.sync_sets.for_member(caller, name)
 
         async def plan() -> Plan:
             await self.sync_sets.store.read_now(name)
@@ -75,7 +74,7 @@ class SyncSetEditor:
             vouch = await self.vouch(caller, group, name, value)
             return Plan(commit=self.commit(stored, manifest), finish=(vouch,))
 
-        await self.changes.run(self._change(caller, "update", name), plan)
+        await self.changes.run(self._change(caller, "update", name, seen.group), plan)
         return await self._stored(name)
 
     async def delete(self, caller: Caller, name: str) -> None:
@@ -140,8 +139,10 @@ class SyncSetEditor:
         """No object has this uid, so deleting it cannot hit one that has come meanwhile."""
         return with_value(blank_manifest(self.sync_sets.store, name), ("metadata", "uid"), new_id())
 
-    def _change(self, caller: Caller, action: str, name: str) -> Change:
-        return Change(caller.actor, action, (self.sync_sets.store.subject(name),))
+    def _change(self, caller: Caller, action: str, name: str, group: Group | None = None) -> Change:
+        """A save locks the group too, or its deletion could leave the new voucher behind."""
+        groups = [group_subject(group.id)] if group else []
+        return Change(caller.actor, action, (self.sync_sets.store.subject(name), *groups))
 
     async def _stored(self, name: str) -> Entry:
         if entry := await self.sync_sets.get(name) or await self.sync_sets.read_now(name):

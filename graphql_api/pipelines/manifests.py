@@ -6,6 +6,7 @@ from graphql_api.base.errors import BadInput, Conflict, Forbidden, NeverFits, No
 from graphql_api.changes.model import Plan
 from graphql_api.definitions.reader import Reader
 from graphql_api.identity.caller import Caller
+from graphql_api.identity.subjects import group_subject
 from graphql_api.manifests.definitions import DefinitionTarget
 from graphql_api.manifests.export import exported_definition
 from graphql_api.manifests.exported import Exported
@@ -55,6 +56,10 @@ class _SyncSetTarget(DefinitionTarget):
         await self._site.directory.freshness.require()
         self._applier = batch.caller
         return await super().rehearse(batch)
+
+    async def _subjects(self) -> tuple[str, ...]:
+        group = self._site.directory.find_group((await self._draft()).new["spec"]["group"])
+        return (*await super()._subjects(), *([group_subject(group.id)] if group else []))
 
     async def _draft(self) -> Draft:
         """An owner who applies the same text with another token hands the set over to that."""

@@ -216,7 +216,7 @@ async def _secret(action, scene):
 
 
 async def _group_secret(action, scene):
-    group = scene.neighbours.group
+    group = await scene.group(namespace=scene.neighbours.group.name)
     secret_id = group_secret_id(group.id, scene.name)
     scene.watch_secret(secret_id)
     if action != "create":
