@@ -94,7 +94,7 @@ class Submission:
             return earlier
         batch = await self.prepare(order)
         try:
-            written = await self._inserts.join(
+            await self._inserts.join(
                 _Launch(batch, key, change_of(caller, "launch", batch), sole_labels)
             )
         except sa.exc.IntegrityError:
@@ -103,7 +103,6 @@ class Submission:
             raise
         # It is accepted now, whatever happens to this request.
         with contextlib.suppress(Unavailable):
-            await self._board.take(written)
             return await self._once_under_way(batch)
         return batch
 
@@ -136,9 +135,12 @@ class Submission:
             raise Forbidden(refused.summary)
         return (refused, None) if refused else await self._outlook.preview(applicant)
 
-    async def _insert(self, launches: list[_Launch]) -> store.Written:
+    async def _insert(self, launches: list[_Launch]) -> None:
         async with self._database.transaction() as connection:
-            return await self._write(connection, launches)
+            written = await self._write(connection, launches)
+            self._board.expect()
+        with contextlib.suppress(Unavailable):  # They are accepted all the same.
+            await self._board.take(written)
 
     async def _write(self, connection: Transaction, launches: list[_Launch]) -> store.Written:
         workloads = [workload for each in launches for workload in each.batch]
