@@ -22,6 +22,12 @@ _JAVA_OPTIONS = (
     # arithmetic. Without it there, making each realm's RSA keys takes seconds.
     "-XX:+UnlockDiagnosticVMOptions",
     f"-XX:CompilerDirectivesFile={Path(__file__).with_name('java_directives.json')}",
+    # The rest would gather a profile for that compiler for ever.
+    "-XX:TypeProfileLevel=0",
+    *(
+        f"-XX:-C1Profile{what}"
+        for what in ("Branches", "Calls", "Checkcasts", "InlinedCalls", "VirtualCalls")
+    ),
     "-XX:+UseSerialGC",
     "-Xlog:cds=off,aot=off",
     "-Xms256m",
