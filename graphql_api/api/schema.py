@@ -1,6 +1,7 @@
 """Puts the schema together."""
 
 from collections.abc import Iterable
+from functools import cache
 from types import ModuleType
 from typing import Any
 
@@ -80,6 +81,7 @@ def _roots(name: str, modules: Iterable[ModuleType]) -> tuple[Any, ...]:
     return tuple(getattr(module, name) for module in modules if hasattr(module, name))
 
 
+@cache
 def build_schema() -> strawberry.Schema:
     schema = _Schema(
         query=merge_types("Query", _roots("Query", _OWN + _PRIMEHUB)),

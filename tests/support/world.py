@@ -17,6 +17,7 @@ from graphql_api.devices.sources.described import EXTENDED_RESOURCES
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS, DEVICE_CLASSES, SLICES
 from graphql_api.devstack.simulator.faults import FAULT_ANNOTATION
 from graphql_api.devstack.simulator.manifests import gpu_device_class, gpu_slices, simulated_node
+from graphql_api.devstack.simulator.nodes import is_registered, machine_labels
 from graphql_api.quota.trees import QUOTA_TREES
 from tests.support.api import Api, connect
 from tests.support.leftovers import Leftovers
@@ -26,6 +27,7 @@ GPU = "nvidia.com/gpu"
 TREES = QUOTA_TREES.resource
 CLASSES, DESCRIPTIONS = RESOURCE_CLASSES.resource, EXTENDED_RESOURCES.resource
 UNFINISHED = ["QUEUED", "STARTING", "RUNNING", "STOPPING"]
+_CANCEL = "mutation($where: WorkloadWhereInput!) { cancelWorkloads(where: $where) { id } }"
 CARDS = {
     "k80": ("Tesla-K80", 11441),
     "p100": ("Tesla-P100-PCIE-16GB", 16280),
@@ -87,6 +89,10 @@ def root_of(gpus, *children):
     return {"name": "root", "min": {GPU: gpus}, "max": {GPU: gpus}, "children": children}
 
 
+def _takes_pods(node):
+    return is_registered(node) and not node["spec"].get("taints")
+
+
 class World:
     def __init__(self, admin, kube, realm, server, leftovers=None):
         self.admin = admin
@@ -103,11 +109,16 @@ class World:
             product, mib = CARDS[card]
             options |= {"gpu_product": product, "gpus": gpus, "gpu_memory_mib": mib}
         self._nodes.append(name)
-        manifest = simulated_node(name, **options)
+        # The controller that untaints it backs off if others write to it at the same moment.
+        labels = {**machine_labels(name), **options.pop("labels", {})}
+        manifest = simulated_node(name, labels=labels, **options)
         manifest["status"]["capacity"] |= dict(offers)
-        manifest["metadata"]["annotations"] = dict(annotations)
+        manifest["metadata"]["annotations"] = {
+            "node.alpha.kubernetes.io/ttl": "0",
+            **dict(annotations),
+        }
         await self.kube.create(NODES, manifest)
-        await until(lambda: self.kube.get(NODES, None, name), lambda n: not n["spec"].get("taints"))
+        await until(lambda: self.kube.get(NODES, None, name), _takes_pods)
         return name
 
     async def dra_node(self, *cards, shareable=False, **options):
@@ -219,9 +230,7 @@ class World:
         """Leave no sync set, workload, pod, node, device, class, login template or tree behind."""
         listed = await self.admin.field("{ syncSets { name } }")
         await asyncio.gather(*(self.admin.delete_sync_set(each["name"]) for each in listed))
-        await asyncio.gather(
-            *map(self.admin.cancel, await self.admin.workloads(phase_in=UNFINISHED))
-        )
+        await self.admin.execute(_CANCEL, where={"phase_in": UNFINISHED})
         for node in self._nodes:
             await self.remove_node(node)
         await until(self._remove_pods, [])

@@ -85,13 +85,16 @@ class NodeReporter:
             await self._kube.create(LEASES, lease)
 
 
-def _missing_labels(node: Document) -> dict[str, str]:
-    name = node["metadata"]["name"]
-    usual = {
+def machine_labels(name: str) -> dict[str, str]:
+    return {
         "kubernetes.io/hostname": name if LABEL_VALUE.allows(name) else as_label(name),
         "kubernetes.io/os": "linux",
         "kubernetes.io/arch": "amd64",
     }
+
+
+def _missing_labels(node: Document) -> dict[str, str]:
+    usual = machine_labels(node["metadata"]["name"])
     return {key: value for key, value in usual.items() if key not in node["metadata"]["labels"]}
 
 
