@@ -1,6 +1,6 @@
 """The quota tree: what each team is guaranteed, and what it may never pass."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -55,8 +55,13 @@ class QuotaTree:
             yield self.nodes[node_id]
             node_id = self.nodes[node_id].parent_id
 
-    def nearest(self, old_id: str) -> str:
-        """The deepest node on the way to one that is gone."""
+    def nearest(self, old_id: str, ancestors: Sequence[str] = ()) -> str:
+        """The deepest node on the way to one that is gone. Its `ancestors` come nearest first.
+
+        Without them, the id is taken apart, which misleads where a name has a hyphen.
+        """
+        if ancestors:
+            return next((id_ for id_ in (old_id, *ancestors) if id_ in self.nodes), self.root.id)
         while old_id and old_id not in self.nodes:
             old_id = old_id.rpartition("-")[0]
         return old_id or self.root.id
@@ -102,6 +107,13 @@ class QuotaTree:
     def next_change(self, now: datetime) -> datetime | None:
         return next(iter(self.at(now).changes), None)
 
+    def next_change_over(self, leaf: str | None) -> datetime | None:
+        """When an override of that leaf, or of a node above it, next begins or ends."""
+        path = {node.id for node in self.path_from(leaf)}
+        own = (each for node_id, each in self.schedule if node_id in path)
+        moments = {moment for each in own for moment in (each.start, each.end)}
+        return next((moment for moment in self.changes if moment in moments), None)
+
     def _capped(self, node_id: str, override: Override) -> Iterator[str]:
         """So that it does not come to light only in the week that it was meant for."""
         for ancestor in self.path_from(self.nodes[node_id].parent_id):
@@ -113,6 +125,14 @@ class QuotaTree:
                         f"{format_quantity(name, amount)} {name}, but {ancestor.id} then allows "
                         f"only {format_quantity(name, most[name])}"
                     )
+        for name, amount in override.min.items():
+            then = _build(self.root.written, override.overlaps).nodes[node_id].guarantee
+            if amount > then.get(name, 0):
+                yield (
+                    f"an override will raise the min of {node_id} to "
+                    f"{format_quantity(name, amount)} {name}, but its ancestors then leave it "
+                    f"only {format_quantity(name, then.get(name, 0))}"
+                )
 
 
 def decode_tree(manifest: Reader) -> QuotaTree:
@@ -211,7 +231,7 @@ def _warnings(node: QuotaNode, above: Resources, promised: Resources) -> Iterato
             yield (
                 f"the children of {node.id} are guaranteed {format_quantity(name, amount)} {name}, "
                 f"but it has a min of {format_quantity(name, covered.get(name, 0))}, "
-                "so their guarantees shrink in proportion"
+                "so their guarantees shrink"
             )
     for name, amount in node.max.items():
         if amount > node.ceiling[name]:

@@ -25,7 +25,7 @@ QUOTA_TREES = Kind(
     noun="quota tree",
     spec={"root": NODE_SHAPE},
     decode=decode_tree,
-    warnings=lambda tree: tree.warnings,
+    warnings=lambda tree: tree.at(utc_now()).warnings,
     is_singleton=True,
 )
 

@@ -130,6 +130,11 @@ class Applicant:
         seconds = self.deadline_seconds
         return seconds is not None and start + timedelta(seconds=seconds) < moment
 
+    @property
+    def ancestors(self) -> tuple[str, ...]:
+        """Of its leaf, nearest first."""
+        return tuple(each.scope.id for each in self.accounts if each.scope.level is Level.TREE)[1:]
+
     def under(self, tree: QuotaTree) -> Self:
         """With the limits that its tree has at another time."""
         people = (each for each in self.accounts if each.scope.level in (Level.USER, Level.GROUP))

@@ -126,7 +126,9 @@ class Appraiser:
         if tree.is_leaf(admitted_in):
             return admitted_in
         found = self.leaf(spec.group.id, spec.charged_namespace, tree, moves)
-        return found or (admitted_in and tree.nearest(admitted_in))
+        attempt = workload.attempt
+        ancestors = attempt.ancestors if attempt and attempt.queue == admitted_in else ()
+        return found or (admitted_in and tree.nearest(admitted_in, ancestors))
 
     def leaf(
         self,

@@ -187,7 +187,10 @@ class Timeline:
 def estimates(
     ledger: Ledger, in_order: Sequence[Applicant], site: Site, now: datetime
 ) -> Steps[dict[str, datetime]]:
-    """For one queue, if each starts in its turn and the other queues start nothing."""
+    """For one queue, if each starts in its turn and the other queues start nothing.
+
+    There is none beyond the moment at which an override changes the queue's limits.
+    """
     timeline, found, latest = Timeline(ledger, site, Shares(ledger, site), now), {}, now
     # Work that waits for its data's nodes holds up only those who come after it there.
     latest_on: dict[str | None, datetime] = {}
@@ -214,4 +217,6 @@ def estimates(
                 latest = max(latest, start.at)
             found[applicant.id] = max(at, earliest)
             timeline.book(applicant, replace(start, at=found[applicant.id]))
-    return found
+    tree = site.tariff.tree
+    horizon = tree.next_change_over(in_order[0].leaf) if tree and found else None
+    return {id_: at for id_, at in found.items() if horizon is None or at < horizon}

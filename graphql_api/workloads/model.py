@@ -75,6 +75,8 @@ class Attempt:
     promise: Promise | None = None
     ending: Ending | None = None
     ended_at: datetime | None = None
+    # The nodes above its queue, nearest first, for when that is removed from the tree.
+    ancestors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,7 @@ def after_decision(
         roles=applicant.roles,
         admitted_at=now,
         promise=promise,
+        ancestors=applicant.ancestors,
     )
     status = replace(
         status,

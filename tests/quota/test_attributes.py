@@ -7,6 +7,7 @@ import pytest
 
 from graphql_api.base.errors import BadInput
 from graphql_api.definitions.reader import Malformed
+from graphql_api.quota.trees import QUOTA_TREES
 from graphql_api.quota.written import LEND_LIMIT, POLICY, PREEMPTIBLE, Policy
 from tests.builders import GPU, NOW, branch, cases, tree
 
@@ -86,6 +87,21 @@ def test_an_override(limits, day, guarantees, ceiling):
     nodes = with_override(**limits).at(NOW + day * DAY).nodes
     assert [nodes[id_].guarantee[GPU] for id_ in ("r-a", "r-b")] == guarantees
     assert nodes["r-a"].ceiling[GPU] == ceiling
+
+
+@cases("least, warnings", {"within the parent's": (8, 0), "beyond it": (12, 1)})
+def test_a_raised_min_that_cannot_be_guaranteed_is_warned_of_in_advance(least, warnings):
+    raised = branch("a", min={GPU: 2}, overrides=[WEEK | {"min": {GPU: least}}])
+    found = tree(branch("r", branch("x", raised, min={GPU: 8}))).at(NOW).warnings
+    words = f"raise the min of r-x-a to 12 {GPU}, but its ancestors then leave it only 8"
+    assert [words in each for each in found] == [True] * warnings
+
+
+def test_apply_warns_of_overrides_too():
+    lasting = {"until": "2999-01-01T00:00:00Z", "max": {GPU: 12}}
+    written = tree(branch("r", branch("a", max={GPU: 4}, overrides=[lasting]), max={GPU: 8}))
+    [warning] = QUOTA_TREES.warnings(written)
+    assert "allows only 8" in warning
 
 
 def test_a_tree_knows_what_is_to_come():

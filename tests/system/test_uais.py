@@ -27,7 +27,7 @@ from tests.support.uais import (
     variables_of,
 )
 from tests.support.waiting import until
-from tests.support.world import GPU, tree_text, unique
+from tests.support.world import GPU, root_of, tree_text, unique
 
 pytestmark = BRISK
 
@@ -145,6 +145,14 @@ async def test_a_private_uai_from_its_class_to_its_deletion(world, team):
     await uai_until(team.api, heir, status="READY", podAddress=None)
     assert [each["id"] for each in await list_uais(team.api)] == [heir["id"]]
     assert await gpus_used(team) == "0"
+
+
+async def test_a_uai_cannot_be_evicted_and_so_does_not_borrow(world, team):
+    await world.admin.set_tree(root_of(2, team.leaf("team"), {"name": "lender", "min": {GPU: 2}}))
+    uai_class = await new_class(world, team, instanceType=team.size)
+    await team.running()
+    with refused("NEVER_FITS", "guarantee"):
+        await create_uai(world.admin, uaiClass=uai_class, owner=team.member.name)
 
 
 async def test_legacy_mode_with_and_without_a_default_class(world, team):

@@ -237,7 +237,8 @@ class Cluster:
         queue, current = workload.status.queue, self._trees.current
         if current is None or current.is_leaf(queue):
             return queue
-        return current.leaves_by_namespace.get(workload.spec.namespace) or current.nearest(queue)
+        by_namespace = current.leaves_by_namespace.get(workload.spec.namespace)
+        return by_namespace or current.nearest(queue, workload.attempt.ancestors)
 
     def store(self, outcome):
         self.save(new := after_outcome(self[outcome.applicant.id], outcome, self.now))

@@ -355,6 +355,14 @@ def test_trap_stale_caches():
     assert cluster.ledger.used(Scope(Level.TREE, "r"))[GPU] == len(cluster.started) == 8
 
 
+def test_a_removed_leaf_is_not_taken_for_a_child_of_the_sibling_that_its_name_begins_with():
+    cluster = Cluster(root(8, leaf("a", 4), leaf("a-x", 4)))
+    running = cluster.sweep(8, "a-x")
+    cluster.edit(root(8, leaf("a", 8)))
+    cluster.launch("a", 2)
+    assert sorted(cluster.evicted) == sorted(running[-2:])
+
+
 def test_trap_tree_edits():
     cluster = halves()
     running = cluster.sweep(8, "a")

@@ -135,3 +135,19 @@ def test_a_notebook_is_not_refused_because_of_a_siblings_override(start, phase):
     assert cluster.phases(notebook) == [phase]
     cluster.wait(20)
     assert cluster.phases(notebook) == [RUNNING]
+
+
+@cases(
+    "a, b, is_estimated",
+    {
+        "it expires first": (between(0, 100, max=6), {}, False),
+        "it begins first": (between(100, 900, max=6), {}, False),
+        "it outlasts the wait": (between(0, 900, max=6), {}, True),
+        "it is another leaf's": ({}, between(100, 200, max=6), True),
+    },
+)
+def test_no_start_is_estimated_beyond_a_change_of_the_limits(a, b, is_estimated):
+    cluster = Cluster(root(8, leaf("a", 0, 4, **a), leaf("b", 0, 4, **b)))
+    cluster.launch("a", 4, deadline=500)
+    waiting = cluster.launch("a", 4)
+    assert cluster.estimates("r-a") == ({waiting: 500} if is_estimated else {})
