@@ -79,7 +79,9 @@ class Supplier:
         needs = self._needs(workload.spec, attempt, templates)
         if (supplier := self._suppliers.get(needs)) is None:
             supplier = self._suppliers[needs] = shared(partial(self._look, needs))
-        supplies = self._recent(needs, workload) or await supplier()
+        # A retry may be due to something that the last look has missed.
+        since = workload.created_at if attempt.number == 1 else attempt.admitted_at
+        supplies = self._recent(needs, since) or await supplier()
         for token in filter(None, (template.notebook_token for template in templates)):
             await self._expose(workload, token)
         return supplies
@@ -101,9 +103,9 @@ class Supplier:
         claim = self._catalog.claims.get(self._catalog.namespace, claim_name)
         return claim.volume if claim else None
 
-    def _recent(self, needs: _Needs, workload: Workload) -> Supplies | None:
+    def _recent(self, needs: _Needs, since: datetime) -> Supplies | None:
         look = self._looks.get(needs)
-        is_recent = look and look.began > max(workload.created_at, utc_now() - _TRUST_FOR_EARLIER)
+        is_recent = look and look.began > max(since, utc_now() - _TRUST_FOR_EARLIER)
         return look.supplies if look and is_recent else None
 
     async def _look(self, needs: _Needs) -> Supplies:
