@@ -134,13 +134,12 @@ class Query:
         """Those of the caller's groups, or of the one with this name or id, by name. An
         administrator sees all.
         """
-        caller = info.context.caller
-        wanted = caller.directory.find_group(group) if group else None
-        return [
-            SyncSet.of(entry)
-            for entry in await info.context.services.sync_sets.all_visible(caller)
-            if group is None or (wanted and entry.group == wanted)
-        ]
+        caller, sync_sets = info.context.caller, info.context.services.sync_sets
+        if group is None:
+            return [*map(SyncSet.of, await sync_sets.all_visible(caller))]
+        wanted = caller.directory.find_group(group)
+        entries = await sync_sets.of_groups(wanted) if wanted else []
+        return [SyncSet.of(entry) for entry in entries if entry.is_visible_to(caller)]
 
     @root(Access.READ_OR_LAUNCH)
     async def sync_set(self, info: Info, name: str) -> SyncSet | None:
