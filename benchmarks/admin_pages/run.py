@@ -16,8 +16,8 @@ from benchmarks.admin_pages.seed import seed
 from benchmarks.admin_pages.timing import Timing, Trial, compare
 from benchmarks.admin_pages.wire import Connection, encode
 from benchmarks.harness.programs import CHECKOUT, serve, signed_in
-from graphql_api.api.http import GRAPHQL_PATH
 from graphql_api.api.schema import build_schema
+from graphql_api.client.api import GRAPHQL_PATH
 from graphql_api.devstack.ports import LOOPBACK
 from graphql_api.devstack.processes import answers, python_module
 from graphql_api.devstack.site import Site

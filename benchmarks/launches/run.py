@@ -17,10 +17,10 @@ from benchmarks.harness.figures import medians_of
 from benchmarks.harness.programs import child, cpu_seconds, frozen, serve, signed_in, until_quiet
 from benchmarks.launches import site
 from benchmarks.launches.bodies import copies, one_sweep, single_launches
-from graphql_api.api.http import GRAPHQL_PATH
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import PODS
 from graphql_api.base.documents import Document
+from graphql_api.client.api import GRAPHQL_PATH
 from graphql_api.devstack.stack import Database, Stack
 
 TARGETS = {"launch": 0.3, "launchMany": 0.6}

@@ -13,8 +13,8 @@ from benchmarks.admin_pages.pages import Page
 from benchmarks.admin_pages.wire import Connection, encode
 from benchmarks.scale.lists import ListField, variants
 from benchmarks.scale.samples import WITHIN_OBJECTS
-from graphql_api.api.http import GRAPHQL_PATH
 from graphql_api.base.documents import Document
+from graphql_api.client.api import GRAPHQL_PATH
 
 _ROUNDS = 11
 # A request that is much slower than a page is left out of the later rounds.

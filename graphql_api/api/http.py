@@ -24,8 +24,7 @@ from graphql_api.api.sign_in import sign_in_route
 from graphql_api.api.sockets import SocketEndpoint
 from graphql_api.app.services import Services
 from graphql_api.app.settings import Settings
-
-GRAPHQL_PATH = "/api/graphql"
+from graphql_api.client.api import GRAPHQL_PATH
 
 _HEADERS = ("authorization", "content-type", REQUEST_ID, "x-primehub-use-cache", "x-primehub-job")
 

@@ -10,11 +10,12 @@ from collections.abc import Iterator
 
 import uvicorn
 
-from graphql_api.api.http import GRAPHQL_PATH, create_app
+from graphql_api.api.http import create_app
 from graphql_api.api.sockets import LARGEST_MESSAGE
 from graphql_api.app.settings import Settings
 from graphql_api.app.wiring import open_services
 from graphql_api.base.errors import BadInput
+from graphql_api.client.api import GRAPHQL_PATH
 
 _GRACE_SECONDS = 10
 # With the usual ones, a burst of launches has its live objects looked through again and again.

@@ -44,6 +44,7 @@ def apply(
 async def _apply(api: "Session", texts: dict[Path, str], *, dry_run: bool, as_json: bool) -> None:
     from graphql_api.client.api import ApiError
 
+    api.allow_bulk_work()
     done: Document = {"objects": [], "warnings": []}
     try:
         for path, text in texts.items():
@@ -78,6 +79,7 @@ def _outcome(applied: Document) -> Styled:
 @online
 async def export(api: "Session", as_json: AsJson = False) -> None:
     """Print the site as YAML that `apply` restores."""
+    api.allow_bulk_work()
     exported = await api.field("{ export }")
     if not as_json:
         return output.show_verbatim(exported)

@@ -87,7 +87,7 @@ class Narrator:
             self._is_styled |= "\x1b" in text
 
     def on_gap_in_log(self) -> None:
-        self.say("Part of the log was gone before it could be read.")
+        self.say("Part of the log may be missing: it was gone before it could be read.")
 
     def on_outage(self, error: MoorageError) -> None:
         self._is_cut_off = True

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from graphql_api.base.documents import Document, dig
-from graphql_api.base.errors import BadInput, MoorageError
+from graphql_api.base.errors import BadInput, MoorageError, Unavailable
 from graphql_api.base.names import shortened
 from graphql_api.cli import completion, output
 from graphql_api.cli.narration import Narrator, state_lines
@@ -111,7 +111,7 @@ async def logs(
     """Print a workload's log."""
     from graphql_api.cli.launching import exit_code
     from graphql_api.client import following
-    from graphql_api.client.log_reader import read_log
+    from graphql_api.client.log_reader import may_be_cut, read_log
 
     workload = await _named(api, workload_id)
     pods = [pod["name"] for pod in workload["pods"]]
@@ -124,11 +124,15 @@ async def logs(
             output.show_json(ended)
         raise typer.Exit(exit_code(ended))
     log = await read_log(api, workload["id"], pods[replica] if pods else None, tail)
+    if log is None and workload["phase"] == "RUNNING":
+        raise Unavailable("The log", "it cannot be read from Kubernetes now")
     if as_json:
-        output.show_json(workload | {"logs": log})
+        output.show_json(workload | {"logs": log or ""})
     elif log:
         narrator.on_log(log)
         narrator.end_log()
+        if tail is None and may_be_cut(log):
+            output.say("Earlier lines may be missing: only the end of a long log can be read.")
     elif tail != 0:
         output.say(f"There is no log. {state_lines(workload)[0]}")
 

@@ -12,10 +12,13 @@ from graphql_api.base.documents import Document
 from graphql_api.base.errors import BadInput, MoorageError, Unavailable
 
 GRAPHQL_PATH = "/api/graphql"
+JOB_LOG_PATH = "/api/logs/namespaces/{namespace}/phjobs/{id}"
 
 _TIMEOUT_SECONDS = 60
 # A log has no heartbeat, so only a long silence tells of a connection that has died unseen.
 _SILENCE_SECONDS = 600
+# A whole site is applied one object after another.
+_BULK_SECONDS = 3600
 _LARGEST_PAGE = 1000
 _CODE = re.compile("[A-Z_]+")
 
@@ -73,6 +76,10 @@ class Client:
 
     def with_token(self, token: str) -> Self:
         return type(self)(self._http, self.url, token)
+
+    def allow_bulk_work(self) -> None:
+        """Wait much longer for answers."""
+        self._http.timeout = httpx.Timeout(_TIMEOUT_SECONDS, read=_BULK_SECONDS)
 
     async def execute(self, query: str, /, **variables: Any) -> Document:
         headers = await self._headers()

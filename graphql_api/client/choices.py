@@ -43,8 +43,11 @@ def choose(
     if not offers:
         whose = f'The group "{given["group"]}" is' if given.get("group") else "Your groups are"
         raise Forbidden(f"{whose} granted no instance type or no image. Ask an administrator.")
-    for is_sensible in (_is_sound, _is_meant_for_it):
+    for is_sensible in (_is_sound, _is_for_jobs):
         offers = [*filter(is_sensible, offers)] or offers
+    # The image follows the instance type, and never chooses it or the group that pays.
+    suited = {_without_image(offer) for offer in offers if _suits(offer)}
+    offers = [offer for offer in offers if _suits(offer) or _without_image(offer) not in suited]
     for field in FIELDS:
         offers = _having(offers, field, defaults.get(field)) or offers
     choices = [Choice(field, _options(offers, field)) for field in FIELDS]
@@ -69,7 +72,15 @@ def _is_sound(offer: Document) -> bool:
     return not any(part["problem"] for part in offer.values())
 
 
-def _is_meant_for_it(offer: Document) -> bool:
+def _is_for_jobs(offer: Document) -> bool:
+    return not offer["image"]["loginDefault"]
+
+
+def _without_image(offer: Document) -> tuple[str, str]:
+    return offer["group"]["name"], offer["instanceType"]["name"]
+
+
+def _suits(offer: Document) -> bool:
     size, image = offer["instanceType"], offer["image"]
     other_kind = "cpu" if size["gpuLimit"] or size["gpuMemory"] else "gpu"
-    return image["type"] != other_kind and not image["loginDefault"]
+    return bool(image["type"] != other_kind)

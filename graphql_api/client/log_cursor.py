@@ -5,7 +5,7 @@ import re
 _REMEMBERED = 8192
 # So many characters are seldom the same by chance.
 _TELLING = 256
-# The server ends a stream that breaks with a line of its own, which the log itself lacks.
+# An older server ends a stream that breaks with a line of its own, which the log itself lacks.
 _LAST_LINE = re.compile(r"\n[^\n]*\n\Z")
 
 

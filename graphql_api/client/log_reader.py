@@ -8,21 +8,28 @@ from collections.abc import Callable
 
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import MoorageError
-from graphql_api.client.api import ApiError, Client
+from graphql_api.client.api import JOB_LOG_PATH, ApiError, Client
 from graphql_api.client.log_cursor import LogCursor
 from graphql_api.client.patience import despite_outages
 
-_LONGEST_TAIL = 10_000
+_LONGEST_TAIL, _SAVED_LINES, _MOST_BYTES = 10_000, 1000, 256 * 1024
 _LOG = """query($id: ID!, $pod: String, $tail: Int!) {
   workload(id: $id) { logs(pod: $pod, tail: $tail) } }"""
 _PAUSE_SECONDS = 1
 _REPLAY_SECONDS = 5
 
 
-async def read_log(api: Client, workload_id: str, pod: str | None, tail: int | None) -> str:
+async def read_log(api: Client, workload_id: str, pod: str | None, tail: int | None) -> str | None:
+    """None if there is none, or it cannot be read now."""
     lines = _LONGEST_TAIL if tail is None else tail
     workload = await api.field(_LOG, id=workload_id, pod=pod, tail=lines)
-    return (workload and workload["logs"]) or ""
+    return workload["logs"] if workload else None
+
+
+def may_be_cut(log: str) -> bool:
+    """Whether it is just as long as the server returns or keeps."""
+    lines = log.removesuffix("\n").count("\n") + 1
+    return lines in (_SAVED_LINES, _LONGEST_TAIL) or len(log.encode()) >= _MOST_BYTES
 
 
 class LogReader:
@@ -43,7 +50,10 @@ class LogReader:
         self._pod = workload["pods"][replica]["name"]
         self._show = show
         self._tail = tail
-        self._route = f"/api/logs/namespaces/{workload['namespace']}/phjobs/{self._id}"
+        self._route = JOB_LOG_PATH.format(namespace=workload["namespace"], id=self._id)
+        self._query = {"follow": "true", "errorLine": "false"}
+        if tail is not None:
+            self._query["tailLines"] = str(_LONGEST_TAIL)  # As much as its first poll has seen.
         # The route serves a job's first pod to its group's members. All else is polled.
         self._can_stream = workload["kind"] == "JOB" and replica == 0
         self._is_streaming = False
@@ -71,7 +81,9 @@ class LogReader:
         await despite_outages(self._poll)
 
     async def _poll(self) -> None:
-        text = await read_log(self._api, self._id, self._pod, None)
+        text = await read_log(self._api, self._id, self._pod, None) or ""
+        if self._tail is None and not self.cursor.shown:
+            self.cursor.has_gap |= may_be_cut(text)
         self.cursor.rewind()
         new = self.cursor.feed(text) + self.cursor.flush()
         if self._tail is not None:
@@ -80,7 +92,7 @@ class LogReader:
         self._show(new)
 
     async def _stream(self) -> None:
-        chunks = self._api.stream_text(self._route, follow="true")
+        chunks = self._api.stream_text(self._route, **self._query)
         caught_up_at = time.monotonic() + _REPLAY_SECONDS
         self.cursor.rewind()
         self._is_streaming = True

@@ -38,6 +38,7 @@ EMPTY = group("empty")
         ([A, B], {}, {"group": "a", "instanceType": "small"}, "a small slim"),
         ([A, B], {"group": "b"}, {"group": "a", "instanceType": "gpu"}, "b small any"),
         ([A, B], {"instanceType": "small"}, {}, "small group:a|b image:any|slim"),
+        ([group("c", "small gpu", "cuda")], {}, {}, "c cuda instanceType:gpu|small"),
         ([A, B], {"group": "c"}, {}, "group:a|b"),
         ([A, B], {"group": "b", "instanceType": "gpu"}, {}, "instanceType:broken|small"),
     ],

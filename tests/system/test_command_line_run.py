@@ -4,10 +4,12 @@ import asyncio
 import json
 import os
 
+import pytest
+
 from tests.support.command_line import Shell
 from tests.support.proxy import Proxy
 from tests.support.waiting import until
-from tests.support.world import GPU
+from tests.support.world import GPU, root_of
 
 LAUNCHED = r"Launched (job-\w+)"
 
@@ -135,6 +137,54 @@ async def test_choices_previews_and_the_views_of_finished_work(world, tmp_path):
     assert titles == '"user","gpuHours","cpuHours","memoryGibHours"'
     assert hours.startswith(f'"{team.member.name}",0.')
 
+    titles, hours = await shell.rows("usage", "--by", "user", "--until", "2999-01")
+    assert (len(titles), hours[0]) == (4, team.member.name)
+    assert len(await shell.json("ps", "--limit", "1")) == 1
+    in_cores = (await shell("tree", "--resource", "cpu")).stdout.splitlines()[2]
+    assert in_cores.split() == ["└─", "team", "0", "-", "2", "0", "1"]
+
     shell.env |= {"_MOORAGE_COMPLETE": "complete_bash", "COMP_CWORD": "2"}
     shell.env["COMP_WORDS"] = f"moorage logs {job['id'][:-2]}"
     assert (await shell()).stdout == job["id"] + "\n"
+
+
+async def test_runs_options_reach_the_pods(world, tmp_path):
+    _, team = await asyncio.gather(world.node("k80"), world.team())
+    await world.admin.update("Image", team.image, allowOtherTags=True)
+    await world.admin.field(
+        """mutation($group: String!) {
+          setGroupSecret(group: $group, name: "hub", values: [{key: "k", value: "v"}]) { name }
+        }""",
+        group=team.name,
+    )
+    shell = Shell(tmp_path, team.api)
+    options = f"-i {team.image}:2 --env A=b=c --secret-env B=hub/k --deadline 2h --replicas 2"
+    script = 'echo "$A $B $MOORAGE_REPLICA"; sleep 600'
+
+    job = {"id": (await shell("run", "-d", *options.split(), script)).stdout.strip()}
+
+    await team.api.until(job, phase="RUNNING")
+    specs = [pod["spec"] for pod in await world.pods(job)]
+    assert {each["containers"][0]["image"] for each in specs} == {"example.com/cpu:2"}
+    assert {each["activeDeadlineSeconds"] for each in specs} == {7200}
+    assert (await shell("logs", "--replica", "1", job["id"])).stdout == "b=c v 1\n"
+    elsewhere = await shell.json("run", "--dry-run", "--gpu-class", "nvidia.a100")
+    assert elsewhere["verdict"] == "WAIT"
+    await world.admin.set_tree(root_of(4, team.leaf("team"), {"name": "lender", "min": {GPU: 4}}))
+    assert "guarantee" in await shell.error("run", "--guaranteed", "true")
+
+
+@pytest.mark.settings(through_proxies=True)
+async def test_an_outage_of_kubernetes_adds_nothing_to_a_log(world, kube_proxy, tmp_path):
+    _, team = await asyncio.gather(world.node("k80"), world.team())
+    shell = Shell(tmp_path, team.api)
+    async with shell.started("run", "echo one; sleep 600") as run:
+        name = (await run.says(LAUNCHED))[1]
+        await until(run.printed, "one\n")
+        with kube_proxy.cut_off():
+            await until(team.api.stale)
+            assert "cannot be read from Kubernetes now" in await shell.error("logs", name)
+        await until(team.api.stale, set())
+        await team.api.cancel({"id": name})
+        assert await run.exit_code() == 1
+    assert run.printed() == "one\n"

@@ -22,11 +22,11 @@ from graphql_api.api.primehub.job_list import (
 )
 from graphql_api.api.primehub.job_phases import message_of, phase_and_reason
 from graphql_api.api.primehub.lists import Listing, Window, with_cursors
-from graphql_api.api.primehub.log_routes import JOB_LOG_PATH
 from graphql_api.base.clock import format_time
 from graphql_api.base.errors import BadInput
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
+from graphql_api.client.api import JOB_LOG_PATH
 from graphql_api.definitions.kind import Definition
 from graphql_api.pipelines.requests import scheduled_by, unscheduled
 from graphql_api.pods.request import LaunchRequest

@@ -13,10 +13,9 @@ from graphql_api.api.callers import Callers
 from graphql_api.api.errors import http_error
 from graphql_api.base.errors import BadInput, MoorageError
 from graphql_api.base.names import is_numeral
+from graphql_api.client.api import JOB_LOG_PATH
 from graphql_api.identity.caller import Caller
 from graphql_api.pods.log_streams import LogSource, LogStreams, Wanted
-
-JOB_LOG_PATH = "/api/logs/namespaces/{namespace}/phjobs/{id}"
 
 _RECHECK_SECONDS = 3
 # A log is the user's text, and must never be taken for a page.
@@ -57,7 +56,8 @@ def log_routes(logs: LogStreams, callers: Callers) -> list[Route]:
                     if not source.is_open_to(await callers.identify_again(header, caller)):
                         return
 
-        return _Stream(_cut_off(source, until_refused), held)
+        tells_why = request.query_params.get("errorLine") != "false"
+        return _Stream(_cut_off(source, until_refused, tells_why=tells_why), held)
 
     return [Route(JOB_LOG_PATH, of_job), Route("/api/logs/jupyterhub", of_notebook)]
 
@@ -72,7 +72,9 @@ class _Stream(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
-async def _cut_off(source: LogSource, until: Callable[[], Awaitable[None]]) -> AsyncIterator[bytes]:
+async def _cut_off(
+    source: LogSource, until: Callable[[], Awaitable[None]], *, tells_why: bool
+) -> AsyncIterator[bytes]:
     """The source's chunks, until it ends or `until` returns."""
     end = asyncio.ensure_future(until())
     chunk = asyncio.ensure_future(anext(source.chunks, None))
@@ -84,7 +86,8 @@ async def _cut_off(source: LogSource, until: Callable[[], Awaitable[None]]) -> A
             yield data
             chunk = asyncio.ensure_future(anext(source.chunks, None))
     except MoorageError as error:
-        yield f"\n{error}\n".encode()
+        if tells_why:
+            yield f"\n{error}\n".encode()
     finally:
         end.cancel()
         chunk.cancel()
