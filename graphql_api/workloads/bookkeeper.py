@@ -1,6 +1,6 @@
 """Keeps the ledger equal to the open attempts, and to the pods and claims that the cluster has."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from graphql_api.devices.inventory import Inventory
 from graphql_api.devices.model import Via
 from graphql_api.devices.sources.dra import DeviceClaim
 from graphql_api.identity.directory import Directory
+from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.namespace_quotas import NamespaceQuotas
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.quota.trees import Trees
@@ -149,11 +150,13 @@ class Bookkeeper:
             ledger.put(entry, replace(holding, leaf=leaf).charges(tariff))
         return tariff, ledger
 
-    def holdings(self, is_wanted: Callable[[Holding], bool] | None = None) -> Iterator[Held]:
+    def holdings(self) -> Iterator[Held]:
         self.ledger()
-        for entry, holding in self._holdings.items():
-            if not is_wanted or is_wanted(holding):
-                yield self._held(entry)
+        return map(self._held, self._holdings)
+
+    def holdings_of(self, group_id: str) -> list[Held]:
+        entries = self.ledger().keys_in(Scope(Level.GROUP, group_id))
+        return [self._held(entry) for entry in entries if isinstance(entry, Entry)]
 
     def holdings_on(self, nodes: Iterable[str]) -> list[Held]:
         self.ledger()

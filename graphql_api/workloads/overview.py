@@ -124,7 +124,7 @@ class Overview:
     async def group_pods(self, group_id: str) -> list[PodUse]:
         await self.board.sync()
         pods: dict[Key, PodUse] = {}
-        for key, holding, source in self.bookkeeper.holdings(lambda h: h.group_id == group_id):
+        for key, holding, source in self.bookkeeper.holdings_of(group_id):
             if source:
                 limits = as_people_count(holding.limits, holding.gpu_resource)
                 pods[key] = PodUse(
