@@ -33,7 +33,7 @@ _FULL_ROUND_LOAD = 0.05
 # A longer round goes in parts, so that requests and the lease get their turns. The first is short,
 # and a longer pause follows it, so that Kubernetes has pods to create during the others. Each takes
 # twice as long as the last.
-_FIRST_PART_SECONDS, _FIRST_PAUSE_SECONDS, _LONGEST_PART_SECONDS = 0.008, 0.02, 0.05
+_FIRST_PART_SECONDS, _FIRST_PAUSE_SECONDS, _LONGEST_PART_SECONDS = 0.02, 0.04, 0.05
 
 _Pair = tuple[Workload, Workload]
 

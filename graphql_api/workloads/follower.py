@@ -33,6 +33,8 @@ _ROUND_SECONDS = 1
 _FULL_ROUND_SECONDS = 60
 # A round yields to a burst of starts for this long.
 _YIELD_SECONDS = 4
+# And the record of a sweep's first pods waits for its last for this long.
+_RECORD_SECONDS = 3
 _RETRY_SECONDS = 0.5
 # After each commit, so that a burst of news makes a few large ones.
 _PAUSE_SECONDS = 0.02
@@ -75,7 +77,7 @@ class Follower:
         self._wake = Signal()
         self._due: set[str] = set()
         self._busy: set[str] = set()
-        self._starts = Starts(self.look_at, _ROUND_SECONDS)
+        self._starts = Starts(self.look_at, _RECORD_SECONDS)
         self._slots = asyncio.Semaphore(_PARALLEL_STEPS)
         self._open: dict[str, Workload] = {}
         self._records = Batches(self._record)
