@@ -17,7 +17,6 @@ class BelongingsWithSyncSets(GroupBelongings):
         return [*await self.editor.removal_with(group), *await super().dispose(group)]
 
     def data_deleted_with(self, group: Group) -> list[str]:
-        stored = self.editor.sync_sets.store.all()
-        own = (each.name for each in stored if each.value and each.value.group == group.name)
+        own = sorted(self.editor.sync_sets.that_name(group.name))
         named = (f'the sync set "{name}", with its local ponds' for name in own)
         return [*super().data_deleted_with(group), *named]

@@ -161,7 +161,7 @@ class SyncSets:
         if not self.store.mirror.items:
             return []
         ids = {group.id for group in groups}
-        names = {name for g in groups for key in (g.id, g.name) for name in self._that_name(key)}
+        names = {name for g in groups for key in (g.id, g.name) for name in self.that_name(key)}
         vouchers = await self.vouchers.of(ids, names)
         stored = filter(None, map(self.store.get, sorted(names | vouchers.keys())))
         entries = (self._entry(each, vouchers.get(each.name)) for each in stored)
@@ -234,7 +234,7 @@ class SyncSets:
                 if not (store.get(name) and self._directory.holds(group, store.roles(name).read)):
                     yield f'Its group is not granted the {store.kind.noun} "{name}".'
 
-    def _that_name(self, group: str) -> list[str]:
+    def that_name(self, group: str) -> list[str]:
         mirror = self.store.mirror
         return mirror.memo.indexed(
             "by group", lambda: ((_named_group(each), each.name) for each in mirror.values()), group
