@@ -43,7 +43,8 @@ async def write_pipelines(database: Database, teams: range) -> None:
         await connection.execute(sync_sets.insert(), rows)
         for serial in range(teams.start * GENERATIONS_A_TEAM, teams.stop * GENERATIONS_A_TEAM):
             number = BUSY if rng.random() < BUSY_SHARE else rng.choice(teams)
-            [end] = rng.choices(_ENDS, weights=(8, 1, 1))
+            # So many fail that the busy team's fill a page at either size.
+            [end] = rng.choices(_ENDS, weights=(5, 4, 1))
             await generation_store.insert(connection, _ended(serial, number, end), values[number])
 
 
