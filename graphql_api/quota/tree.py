@@ -125,8 +125,10 @@ class QuotaTree:
                         f"{format_quantity(name, amount)} {name}, but {ancestor.id} then allows "
                         f"only {format_quantity(name, most[name])}"
                     )
+        if not override.min:
+            return
+        then = _build(self.root.written, override.overlaps).nodes[node_id].guarantee
         for name, amount in override.min.items():
-            then = _build(self.root.written, override.overlaps).nodes[node_id].guarantee
             if amount > then.get(name, 0):
                 yield (
                     f"an override will raise the min of {node_id} to "
