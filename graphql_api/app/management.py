@@ -1,6 +1,6 @@
 """Puts together people, definitions, and the changes to them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from graphql_api.app.loops import Loop, every, watches
@@ -103,13 +103,14 @@ class Management:
         # A write that timed out must have landed or died before another replica judges it.
         self.journal = Journal(stores.database, lease_seconds=settings.request_seconds + 2)
         rereaders = (
-            self._reread_realm,
             self.catalog.reread,
             self.trees.store.reread,
             self.inventory.reread,
             self.sync_sets.store.reread,
         )
-        self.catch_up = CatchUp(self.journal, rereaders, stores.database.version)
+        self.catch_up = CatchUp(
+            self.journal, rereaders, stores.database.version, self.sync.read_back
+        )
         self.changes = Changes(
             journal=self.journal,
             codec=PlanCodec(STEPS),
@@ -136,7 +137,11 @@ class Management:
         self.role_keeper = RoleKeeper(self.catalog.stores, self.directory, self.changes)
 
     def reading_loops(self) -> dict[str, Loop]:
-        return {**watches(self.mirrors), "the realm's events": self.sync.follow}
+        return {
+            **watches(self.mirrors),
+            "the realm's events": self.sync.follow,
+            "the reading back of changes": every(0.5, self.catch_up.objects.retry),
+        }
 
     def loops(self) -> dict[str, Loop]:
         return {
@@ -152,7 +157,3 @@ class Management:
             "the pruning of logins": every(600, self.logins.prune),
             "the git datasets": every(0.5, self.git_sync.reconcile),
         }
-
-    async def _reread_realm(self, _subjects: Collection[str]) -> None:
-        if self.directory.freshness.fresh:
-            await self.sync.poll()

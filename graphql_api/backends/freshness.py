@@ -7,7 +7,9 @@ from graphql_api.base.errors import Unavailable
 from graphql_api.base.signals import Signal
 
 # Long enough to ride out a reconnect, short enough to answer before a client gives up.
-_PATIENCE_SECONDS = 3
+PATIENCE_SECONDS = 3
+# Reads go on from memory when a store hangs; they only lose this much time, and only once.
+READ_BACK_SECONDS = 5
 _UNREAD = "it has not been read yet"
 
 
@@ -49,8 +51,19 @@ class Freshness:
 
     async def require(self) -> None:
         """Raise `Unavailable` unless the copy is fresh, or becomes so in a moment."""
-        if not await self.changed.until(lambda: self.fresh, _PATIENCE_SECONDS):
+        if not await self._becomes_fresh():
             raise Unavailable(self._service, f"the copy of {self.name} is stale ({self.problem})")
+
+    async def require_after_change(self) -> None:
+        if not await self._becomes_fresh():
+            raise unreadable(self._service)
+
+    async def _becomes_fresh(self) -> bool:
+        return await self.changed.until(lambda: self.fresh, PATIENCE_SECONDS)
+
+
+def unreadable(service: str) -> Unavailable:
+    return Unavailable(service, "the change was made, but cannot be read yet")
 
 
 async def require_all(copies: Iterable[Freshness]) -> None:

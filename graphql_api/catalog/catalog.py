@@ -83,7 +83,7 @@ class Catalog:
             for store in self.stores:
                 for each in store.all():
                     if store.kind.claims_default(each.manifest):
-                        await store.read_now(each.name)
+                        await store.reread([store.subject(each.name)])
         for kind, _, name in (subject.partition("/") for subject in subjects):
             if kind == SECRETS.kind:
                 await self.secrets.refresh(self.namespace, name)

@@ -1,29 +1,32 @@
 """Lets a caller read its own writes on any replica, without waiting for a watch or a poll."""
 
 import asyncio
-import contextlib
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 
 from graphql_api.backends.sql import Version
 from graphql_api.base.batches import shared
-from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.changes.journal import Journal
+from graphql_api.changes.read_back import ObjectReadBack, Reread
 
-# Reads go on from memory when a store hangs; they only lose this much time, and only once.
-_PATIENCE_SECONDS = 5
 
-Reread = Callable[[Collection[str]], Awaitable[None]]
+async def _no_realm() -> None:
+    pass
 
 
 class CatchUp:
     """Reads again the subjects of every change that has ended since it last looked."""
 
     def __init__(
-        self, journal: Journal, rereaders: Sequence[Reread], version: Version = lambda: None
+        self,
+        journal: Journal,
+        rereaders: Sequence[Reread],
+        version: Version = lambda: None,
+        reread_realm: Callable[[], Awaitable[None]] = _no_realm,
     ) -> None:
+        self.objects = ObjectReadBack(rereaders)
         self._journal = journal
         self._latest_revision = shared(journal.revision)
-        self._rereaders = rereaders
+        self._reread_realm = reread_realm
         self._version = version
         self._version_read: int | None = None
         self._revision = 0
@@ -38,7 +41,7 @@ class CatchUp:
         await self()
         locked = await self._journal.locked()
         just_ended, _revision = await self._journal.subjects_changed(after=self._revision)
-        return locked | just_ended
+        return locked | just_ended | self.objects.missed
 
     async def __call__(self) -> None:
         version = self._version()
@@ -56,12 +59,5 @@ class CatchUp:
         revision = max(revision, latest)
         async with self._rereading:
             if revision > self._revision:
-                await asyncio.gather(*(_try(reread, subjects) for reread in self._rereaders))
+                await asyncio.gather(self._reread_realm(), self.objects(subjects))
                 self._revision = revision
-
-
-async def _try(reread: Reread, subjects: Collection[str]) -> None:
-    # A mirror whose store is down reports that by itself, and reads it all when it is back.
-    with contextlib.suppress(Unavailable, Rejected, TimeoutError):
-        async with asyncio.timeout(_PATIENCE_SECONDS):
-            await reread(subjects)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import replace
 
+from graphql_api.backends.freshness import Freshness
 from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.sql import Database
@@ -45,18 +46,30 @@ class Changes:
         self._holders: set[str] = set()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    async def run(self, change: Change, planner: Planner) -> None:
+    async def run(
+        self, change: Change, planner: Planner, *, shown_in: Freshness | None = None
+    ) -> None:
         """Lock the subjects, let `planner` validate and plan, and carry its plan out.
 
-        The planner returns None if there is nothing to do. The mirrors show the result on return.
+        The planner returns None if there is nothing to do. The mirrors of Kubernetes show the
+        result on return. A change to the realm names the directory as `shown_in`, for the same.
         """
+
+        async def plan_unless_stale() -> Plan | None:
+            if shown_in:  # Catching up under the lock may have failed.
+                await shown_in.require()
+            return await planner()
+
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
-        while not await self.run_unless_locked(change, planner):
+        while not await self.run_unless_locked(change, plan_unless_stale):
             if time.monotonic() > deadline:
                 raise Unavailable(
                     " or ".join(change.subjects), "another change to it is unfinished"
                 )
             await asyncio.sleep(_LOCK_POLL_SECONDS)
+        if shown_in:
+            await shown_in.require_after_change()
+        await self._catch_up.objects.require(change.subjects)
 
     async def run_unless_locked(self, change: Change, planner: Planner) -> bool:
         entry = await self._journal.open(change)

@@ -71,7 +71,7 @@ class Editor:
                 finish=(*related, *grants.grants(existing, wanted)),
             )
 
-        await self._run(actor, "create", store, name, plan, fields)
+        await self._run(actor, "create", store, name, plan, fields, edit)
         return store.get(name) or kind.read(manifest)
 
     async def update(
@@ -104,7 +104,7 @@ class Editor:
                 finish=(*related, *grants.grants(holders, wanted)),
             )
 
-        await self._run(actor, "update", store, _known_name(store, name), plan, fields)
+        await self._run(actor, "update", store, _known_name(store, name), plan, fields, edit)
         return store.get(name) or await _existing(store, name)
 
     async def delete(
@@ -163,10 +163,14 @@ class Editor:
         name: str,
         planner: Planner,
         fields: Fields,
+        edit: GrantEdit | None = None,
     ) -> None:
         related = self.relations.subjects(store, store.kind.as_written(fields))
+        change = Change(actor, action, (store.subject(name), *related))
         try:
-            await self._changes.run(Change(actor, action, (store.subject(name), *related)), planner)
+            await self._changes.run(
+                change, planner, shown_in=self._directory.freshness if edit else None
+            )
         except Rejected as refusal:
             if action == "create" and refusal.status == 409:
                 raise name_taken(store, name) from refusal

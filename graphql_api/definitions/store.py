@@ -85,7 +85,14 @@ class Store(Generic[T]):
     async def reread(self, subjects: Collection[str]) -> None:
         prefix = self.subject("")
         names = (subject.removeprefix(prefix) for subject in subjects if subject.startswith(prefix))
-        await asyncio.gather(*map(self.read_now, names))
+        await asyncio.gather(*map(self._read_if_installed, names))
+
+    async def _read_if_installed(self, name: str) -> None:
+        try:
+            await self.mirror.refresh(self.namespace, name)
+        except Rejected as refusal:
+            if not self.mirror.means_none(refusal):
+                raise
 
     def roles(self, name: str) -> Roles:
         write = f"{self._prefix}{_WRITE}:{name}" if self.kind.has_write_role else None

@@ -48,7 +48,8 @@ class Bots:
             )
 
         subjects = (username_subject(username), group_subject(group.id))
-        await self._changes.run(Change(caller.actor, "create", subjects, username), plan)
+        change = Change(caller.actor, "create", subjects, username)
+        await self._changes.run(change, plan, shown_in=self._directory.freshness)
         return self._directory.just_created(username)
 
     async def delete(self, caller: Caller, bot_id: str) -> User:
@@ -59,5 +60,5 @@ class Bots:
             return Plan(commit=DeleteAccount("users", bot.id))
 
         change = Change(caller.actor, "delete", (user_subject(bot.id),), bot.username)
-        await self._changes.run(change, plan)
+        await self._changes.run(change, plan, shown_in=self._directory.freshness)
         return bot

@@ -93,7 +93,7 @@ class Groups:
             )
 
         change = Change(caller.actor, "create", (group_name_subject(name),), name)
-        await self._changes.run(change, plan)
+        await self._changes.run(change, plan, shown_in=self._directory.freshness)
         if created := self._directory.find_group(name):
             return created
         raise Unavailable(KEYCLOAK, "the group was created, but cannot be read yet")
@@ -110,7 +110,9 @@ class Groups:
             caller.actor, "update", (group_subject(group_id),), self._existing(group_id).name
         )
         await self._changes.run(
-            change, lambda: self._plan_update(caller, self._existing(group_id), attributes, users)
+            change,
+            lambda: self._plan_update(caller, self._existing(group_id), attributes, users),
+            shown_in=self._directory.freshness,
         )
         return self._existing(group_id)
 
@@ -128,7 +130,7 @@ class Groups:
             )
 
         change = Change(caller.actor, "delete", (group_subject(group_id),), group.name)
-        await self._changes.run(change, plan)
+        await self._changes.run(change, plan, shown_in=self._directory.freshness)
         return group
 
     def require_free(self, name: str) -> None:

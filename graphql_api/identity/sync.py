@@ -12,10 +12,12 @@ from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
+from graphql_api.backends.freshness import READ_BACK_SECONDS
 from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import Rejected, Unavailable
 from graphql_api.identity.directory import Directory
+from graphql_api.identity.events import touched_by
 from graphql_api.identity.long_lists import read_groups, read_role_names, read_users
 from graphql_api.identity.lookups import find_client_id
 from graphql_api.identity.model import (
@@ -36,6 +38,8 @@ _POLLS_BETWEEN_CHECKS = 3
 # An event is stamped before its transaction commits, so it can appear behind newer ones.
 _OVERLAP_MS = 5000
 _PARALLEL_READS = 8
+# A rough guess at how many rows of a list cost as much as a request for one.
+_ROWS_PER_REQUEST = 20
 _EVENTS_OFF = "admin events are switched off in the realm's settings"
 
 
@@ -55,24 +59,39 @@ class DirectorySync:
         self._newest_event_ms = 0
         self._seen_events: set[str] = set()
         self._polling = asyncio.Lock()
+        # Events may have been lost, or the realm restored from a backup.
+        self._must_read_all = True
+        # While not, nobody waits for Keycloak, and only a new poll makes the directory fresh.
+        self._is_reading_back = False
         self._slots = asyncio.Semaphore(_PARALLEL_READS)
         # The users read again while a full read runs. Its older news of them is dropped.
         self._reread_users: set[str] = set()
         self._full_read_turn = asyncio.Lock()
 
     async def follow(self) -> None:
-        freshness = self._directory.freshness
         while True:
             try:
                 await self._follow_for_a_while()
             except (Unavailable, Rejected) as error:
-                if freshness.problem != error.problem:
-                    log.warning("cannot follow the realm: %s", error.problem)
-                freshness.mark_stale(error.problem)
+                self._must_read_all = True
+                self._fall_behind(error.problem)
                 await asyncio.sleep(_POLL_SECONDS)
             except Exception:
-                freshness.mark_stale("reading the realm failed")
+                self._must_read_all = True
+                self._fall_behind("reading the realm failed")
                 raise
+
+    async def read_back(self) -> None:
+        """After a change: on return the directory shows it, or is stale."""
+        if not self._is_reading_back:
+            return
+        try:
+            async with asyncio.timeout(READ_BACK_SECONDS):
+                await self.poll()
+        except (Unavailable, Rejected) as error:
+            self._fall_behind(error.problem)
+        except TimeoutError:
+            self._fall_behind("it is slow to answer")
 
     async def read_all_when_due(self) -> None:
         overdue = time.monotonic() - self._last_full_read >= self._full_read_seconds
@@ -101,16 +120,24 @@ class DirectorySync:
                 await self._read_all()
                 freshness.mark_fresh()  # Loaded, so that reads can go on.
             raise Unavailable(KEYCLOAK, _EVENTS_OFF)
-        if not freshness.fresh:
-            # Events may have been lost, or the realm restored from a backup.
+        if self._must_read_all:
             async with self._polling:
                 self._newest_event_ms = 0
                 self._remember(await self._keycloak.get("admin-events", max=1) or [])
             await self._read_all()
+            self._must_read_all = False
         for _ in range(_POLLS_BETWEEN_CHECKS):
+            self._is_reading_back = True
             await self.poll()
-            freshness.mark_fresh()
+            if self._is_reading_back:
+                freshness.mark_fresh()
             await asyncio.sleep(_POLL_SECONDS)
+
+    def _fall_behind(self, problem: str) -> None:
+        self._is_reading_back = False
+        if self._directory.freshness.problem != problem:
+            log.warning("cannot follow the realm: %s", problem)
+        self._directory.freshness.mark_stale(problem)
 
     async def _read_realm(self) -> Document:
         realm: Document | None = await self._keycloak.get()
@@ -124,29 +151,30 @@ class DirectorySync:
         self._newest_event_ms = max((e["time"] for e in events), default=self._newest_event_ms)
 
     async def _reread(self, events: list[Document]) -> None:
-        named: dict[str, set[str]] = defaultdict(set)
-        for event in events:
-            collection, _, rest = (event.get("resourcePath") or "").partition("/")
-            named[collection].add(rest.partition("/")[0])
-        if any(event.get("resourceType") == "REALM" for event in events):
+        touched, directory = touched_by(events), self._directory
+        if touched.realm:
             await self._read_realm()
-        if named.keys() & {"roles", "roles-by-id"}:
+        if touched.unnamed_roles or _is_list_quicker(len(touched.roles), len(directory.roles)):
             await self._read_roles()
-        # Deleting a role takes it from every group, with no event for any of them.
-        role_deleted = any(
-            event.get("resourceType") == "REALM_ROLE" and event["operationType"] == "DELETE"
-            for event in events
-        )
-        if role_deleted or len(named.get("groups", ())) > _PARALLEL_READS:
-            self._directory.put_groups(await self._read_groups())
-        elif "groups" in named:
-            await self._reread_groups(named["groups"])
-        user_ids = named.get("users", set()) - {"profile", ""}
-        if "clients" in named:  # A service account goes with its client.
-            user_ids |= {u.id for u in self._directory.users.values() if u.is_service_account}
-        await self._reread_users_by_id(user_ids)
+        else:
+            await self._reread_roles(touched.roles)
+        # Deleting or renaming a role changes each of its holders, with no event for any of them.
+        holders = {g.id for g in directory.groups.values() if not touched.roles.isdisjoint(g.roles)}
+        group_ids = touched.group_ids | holders
+        if touched.unnamed_roles or _is_list_quicker(len(group_ids), len(directory.groups)):
+            directory.put_groups(await self._read_groups())
+        elif group_ids:
+            await self._reread_groups(group_ids)
+        if touched.clients:  # A service account goes with its client.
+            touched.user_ids |= {u.id for u in directory.users.values() if u.is_service_account}
+        await self._reread_users_by_id(touched.user_ids)
         if events:
-            self._directory.changed.fire()
+            directory.changed.fire()
+
+    async def _reread_roles(self, names: set[str]) -> None:
+        found = await self._each(self._keycloak.get("roles", name) for name in names)
+        self._directory.roles -= names
+        self._directory.roles |= {role["name"] for role in found if role}
 
     async def _reread_groups(self, ids: set[str]) -> None:
         found = await self._each(self._keycloak.get("groups", id_) for id_ in ids)
@@ -229,3 +257,7 @@ class DirectorySync:
                 return await read
 
         return await asyncio.gather(*map(in_turn, reads))
+
+
+def _is_list_quicker(wanted: int, rows: int) -> bool:
+    return wanted > max(_PARALLEL_READS, rows / _ROWS_PER_REQUEST)

@@ -116,9 +116,8 @@ class System:
                 commit=UpdateRealm(names, smtp if smtp or password else None, password),
             )
 
-        await self._changes.run(
-            Change(caller.actor, "update", ("System/settings", group_subject(everyone.id))), plan
-        )
+        change = Change(caller.actor, "update", ("System/settings", group_subject(everyone.id)))
+        await self._changes.run(change, plan, shown_in=self._directory.freshness)
 
 
 def _attributes(fields: Mapping[str, Any]) -> AttributeValues:

@@ -158,7 +158,7 @@ class Users:
     async def _run(self, change: Change, planner: Planner) -> None:
         await self._directory.freshness.require()
         try:
-            await self._changes.run(change, planner)
+            await self._changes.run(change, planner, shown_in=self._directory.freshness)
         except Rejected as refusal:
             field, _, key = refusal.problem.partition(": error-")
             if key:  # How Keycloak's validators name a field and its fault.

@@ -84,7 +84,7 @@ class GroupTarget(Target):
 
         own = group_subject(group.id) if group else group_name_subject(self.name)
         change = Change(batch.caller.actor, "apply", (own, *sorted(self._subjects)), self.name)
-        await self._site.changes.run(change, plan)
+        await self._site.changes.run(change, plan, shown_in=self._site.directory.freshness)
         return outcome
 
     def _stored(self) -> Group | None:

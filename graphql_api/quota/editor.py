@@ -90,7 +90,8 @@ class TreeEditor:
             return replace(put, finish=(*put.finish, *self.following(draft.moves)))
 
         subjects = (store.subject(first.manifest["metadata"]["name"]), *self.followers(first.moves))
-        await self._changes.run(Change(actor, "update" if first.old else "create", subjects), plan)
+        edit = Change(actor, "update" if first.old else "create", subjects)
+        await self._changes.run(edit, plan, shown_in=self._directory.freshness)
 
     async def delete(self, actor: Actor) -> None:
         if (name := self._trees.name_in_force) is None:

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import json
+import math
 import re
 import ssl
 from collections.abc import Awaitable, Callable
@@ -40,6 +41,19 @@ class Trap:
 
 
 @dataclass
+class Refusal:
+    method: str
+    path: str
+    times: float
+
+    def catches(self, request):
+        if request.method != self.method or not re.search(self.path, request.path):
+            return False
+        self.times -= 1
+        return self.times >= 0
+
+
+@dataclass
 class Write:
     """A request that would change something. Nothing reaches the real server but by `send`."""
 
@@ -55,6 +69,7 @@ class Proxy:
         self._tls = tls
         self._traps = []
         self._diversions = []
+        self._refusals = []
         self._open = set()
         self._is_cut_off = False
 
@@ -96,6 +111,15 @@ class Proxy:
             self._diversions.remove((words, handle))
 
     @contextlib.contextmanager
+    def refusing(self, method, path, times=math.inf):
+        """Answers each matching request as a server does that is stopping."""
+        self._refusals.append(refusal := Refusal(method, path, times))
+        try:
+            yield
+        finally:
+            self._refusals.remove(refusal)
+
+    @contextlib.contextmanager
     def cut_off(self):
         """As if the real server were down: every connection breaks."""
         self._is_cut_off = True
@@ -109,6 +133,8 @@ class Proxy:
 
     async def _handle(self, request):
         self._open.add(request.transport)
+        if any(each.catches(request) for each in self._refusals):
+            return web.Response(status=503)
         if handling := await self._diverted(request):
             answer = await asyncio.shield(handling)
             return _cut(request) if answer is None else answer
