@@ -1,11 +1,17 @@
-"""A list that Keycloak gives in pages loses nothing to a change between two of them."""
+"""Reading the realm's long lists loses nothing to a change that is made meanwhile."""
+
+import asyncio
+from functools import partial
 
 import pytest
 
 from graphql_api.backends.keycloak import Keycloak
 from graphql_api.base.names import new_id
 from graphql_api.identity import long_lists
+from graphql_api.identity.directory import Directory
+from graphql_api.identity.sync import DirectorySync
 from graphql_api.install.realm import SERVER_CLIENT
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -57,3 +63,47 @@ async def test_the_pages_of_roles_add_up_to_all_of_them(keycloak, monkeypatch):
     monkeypatch.setattr(long_lists, "_PAGE", max(2, len(whole) // 2))
     monkeypatch.setattr(long_lists, "_OVERLAP", 1)
     assert await long_lists.read_role_names(keycloak) == whole
+
+
+@pytest.mark.parametrize("by_id", [False, True], ids=["read singly", "read as lists"])
+async def test_a_full_read_neither_delays_nor_undoes_a_change(
+    keycloak, last_groups, monkeypatch, by_id
+):
+    *_, deleted, renamed = last_groups
+    old_role, new_role, new_name = (f"000-{new_id()}" for _ in range(3))
+    await keycloak.write("POST", "roles", body={"name": old_role})
+    role_id = (await keycloak.get("roles", old_role))["id"]
+    directory, get = Directory("everyone"), keycloak.get
+    sync = DirectorySync(directory, keycloak, full_read_seconds=0)
+
+    def is_current():
+        return (
+            directory.freshness.fresh
+            and directory.roles & {old_role, new_role} == {new_role}
+            and directory.groups[renamed["id"]].name == new_name
+            and deleted["id"] not in directory.groups
+        )
+
+    async def get_and_meddle(full_read, *path, **query):
+        answer = await get(*path, **query)
+        is_last_page = path == ("groups",) and any(g["id"] == renamed["id"] for g in answer)
+        if is_last_page and asyncio.current_task() is full_read:
+            monkeypatch.undo()
+            await keycloak.write("PUT", "groups", renamed["id"], body={"name": new_name})
+            await keycloak.write("DELETE", "groups", deleted["id"])
+            await keycloak.write("POST", "roles", body={"name": new_role})
+            await keycloak.write(
+                "DELETE", *(("roles-by-id", role_id) if by_id else ("roles", old_role))
+            )
+            await sync.read_back()
+            assert is_current()
+        return answer
+
+    following = asyncio.create_task(sync.follow())
+    try:
+        await until(lambda: directory.freshness.fresh)
+        monkeypatch.setattr(keycloak, "get", partial(get_and_meddle, asyncio.current_task()))
+        await sync.read_all_when_due()
+        assert is_current()
+    finally:
+        following.cancel()
