@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.sql import Database
@@ -14,6 +15,7 @@ from graphql_api.pipelines import progress, timelines
 from graphql_api.pipelines.generation import Generation, PondsPhase
 from graphql_api.pipelines.generation_store import GenerationStore
 from graphql_api.pipelines.ponds import Ponds
+from graphql_api.pipelines.rounds import each_in_turn
 from graphql_api.pipelines.sync_sets import SyncSets
 
 # Small transactions, so that launches do not wait for them.
@@ -62,7 +64,8 @@ class Reaper:
             async with self._leadership.fenced(epoch) as connection:
                 await store.forget(connection, uid)
         outlived = await outlived_generations(self._stored, self._sync_sets)
-        left = {each.id for each in outlived if not await self._remove_ponds(epoch, each)}
+        removed = await each_in_turn(outlived, partial(self._remove_ponds, epoch))
+        left = {each.id for each, is_gone in zip(outlived, removed, strict=True) if not is_gone}
         self._refusals = {id_: why for id_, why in self._refusals.items() if id_ in left}
         while await self._stored.prune(utc_now() - self._keep if self._keep else None, _BATCH):
             pass

@@ -4,6 +4,7 @@ import logging
 import math
 from dataclasses import dataclass, replace
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from graphql_api.backends.coordination import Leadership
 from graphql_api.backends.sql import Database, Transaction
@@ -19,6 +20,7 @@ from graphql_api.pipelines import generation_store as store
 from graphql_api.pipelines import progress, slices, timelines
 from graphql_api.pipelines.generations import change_of
 from graphql_api.pipelines.model import Schedule
+from graphql_api.pipelines.rounds import each_in_turn
 from graphql_api.pipelines.slices import Slice
 from graphql_api.pipelines.sync_sets import SyncSets, Vouched
 from graphql_api.pipelines.timelines import Mark
@@ -66,26 +68,34 @@ class Ticker:
         await self._sync_sets.require_loaded()
         all_vouched = await self._sync_sets.all_vouched()
         zone, marks = site_timezone(self._directory), await timelines.marks(self._database)
-        now, ticks = utc_now(), []
-        for vouched in all_vouched:
-            schedule, stored = vouched.value.schedule, marks.get(vouched.uid)
-            if (mark := mark_of(schedule, stored, vouched.saved_at)) != stored:
-                async with self._leadership.fenced(epoch) as connection:
-                    await store.lock(connection)
-                    await timelines.set_mark(connection, vouched.uid, mark)
-            group = self._directory.groups.get(vouched.group_id)
-            if not (schedule and mark and group):
-                continue
-            tick = slices.next_tick(schedule, zone, mark.through)
-            if tick and tick <= now:
-                # A generation that is bound to fail would only use up its slice.
-                if not self._sync_sets.why_not_now(vouched):
-                    most, after = max(schedule.catch_up, 1), mark.through
-                    spans = slices.ended_slices(schedule, zone, after=after, now=now, most=most)
-                    await self._deal_with(epoch, _Due(vouched, group, schedule, mark, tick, spans))
-                tick = slices.next_tick(schedule, zone, now)
-            ticks += [tick] if tick else []
-        return (min(ticks) - utc_now()).total_seconds() if ticks else math.inf
+        now = utc_now()
+        next_ticks = await each_in_turn(
+            all_vouched, lambda each: self._tick_one(epoch, each, marks.get(each.uid), zone, now)
+        )
+        soonest = min(filter(None, next_ticks), default=None)
+        return (soonest - utc_now()).total_seconds() if soonest else math.inf
+
+    async def _tick_one(
+        self, epoch: int, vouched: Vouched, stored: Mark | None, zone: ZoneInfo, now: datetime
+    ) -> datetime | None:
+        """Returns its next tick."""
+        schedule = vouched.value.schedule
+        if (mark := mark_of(schedule, stored, vouched.saved_at)) != stored:
+            async with self._leadership.fenced(epoch) as connection:
+                await store.lock(connection)
+                await timelines.set_mark(connection, vouched.uid, mark)
+        group = self._directory.groups.get(vouched.group_id)
+        if not (schedule and mark and group):
+            return None
+        tick = slices.next_tick(schedule, zone, mark.through)
+        if not (tick and tick <= now):
+            return tick
+        # A generation that is bound to fail would only use up its slice.
+        if not self._sync_sets.why_not_now(vouched):
+            most, after = max(schedule.catch_up, 1), mark.through
+            spans = slices.ended_slices(schedule, zone, after=after, now=now, most=most)
+            await self._deal_with(epoch, _Due(vouched, group, schedule, mark, tick, spans))
+        return slices.next_tick(schedule, zone, now)
 
     async def _deal_with(self, epoch: int, due: _Due) -> None:
         vouched, spans = due.vouched, due.spans

@@ -87,6 +87,16 @@ async def test_a_pipeline_makes_up_for_ticks_one_by_one_and_a_recurring_job_skip
     hindrances.clear()
     assert await running_at(at(10, 40)) == [("job", 10), ("pipeline", 9)]
 
-    monkeypatch.setattr(ticker, "utc_now", lambda: at(11))
+    def fail_on_the_pipeline(vouched):
+        if vouched.name == "pipeline":
+            raise KeyError("a bug")
+
+    sync_sets.why_not_now = fail_on_the_pipeline
+    with pytest.raises(KeyError):
+        await running_at(at(11), after_ending=True)
+    sync_sets.why_not_now = lambda vouched: vouched.name == "pipeline"
+    assert await running_at(at(11), after_ending=True) == []  # The job has had its tick.
+
+    monkeypatch.setattr(ticker, "utc_now", lambda: at(12))
     with pytest.raises(Unavailable, match="another replica leads"):
         await subject.tick(leadership.epoch - 1)
