@@ -86,9 +86,5 @@ class Query:
         """Who changed what, when, through which token, and with what outcome."""
         search = Search(**vars(where)) if where else Search()
         records, has_more = await info.context.services.audit.page(search, first, after)
-        page_info = PageInfo(
-            has_next_page=has_more,
-            has_previous_page=bool(after),
-            end_cursor=records[-1].id if records else None,
-        )
+        page_info = PageInfo.forward([each.id for each in records], after, has_more=has_more)
         return ChangePage(nodes=[*map(Change.of, records)], page_info=page_info)

@@ -15,7 +15,7 @@ SET_SECRET = """mutation($group: String!, $value: String!) {
 AUDIT = """query($where: ChangeWhereInput, $after: String) {
   audit(where: $where, first: 2, after: $after) {
     nodes { actor tokenId action subjects outcome error startedAt }
-    pageInfo { hasNextPage endCursor } } }"""
+    pageInfo { hasNextPage startCursor endCursor } } }"""
 
 
 @pytest.fixture
@@ -168,3 +168,5 @@ async def test_the_audit_log_has_what_failed_too_and_is_paged(world):
     ]
     assert "already exists" in first["nodes"][0]["error"]
     assert not second["pageInfo"]["hasNextPage"]
+    rest = await world.admin.field(AUDIT, where=where, after=first["pageInfo"]["startCursor"])
+    assert rest["nodes"] == first["nodes"][1:] + second["nodes"]
