@@ -6,6 +6,7 @@ import typer
 
 from graphql_api.base.documents import Document, dig
 from graphql_api.base.errors import BadInput, MoorageError, Unavailable
+from graphql_api.base.log_limits import LONGEST_TAIL
 from graphql_api.base.names import shortened
 from graphql_api.cli import completion, output
 from graphql_api.cli.narration import Narrator, state_lines
@@ -103,7 +104,9 @@ async def logs(
     ] = False,
     tail: Annotated[
         int | None,
-        typer.Option("--tail", "-n", metavar="N", min=0, max=10_000, help="The last lines only."),
+        typer.Option(
+            "--tail", "-n", metavar="N", min=0, max=LONGEST_TAIL, help="The last lines only."
+        ),
     ] = None,
     replica: Annotated[int, typer.Option(metavar="N", min=0, help="Which pod, from 0.")] = 0,
     as_json: AsJson = False,

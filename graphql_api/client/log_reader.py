@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import MoorageError
+from graphql_api.base.log_limits import LONGEST_TAIL, MOST_LOG_BYTES, SAVED_LOG_LINES
 from graphql_api.client.api import JOB_LOG_PATH, ApiError, Client
 from graphql_api.client.log_cursor import LogCursor
 from graphql_api.client.patience import despite_outages
 
-_LONGEST_TAIL, _SAVED_LINES, _MOST_BYTES = 10_000, 1000, 256 * 1024
 _LOG = """query($id: ID!, $pod: String, $tail: Int!) {
   workload(id: $id) { logs(pod: $pod, tail: $tail) } }"""
 _PAUSE_SECONDS = 1
@@ -21,7 +21,7 @@ _REPLAY_SECONDS = 5
 
 async def read_log(api: Client, workload_id: str, pod: str | None, tail: int | None) -> str | None:
     """None if there is none, or it cannot be read now."""
-    lines = _LONGEST_TAIL if tail is None else tail
+    lines = LONGEST_TAIL if tail is None else tail
     workload = await api.field(_LOG, id=workload_id, pod=pod, tail=lines)
     return workload["logs"] if workload else None
 
@@ -29,7 +29,7 @@ async def read_log(api: Client, workload_id: str, pod: str | None, tail: int | N
 def may_be_cut(log: str) -> bool:
     """Whether it is just as long as the server returns or keeps."""
     lines = log.removesuffix("\n").count("\n") + 1
-    return lines in (_SAVED_LINES, _LONGEST_TAIL) or len(log.encode()) >= _MOST_BYTES
+    return lines in (SAVED_LOG_LINES, LONGEST_TAIL) or len(log.encode()) >= MOST_LOG_BYTES
 
 
 class LogReader:
@@ -53,7 +53,7 @@ class LogReader:
         self._route = JOB_LOG_PATH.format(namespace=workload["namespace"], id=self._id)
         self._query = {"follow": "true", "errorLine": "false"}
         if tail is not None:
-            self._query["tailLines"] = str(_LONGEST_TAIL)  # As much as its first poll has seen.
+            self._query["tailLines"] = str(LONGEST_TAIL)  # As much as its first poll has seen.
         # The route serves a job's first pod to its group's members. All else is polled.
         self._can_stream = workload["kind"] == "JOB" and replica == 0
         self._is_streaming = False

@@ -11,6 +11,7 @@ from graphql_api.backends.mirror import Key
 from graphql_api.backends.resources import PODS, is_managed, owned_by
 from graphql_api.base.documents import Document
 from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.base.log_limits import MOST_LOG_BYTES
 from graphql_api.devices.inventory import Inventory
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS
 from graphql_api.pods.census import PodCensus
@@ -24,7 +25,6 @@ from graphql_api.workloads.driver import Sighting
 from graphql_api.workloads.model import PodPhase, Workload
 from graphql_api.workloads.spec import WorkloadKind
 
-_LOG_BYTES = 256 * 1024
 _LOG_SECONDS = 3
 
 
@@ -162,7 +162,9 @@ async def recent_log(kube: Kube, pod: Key, tail: int) -> str | None:
     """None if it cannot be had now."""
     with contextlib.suppress(Rejected, Unavailable, TimeoutError):
         async with asyncio.timeout(_LOG_SECONDS):
-            return await kube.log(pod.namespace or "", pod.name, tail=tail, limit_bytes=_LOG_BYTES)
+            return await kube.log(
+                pod.namespace or "", pod.name, tail=tail, limit_bytes=MOST_LOG_BYTES
+            )
     return None
 
 

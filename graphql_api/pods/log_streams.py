@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from graphql_api.backends.kube import Kube
 from graphql_api.base.errors import Forbidden, NotFound
+from graphql_api.base.log_limits import LONGEST_TAIL
 from graphql_api.base.names import DNS_LABEL, escaped_as_jupyterhub
 from graphql_api.identity.caller import Caller, Scope
 from graphql_api.pods.census import PodCensus
 from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import PodPhase, Workload
-from graphql_api.workloads.service import LONGEST_TAIL, Workloads
+from graphql_api.workloads.service import Workloads
 from graphql_api.workloads.spec import WorkloadKind
 
 _LOOK_SECONDS = 0.5

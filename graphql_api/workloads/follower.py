@@ -14,6 +14,7 @@ from graphql_api.backends.mirror import Mirror
 from graphql_api.base.batches import Batches
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Rejected, Unavailable
+from graphql_api.base.log_limits import SAVED_LOG_LINES
 from graphql_api.base.records import replace
 from graphql_api.base.signals import Signal, wait_for
 from graphql_api.devices.model import Node
@@ -24,8 +25,6 @@ from graphql_api.workloads.model import Phase, PodRecord, Workload
 from graphql_api.workloads.news import News, Patience
 from graphql_api.workloads.starts import Starts
 from graphql_api.workloads.transitions import after_news
-
-SAVED_LOG_LINES = 1000
 
 # Deadlines pass without any event, so attempts are looked at this often. A round passes over
 # those that just run, and a full one does not.

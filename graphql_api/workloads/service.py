@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from graphql_api.backends.sql import Database
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import BadInput, Forbidden, NotFound
+from graphql_api.base.log_limits import LONGEST_TAIL
 from graphql_api.base.names import DNS_LABEL, check_text
 from graphql_api.base.paging import check_page_size
 from graphql_api.changes.journal import audit
@@ -15,15 +16,12 @@ from graphql_api.workloads.board import Board
 from graphql_api.workloads.deadlines import extended
 from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.filters import Filter
-from graphql_api.workloads.follower import SAVED_LOG_LINES
 from graphql_api.workloads.model import UNFINISHED_PHASES, Ending, Phase, Workload
 from graphql_api.workloads.selection import Search, Selection, select
 from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.store import WorkloadStore
 from graphql_api.workloads.submission import change_of
 from graphql_api.workloads.transitions import after_cancel
-
-LONGEST_TAIL = SAVED_LOG_LINES * 10
 
 _MOST_AT_ONCE = 10_000
 

@@ -1,8 +1,7 @@
 import pytest
 
+from graphql_api.base.log_limits import LONGEST_TAIL, SAVED_LOG_LINES
 from graphql_api.client.log_reader import may_be_cut
-from graphql_api.workloads.follower import SAVED_LOG_LINES
-from graphql_api.workloads.service import LONGEST_TAIL
 
 
 @pytest.mark.parametrize(
