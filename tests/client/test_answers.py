@@ -59,3 +59,10 @@ async def test_an_event_may_hold_any_line_separator():
     headers = {"Content-Type": "text/event-stream"}
     api = client_of(lambda _request: httpx.Response(200, text=events, headers=headers))
     assert [each async for each in api.subscribe("{ a }")] == ["b\u2028\x85c"]
+
+
+async def test_bulk_work_waits_an_hour_for_its_answer_but_no_longer_to_connect():
+    api = client_of(lambda request: httpx.Response(200, json={"data": request.extensions}))
+    api.allow_bulk_work()
+    timeout = (await api.execute("{ a }"))["timeout"]
+    assert (timeout["read"], timeout["connect"]) == (3600, 60)

@@ -13,12 +13,20 @@ CREATES_AT_ONCE = 64
 async def test_a_policy_deleted_a_moment_ago_is_back_before_the_next_pod(world):
     team = await world.team()
     await world.node("k80")
-    await team.running(command="sleep 600")
-    for _ in range(2):
+    first = await team.running(command="sleep 600")
+
+    async def launch():
+        assert (await team.launch(command="sleep 600"))["pods"]
+
+    async def retry():
+        await world.delete_pod(await world.pod(first))
+        await team.api.until(first, phase="RUNNING", attempts=2)
+
+    for make_pod in (launch, launch, retry):
         [policy], _version = await world.kube.list(NETWORK_POLICIES, team.namespace)
         name, uid = policy["metadata"]["name"], policy["metadata"]["uid"]
         await world.kube.delete(NETWORK_POLICIES, team.namespace, name, uid)
-        assert (await team.launch(command="sleep 600"))["pods"]
+        await make_pod()
         assert await world.kube.get(NETWORK_POLICIES, team.namespace, name)
 
 

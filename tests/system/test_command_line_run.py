@@ -168,6 +168,11 @@ async def test_runs_options_reach_the_pods(world, tmp_path):
     assert {each["containers"][0]["image"] for each in specs} == {"example.com/cpu:2"}
     assert {each["activeDeadlineSeconds"] for each in specs} == {7200}
     assert (await shell("logs", "--replica", "1", job["id"])).stdout == "b=c v 1\n"
+    digest = "sha256:" + "ab" * 32
+    pinned = await shell.json("run", "-d", "-i", f"{team.image}@{digest}", "--priority", "-3")
+    assert await team.api.workload(pinned, "priority") == {"priority": -3}
+    [container] = (await until(lambda: world.pods(pinned)))[0]["spec"]["containers"]
+    assert container["image"] == f"example.com/cpu@{digest}"
     elsewhere = await shell.json("run", "--dry-run", "--gpu-class", "nvidia.a100")
     assert elsewhere["verdict"] == "WAIT"
     await world.admin.set_tree(root_of(4, team.leaf("team"), {"name": "lender", "min": {GPU: 4}}))
