@@ -137,11 +137,7 @@ class Management:
         self.role_keeper = RoleKeeper(self.catalog.stores, self.directory, self.changes)
 
     def reading_loops(self) -> dict[str, Loop]:
-        return {
-            **watches(self.mirrors),
-            "the realm's events": self.sync.follow,
-            "the reading back of changes": every(0.5, self.catch_up.objects.retry),
-        }
+        return {**watches(self.mirrors), "the realm's events": self.sync.follow}
 
     def loops(self) -> dict[str, Loop]:
         return {

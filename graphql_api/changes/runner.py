@@ -16,6 +16,7 @@ from graphql_api.changes.catch_up import CatchUp
 from graphql_api.changes.codec import PlanCodec
 from graphql_api.changes.journal import Entry, Journal, Stage
 from graphql_api.changes.model import Change, Plan, StepContext
+from graphql_api.changes.object_steps import OBJECT_STEPS
 
 log = logging.getLogger(__name__)
 
@@ -54,11 +55,15 @@ class Changes:
         The planner returns None if there is nothing to do. The mirrors of Kubernetes show the
         result on return. A change to the realm names the directory as `shown_in`, for the same.
         """
+        plan: Plan | None = None
+        misses = self._catch_up.misses
 
         async def plan_unless_stale() -> Plan | None:
+            nonlocal plan
             if shown_in:  # Catching up under the lock may have failed.
                 await shown_in.require()
-            return await planner()
+            plan = await planner()
+            return plan
 
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
         while not await self.run_unless_locked(change, plan_unless_stale):
@@ -69,7 +74,8 @@ class Changes:
             await asyncio.sleep(_LOCK_POLL_SECONDS)
         if shown_in:
             await shown_in.require_after_change()
-        await self._catch_up.objects.require(change.subjects)
+        if plan and isinstance(plan.commit, OBJECT_STEPS) and self._catch_up.misses != misses:
+            await self._catch_up.insist_on(change.subjects)
 
     async def run_unless_locked(self, change: Change, planner: Planner) -> bool:
         entry = await self._journal.open(change)

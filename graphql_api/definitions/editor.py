@@ -71,7 +71,7 @@ class Editor:
                 finish=(*related, *grants.grants(existing, wanted)),
             )
 
-        await self._run(actor, "create", store, name, plan, fields, edit)
+        await self._run(actor, "create", store, name, plan, fields, edits_grants=True)
         return store.get(name) or kind.read(manifest)
 
     async def update(
@@ -104,7 +104,9 @@ class Editor:
                 finish=(*related, *grants.grants(holders, wanted)),
             )
 
-        await self._run(actor, "update", store, _known_name(store, name), plan, fields, edit)
+        await self._run(
+            actor, "update", store, _known_name(store, name), plan, fields, edits_grants=bool(edit)
+        )
         return store.get(name) or await _existing(store, name)
 
     async def delete(
@@ -163,13 +165,14 @@ class Editor:
         name: str,
         planner: Planner,
         fields: Fields,
-        edit: GrantEdit | None = None,
+        *,
+        edits_grants: bool = False,
     ) -> None:
         related = self.relations.subjects(store, store.kind.as_written(fields))
         change = Change(actor, action, (store.subject(name), *related))
         try:
             await self._changes.run(
-                change, planner, shown_in=self._directory.freshness if edit else None
+                change, planner, shown_in=self._directory.freshness if edits_grants else None
             )
         except Rejected as refusal:
             if action == "create" and refusal.status == 409:

@@ -40,6 +40,7 @@ def offline_client(token: str) -> str | None:
 @dataclass
 class _Trade:
     access_token: str | None = None
+    user_id: str | None = None
     made_at: float = -math.inf
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -98,6 +99,8 @@ class OfflineTokens:
         subjects = (user_subject(caller.user.id),)
         change = Change(caller.actor, "revocation of API tokens", subjects, caller.user.username)
         await self._changes.run(change, plan)
+        # Should Keycloak stop just now, they would serve until they expire.
+        self._trades = {k: t for k, t in self._trades.items() if t.user_id != caller.user.id}
 
     def _is_due(self, trade: _Trade) -> bool:
         if trade.access_token and time.monotonic() < self._resting_until:
@@ -116,6 +119,9 @@ class OfflineTokens:
             self._resting_until = time.monotonic() + _REST_SECONDS
         else:
             trade.access_token = tokens["access_token"] if tokens else None
+            if trade.access_token:
+                claims = jwt.decode(trade.access_token, options={"verify_signature": False})
+                trade.user_id = claims.get("sub")
         trade.made_at = began
 
     async def _grant(self, client: str, form: Mapping[str, str]) -> Document | None:

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Awaitable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from graphql_api.backends.keycloak import KEYCLOAK, Keycloak
@@ -46,21 +47,21 @@ class RealmReader:
         self._slots = asyncio.Semaphore(_PARALLEL_READS)
 
     async def roles(self, names: Iterable[str]) -> set[str]:
-        found = await self._each(self._keycloak.get("roles", name) for name in names)
+        found = await self._each(partial(self._keycloak.get, "roles"), names)
         return {role["name"] for role in found if role}
 
     async def all_roles(self) -> set[str]:
         return await read_role_names(self._keycloak)
 
     async def groups(self, ids: Iterable[str]) -> list[Group]:
-        found = await self._each(self._keycloak.get("groups", id_) for id_ in ids)
+        found = await self._each(partial(self._keycloak.get, "groups"), ids)
         return [decode_group(group) for group in found if group and not group.get("parentId")]
 
     async def all_groups(self, known_ids: Collection[str]) -> list[Group]:
         return [*map(decode_group, await read_groups(self._keycloak, known_ids))]
 
     async def accounts(self, ids: Iterable[str]) -> dict[str, Account]:
-        found = await self._each(map(self._account, ids))
+        found = await self._each(self._account, ids)
         return {account.user.id: account for account in found if account}
 
     async def all_accounts(
@@ -68,7 +69,7 @@ class RealmReader:
     ) -> dict[str, Account]:
         users = {u["id"]: u for u in await read_users(self._keycloak, "users", brief=False)}
         rosters = await self._each(
-            read_users(self._keycloak, "groups", id_, "members", brief=True) for id_ in group_ids
+            lambda id_: read_users(self._keycloak, "groups", id_, "members", brief=True), group_ids
         )
         memberships: dict[str, list[str]] = defaultdict(list)
         for group_id, members in zip(group_ids, rosters, strict=True):
@@ -99,9 +100,14 @@ class RealmReader:
         is_admin = any(role["name"] == ADMIN_ROLE for role in roles)
         return Account(decode_user(user), [group["id"] for group in groups], is_admin)
 
-    async def _each(self, reads: Iterable[Awaitable[T]]) -> list[T]:
-        async def in_turn(read: Awaitable[T]) -> T:
+    async def _each(self, read: Callable[[str], Awaitable[T]], keys: Iterable[str]) -> list[T]:
+        async def in_turn(key: str) -> T:
             async with self._slots:
-                return await read
+                return await read(key)
 
-        return await asyncio.gather(*map(in_turn, reads))
+        tasks = [asyncio.create_task(in_turn(key)) for key in keys]
+        try:
+            return await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:  # After one failure, thousands would each wait for their own.
+                task.cancel()

@@ -177,12 +177,13 @@ class DirectorySync:
 
     async def _read_all(self) -> None:
         """Polls go on beside it, since a change waits for one and this can take a minute."""
-        directory = self._directory
+        # With a reader of its own, or a poll's requests would queue behind thousands.
+        directory, reader = self._directory, RealmReader(self._keycloak)
         async with self._full_read_turn:
             async with self._polling:
                 polled = self._polled = _Polled()
-            roles = await self._reader.all_roles()
-            groups = await self._reader.all_groups([*directory.groups])
+            roles = await reader.all_roles()
+            groups = await reader.all_groups([*directory.groups])
             async with self._polling:
                 if not polled.all_roles:
                     directory.roles = (roles - polled.roles) | (directory.roles & polled.roles)
@@ -190,7 +191,7 @@ class DirectorySync:
                     newer = (g for g in directory.groups.values() if g.id in polled.group_ids)
                     rest = (g for g in groups if g.id not in polled.group_ids)
                     directory.put_groups([*rest, *newer])
-            accounts = await self._reader.all_accounts([*directory.groups], [*directory.users])
+            accounts = await reader.all_accounts([*directory.groups], [*directory.users])
             async with self._polling:
                 self._put_accounts({*accounts, *directory.users} - polled.user_ids, accounts)
             self._last_full_read = time.monotonic()

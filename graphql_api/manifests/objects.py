@@ -12,6 +12,7 @@ from graphql_api.changes.object_steps import CHANGE_ANNOTATION, CreateObject, Pa
 from graphql_api.definitions.reader import Reader
 from graphql_api.definitions.shape import Leaf
 from graphql_api.identity.namespaces import namespace_manifest
+from graphql_api.identity.subjects import group_subject
 from graphql_api.manifests.credentials import unmasked
 from graphql_api.manifests.site import Site
 from graphql_api.manifests.target import KUBERNETES_METADATA, Batch, Outcome, Target
@@ -83,7 +84,9 @@ class ObjectTarget(Target):
         further = batch.precondition.subjects if batch.precondition else ()
         subjects = dict.fromkeys((*await self._subjects(), *further))
         change = Change(batch.caller.actor, "apply", tuple(subjects))
-        await self._site.changes.run(change, plan)
+        is_about_groups = any(each.startswith(group_subject("")) for each in subjects)
+        shown_in = self._site.directory.freshness if is_about_groups else None
+        await self._site.changes.run(change, plan, shown_in=shown_in)
         return outcome
 
     async def _subjects(self) -> tuple[str, ...]:

@@ -47,7 +47,7 @@ class Refusal:
     times: float
 
     def catches(self, request):
-        if request.method != self.method or not re.search(self.path, request.path):
+        if not re.fullmatch(self.method, request.method) or not re.search(self.path, request.path):
             return False
         self.times -= 1
         return self.times >= 0

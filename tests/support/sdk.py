@@ -67,7 +67,7 @@ class Sdk:
         return await self._run(command, arguments, config, typed, options) or None
 
     async def generate_token(self, origin, username, password):
-        code = await _authorization_code(origin, username, password)
+        code = await authorization_code(origin, username, password)
         await self("config generate-token", origin, typed=f"{code}\n")
         return json.loads(self.config_file.read_text())
 
@@ -122,7 +122,7 @@ class CommandLine(Sdk):
         return json.loads(done.stdout) if done.stdout.startswith(("{", "[")) else done.stdout
 
 
-async def _authorization_code(origin, username, password):
+async def authorization_code(origin, username, password):
     """What a browser does for `generate-token`, up to the code that the last page shows."""
     async with http_client() as browser:
         page = await browser.get(f"{origin}/oidc/auth-flow/request", follow_redirects=True)

@@ -7,7 +7,7 @@ import pytest
 
 from graphql_api.backends.keycloak import Keycloak
 from graphql_api.base.names import new_id
-from graphql_api.identity import long_lists
+from graphql_api.identity import long_lists, realm_reader
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.sync import DirectorySync
 from graphql_api.install.realm import SERVER_CLIENT
@@ -107,3 +107,31 @@ async def test_a_full_read_neither_delays_nor_undoes_a_change(
         assert is_current()
     finally:
         following.cancel()
+
+
+async def test_a_poll_does_not_queue_behind_a_full_reads_rosters(
+    keycloak, last_groups, monkeypatch
+):
+    directory, get, held = Directory("everyone"), keycloak.get, asyncio.Event()
+    group_id, new_name = last_groups[0]["id"], f"zzz-{new_id()}"
+
+    async def get_but_hold_rosters(*path, **query):
+        if path[-1:] == ("members",):
+            held.set()
+            await asyncio.Future()
+        return await get(*path, **query)
+
+    monkeypatch.setattr(realm_reader, "_PARALLEL_READS", 1)
+    sync = DirectorySync(directory, keycloak, full_read_seconds=0)
+    tasks = [asyncio.create_task(sync.follow())]
+    try:
+        await until(lambda: directory.freshness.fresh)
+        monkeypatch.setattr(keycloak, "get", get_but_hold_rosters)
+        tasks.append(asyncio.create_task(sync.read_all_when_due()))
+        await held.wait()
+        await keycloak.write("PUT", "groups", group_id, body={"name": new_name})
+        await sync.read_back()
+        assert directory.groups[group_id].name == new_name
+    finally:
+        for task in tasks:
+            task.cancel()
