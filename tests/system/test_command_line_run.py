@@ -170,7 +170,7 @@ async def test_runs_options_reach_the_pods(world, tmp_path):
     assert (await shell("logs", "--replica", "1", job["id"])).stdout == "b=c v 1\n"
     digest = "sha256:" + "ab" * 32
     pinned = await shell.json("run", "-d", "-i", f"{team.image}@{digest}", "--priority", "-3")
-    assert await team.api.workload(pinned, "priority") == {"priority": -3}
+    assert await team.api.workload(pinned, "{ priority }") == {"priority": -3}
     [container] = (await until(lambda: world.pods(pinned)))[0]["spec"]["containers"]
     assert container["image"] == f"example.com/cpu@{digest}"
     elsewhere = await shell.json("run", "--dry-run", "--gpu-class", "nvidia.a100")
