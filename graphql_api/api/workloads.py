@@ -69,6 +69,7 @@ class Workload:
     instance_type: str | None = about("The name of its instance type.")
     image: str | None = about("The name of its image.")
     command: str | None = about("Null where the image's own command runs.")
+    priority: int = about("The priority that it was launched with.")
     active_deadline_seconds: int | None = about("How long a pod may run. Null is for ever.")
     warnings: list[str] = about("What it was launched without, such as a dataset, and why.")
     phase: model.Phase = about("Where it is in its life.")
@@ -100,6 +101,7 @@ class Workload:
             instance_type=spec.name_of(INSTANCE_TYPES.noun),
             image=spec.name_of(IMAGES.noun),
             command=spec.command,
+            priority=spec.priority,
             active_deadline_seconds=workload.deadline_seconds,
             warnings=list(spec.warnings),
             phase=status.phase,
