@@ -60,7 +60,9 @@ class AuditLog:
             # A page from each index. Asked for either at once, SQL sorts all that the actor did.
             columns = (changes.c.actor_name, changes.c.actor_id)
             pages = (newest(sa.select(changes.c.id), each == actor) for each in columns)
-            query = query.where(sa.or_(*map(changes.c.id.in_, pages)))
+            # With OR, PostgreSQL would hold every change against the two pages.
+            both = sa.union_all(*(sa.select(page.subquery()) for page in pages))
+            query = query.where(changes.c.id.in_(both))
         rows = await (self._database.search if search.subject else self._database.rows)(query)
         return [*map(_record, rows[:first])], len(rows) > first
 
