@@ -90,7 +90,8 @@ class Selection:
 
 async def select(database: Database, search: Search, *, among: Filter, newest: int) -> Selection:
     """What the search finds among that many of the newest. Its filter must lie within `among`."""
-    is_recent, count = await _newest(database, among, newest)
+    too_old, count = await _newest(database, among, newest)
+    is_recent = workloads.c.serial > too_old if too_old else sa.true()
     matches = sa.and_(*conditions(search.wanted), is_recent)
     if search.name_part:
         matches &= _contains(database, _NAME, search.name_part)
@@ -100,19 +101,19 @@ async def select(database: Database, search: Search, *, among: Filter, newest: i
         matches, count = await _looked_through(database, matches)
     elif search.wanted != among:
         count = await _count(database, matches)
-    key = await _key(database, search, matches)
+    key = await _key(database, search, matches, too_old)
     return Selection(database, matches, count, key, search.is_descending)
 
 
-async def _newest(database: Database, among: Filter, most: int) -> tuple[_Condition, int]:
-    """What tells them from the older ones, and how many they are."""
+async def _newest(database: Database, among: Filter, most: int) -> tuple[int, int]:
+    """The serial just before them, or 0, and how many they are."""
     # Counting them is several times quicker than sorting them.
     everything = sa.and_(sa.true(), *conditions(among))
     if (count := await _count(database, everything)) <= most:
-        return sa.true(), count
+        return 0, count
     serials = sa.select(workloads.c.serial).where(everything).order_by(_NEWEST_FIRST)
     too_old = await database.row(serials.offset(most).limit(1))
-    return workloads.c.serial > too_old["serial"] if too_old else sa.true(), most
+    return too_old["serial"] if too_old else 0, most
 
 
 async def _mentions(database: Database, among: _Condition, part: str) -> _Condition:
@@ -142,7 +143,7 @@ async def _looked_through(database: Database, matches: _Condition) -> tuple[_Con
 
 
 async def _key(
-    database: Database, search: Search, matches: _Condition
+    database: Database, search: Search, matches: _Condition, too_old: int
 ) -> sa.ColumnElement[Any] | None:
     match search.order:
         case ByColumn("display_name"):
@@ -155,7 +156,7 @@ async def _key(
             values = known or await _values(database, workloads.c[column], matches)
             return _ranks(workloads.c[column], values, name_of)
         case ByLabel(prefix):
-            return _as_bytes(database, _label(database, prefix, search.wanted))
+            return _as_bytes(database, _label(database, prefix, search.wanted, too_old))
     return None
 
 
@@ -168,16 +169,15 @@ def _ranks(
     return sa.case(by_value, value=column, else_=len(ranks)) if by_value else None
 
 
-def _label(database: Database, prefix: str, wanted: Filter) -> sa.ColumnElement[Any]:
+def _label(database: Database, prefix: str, wanted: Filter, too_old: int) -> sa.ColumnElement[Any]:
     """Each workload's least label with that prefix."""
     text = _as_bytes(database, labels.c.label)
     has_prefix = (text >= prefix) & (text < prefix[:-1] + chr(ord(prefix[-1]) + 1))
     least = sa.select(sa.func.min(text)).where(labels.c.workload_id == workloads.c.id, has_prefix)
     label: sa.ColumnElement[Any] = least.scalar_subquery()
-    # Most have none, and need no look-up. PostgreSQL's index goes by locale, and finds no prefix.
-    if database.is_sqlite and wanted.group_ids:
+    if wanted.group_ids:  # Most have none, and need no look-up.
         having = sa.select(labels.c.serial).where(
-            has_prefix, labels.c.group_id.in_(wanted.group_ids)
+            has_prefix, labels.c.group_id.in_(wanted.group_ids), labels.c.serial > too_old
         )
         label = sa.case((workloads.c.serial.in_(having), label))
     return sa.func.coalesce(label, _GREATEST)

@@ -75,6 +75,7 @@ labels = sa.Table(
     sa.Column("group_id", sa.String, nullable=False),
     sa.Column("owner_id", sa.String, nullable=False),
     sa.Index("ix_workload_labels_by_label", "label", "serial", "group_id", "owner_id"),
+    sa.Index("ix_workload_labels_by_group", "group_id", "serial", "label"),
 )
 
 logs = sa.Table(
