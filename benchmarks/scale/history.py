@@ -14,6 +14,7 @@ from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.changes.journal import audit
 from graphql_api.changes.model import Actor, Change
 from graphql_api.devices.model import Demand, Gpus, Spot
+from graphql_api.pipelines.requests import SCHEDULED_BY
 from graphql_api.pods.template import HOME, Attachment, Template
 from graphql_api.workloads import store
 from graphql_api.workloads.decision import Decision, Placement, Verdict
@@ -71,6 +72,7 @@ async def write_history(database: Database, teams: range) -> None:
 def _queued(number: int, team_number: int) -> Workload:
     group, user = population.team(team_number), population.member(team_number ^ (number % 2))
     size, image = population.instance_type(team_number), population.image(team_number)
+    schedule = SCHEDULED_BY + population.sync_set(team_number)
     spec = WorkloadSpec(
         kind=WorkloadKind.JOB if number % 10 else WorkloadKind.NOTEBOOK,
         owner=Party(id_of(user), user),
@@ -83,7 +85,7 @@ def _queued(number: int, team_number: int) -> Workload:
         ),
         display_name=f"Run-{number:06}",
         command=_TEMPLATE["command"],
-        labels=(group,),
+        labels=(group, schedule) if number % 5 == 1 else (group,),
         request={"group": group, "instance_type": size, "image": image},
     )
     return Workload(

@@ -8,7 +8,7 @@ from datetime import timedelta
 from benchmarks.admin_pages.population import NAMESPACE
 from benchmarks.scale import population
 from benchmarks.scale.history import BEGINNING, BUSY_SHARE
-from benchmarks.scale.population import BUSY, id_of
+from benchmarks.scale.population import BUSY, id_of, sync_set
 from graphql_api.backends.sql import Database
 from graphql_api.base.documents import Document
 from graphql_api.pipelines import generation_store
@@ -24,10 +24,6 @@ GENERATIONS_A_TEAM = 10
 
 _ENDS = ("SUCCEEDED", "FAILED", "CANCELLED")
 _BETWEEN_STARTS = timedelta(minutes=2)
-
-
-def sync_set(number: int) -> str:
-    return f"recurrence-{number:04}"
 
 
 def manifests(teams: range) -> Iterator[Document]:

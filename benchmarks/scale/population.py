@@ -46,6 +46,10 @@ def instance_type(team_number: int) -> str:
     return f"size-{team_number // 2:04}"
 
 
+def sync_set(number: int) -> str:
+    return f"recurrence-{number:04}"
+
+
 def image(number: int) -> str:
     return f"image-{number:04}"
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from benchmarks.admin_pages.pages import Page
 from benchmarks.scale.history import BEGINNING, token_id, workload_id
-from benchmarks.scale.pipelines import sync_set
-from benchmarks.scale.population import BUSY, QUIET, id_of, member, node, queue, team
+from benchmarks.scale.population import BUSY, QUIET, id_of, member, node, queue, sync_set, team
 from graphql_api.base.documents import Document
 
 # Neither caller belongs to it.

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Mapping
 from functools import partial
 from pathlib import Path
 
+from sqlalchemy.ext.asyncio import create_async_engine
+
 from benchmarks.harness.clients import for_each
 from benchmarks.harness.realm import as_master, import_in_parts, join_administrator
 from benchmarks.scale import pipelines, population
@@ -72,3 +74,13 @@ async def _seed_sql(env: Mapping[str, str], teams: range) -> None:
         await pipelines.write_pipelines(database, teams)
     finally:
         await database.close()
+    if not database.is_sqlite:
+        await _vacuum(env["MOORAGE_DATABASE_URL"])
+
+
+async def _vacuum(url: str) -> None:
+    """As PostgreSQL would have done by itself, in the month that this history stands for."""
+    engine = create_async_engine(url, isolation_level="AUTOCOMMIT")
+    async with engine.connect() as connection:
+        await connection.exec_driver_sql("VACUUM ANALYZE")
+    await engine.dispose()
