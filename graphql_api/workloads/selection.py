@@ -1,6 +1,6 @@
 """Workloads searched, sorted and numbered in SQL, for a list that is paged by number.
 
-Within some groups, all of it but the order by label is read from one index.
+Within some groups, all of it is read from one index, and the order by label from a second.
 """
 
 from collections.abc import Callable, Iterable
@@ -173,7 +173,9 @@ def _label(database: Database, prefix: str, wanted: Filter, too_old: int) -> sa.
     """Each workload's least label with that prefix."""
     text = _as_bytes(database, labels.c.label)
     has_prefix = (text >= prefix) & (text < prefix[:-1] + chr(ord(prefix[-1]) + 1))
-    least = sa.select(sa.func.min(text)).where(labels.c.workload_id == workloads.c.id, has_prefix)
+    # Not by its id: in this index a group's labels lie together.
+    is_own = (labels.c.group_id == workloads.c.group_id) & (labels.c.serial == workloads.c.serial)
+    least = sa.select(sa.func.min(text)).where(is_own, has_prefix)
     label: sa.ColumnElement[Any] = least.scalar_subquery()
     if wanted.group_ids:  # Most have none, and need no look-up.
         having = sa.select(labels.c.serial).where(
