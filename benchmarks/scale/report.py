@@ -32,7 +32,9 @@ def report(small: Figures, large: Figures, lists: Sequence[ListField]) -> Docume
     }
     missed = {name: each["ratio"] for name, each in whole.items() if each["ratio"] > GROWTH}
     missed |= {_title(case): round(r, 2) for case, r in pages.items() if r > PAGE_TARGET}
-    return {**whole, "pages": len(pages), "missed": missed}
+    drift = round(large.yardstick_ms / small.yardstick_ms, 2)
+    print(f"Fixed work took {drift} times as long at the large size. No ratio allows for that.")
+    return {**whole, "pages": len(pages), "drift": drift, "missed": missed}
 
 
 def _growth(small: float, large: float) -> dict[str, float]:

@@ -14,6 +14,7 @@ from benchmarks.scale.lists import ListField, list_fields
 from benchmarks.scale.pipelines import GENERATIONS_A_TEAM
 from benchmarks.scale.seed import add_teams
 from benchmarks.scale.timing import Case, Trial, time_lists
+from benchmarks.scale.yardstick import Yardstick
 from graphql_api.api.schema import build_schema
 from graphql_api.base.quantities import MIB
 from graphql_api.client.api import Client, http_client
@@ -42,6 +43,7 @@ class Figures:
     # Resident, after all lists have been read.
     memory_mib: float
     trials: dict[Case, Trial]
+    yardstick_ms: float
 
 
 def all_lists() -> list[ListField]:
@@ -71,10 +73,11 @@ async def _grow_and_measure(stack: Stack, teams: range) -> Figures:
         user_token = await sign_in(http, issuer_of(stack.env), CLI_CLIENT, *login)
     await programs.until_quiet()
     port, tokens = int(stack.env["MOORAGE_PORT"]), {"admin": admin.token, "user": user_token}
-    trials = await asyncio.to_thread(time_lists, all_lists(), port, tokens)
+    yardstick = Yardstick()
+    trials = await asyncio.to_thread(time_lists, all_lists(), port, tokens, yardstick)
     memory = server.memory_info().rss / MIB
     await stack.site.supervisor.stop("moorage")
-    return Figures(teams.stop, seconds, cpu_seconds, memory, trials)
+    return Figures(teams.stop, seconds, cpu_seconds, memory, trials, yardstick.ms)
 
 
 async def _check_all_is_there(admin: Client, teams: int) -> None:

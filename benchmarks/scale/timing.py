@@ -13,6 +13,7 @@ from benchmarks.admin_pages.pages import Page
 from benchmarks.admin_pages.wire import Connection, encode
 from benchmarks.scale.lists import ListField, variants
 from benchmarks.scale.samples import WITHIN_OBJECTS
+from benchmarks.scale.yardstick import Yardstick
 from graphql_api.base.documents import Document
 from graphql_api.client.api import GRAPHQL_PATH
 
@@ -39,7 +40,9 @@ class Trial:
         return median(self.seconds) * 1000
 
 
-def time_lists(lists: list[ListField], port: int, tokens: Mapping[str, str]) -> dict[Case, Trial]:
+def time_lists(
+    lists: list[ListField], port: int, tokens: Mapping[str, str], yardstick: Yardstick
+) -> dict[Case, Trial]:
     """`tokens` go by the name of their caller."""
     with contextlib.closing(Connection(port)) as connection:
         trials = {
@@ -53,6 +56,7 @@ def time_lists(lists: list[ListField], port: int, tokens: Mapping[str, str]) -> 
                     answer, seconds = connection.exchange(trial.request)
                     assert b'"errors"' not in answer, answer[:500]
                     trial.seconds.append(seconds)
+                    yardstick.sample()
     return trials
 
 
