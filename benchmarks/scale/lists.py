@@ -103,6 +103,7 @@ def _arguments(
     for argument, name in _inputs(listed):
         if argument == "orderBy":
             yield f"by {name}", {argument: {name: "desc"}}
+            yield f"by {name}, ascending", {argument: {name: "asc"}}
             continue
         for note, value in samples.get(name, {}).items():
             yield f"{name} {note}".strip(), {argument: {name: value}} if argument else {name: value}
