@@ -67,20 +67,16 @@ class Selection:
     count: int
     key: sa.ColumnElement[Any] | None = None
     is_descending: bool = False
-    # Where most lack the key and it is dear to look up, those are listed apart, without it.
-    has_key: _Condition | None = None
+    # The first of the same workloads in the same order, where those are cheaper to read.
+    head: "Selection | None" = None
 
     async def ids(self, places: range) -> list[str]:
-        if self.has_key is None:
-            return await self._ids(places.start, len(places))
-        having = replace(self, matches=self.matches & self.has_key)
-        lacking = replace(self, matches=self.matches & ~self.has_key, key=None)
-        first, second = (lacking, having) if self.is_descending else (having, lacking)
-        ids = await first._ids(places.start, len(places))
-        if len(ids) == len(places):
+        if self.head and len(ids := await self.head.ids(places)) == len(places):
             return ids
-        skipped = 0 if ids else max(0, places.start - await _count(self.database, first.matches))
-        return ids + await second._ids(skipped, len(places) - len(ids))
+        order = [] if self.key is None else [self.key.desc() if self.is_descending else self.key]
+        query = sa.select(workloads.c.id).where(self.matches).order_by(*order, _NEWEST_FIRST)
+        rows = await self.database.rows(query.offset(places.start).limit(len(places)))
+        return [row["id"] for row in rows]
 
     async def place_of(self, workload_id: str) -> int | None:
         if not is_storable(workload_id):
@@ -94,11 +90,6 @@ class Selection:
             outranks = key > row["key"] if self.is_descending else key < row["key"]
             is_ahead = outranks | ((key == row["key"]) & is_ahead)
         return await _count(self.database, self.matches & is_ahead)
-
-    async def _ids(self, skipped: int, most: int) -> list[str]:
-        order = [] if self.key is None else [self.key.desc() if self.is_descending else self.key]
-        query = sa.select(workloads.c.id).where(self.matches).order_by(*order, _NEWEST_FIRST)
-        return [row["id"] for row in await self.database.rows(query.offset(skipped).limit(most))]
 
 
 async def select(database: Database, search: Search, *, among: Filter, newest: int) -> Selection:
@@ -115,8 +106,10 @@ async def select(database: Database, search: Search, *, among: Filter, newest: i
     elif search.wanted != among:
         count = await _count(database, matches)
     key = await _key(database, search, matches)
-    has_key = _has_key(database, search, too_old)
-    return Selection(database, matches, count, key, search.is_descending, has_key)
+    selection = Selection(database, matches, count, key, search.is_descending)
+    if isinstance(search.order, ByLabel):
+        return await _by_label(selection, search.order.prefix, search.wanted, too_old)
+    return selection
 
 
 async def _newest(database: Database, among: Filter, most: int) -> tuple[int, int]:
@@ -169,8 +162,6 @@ async def _key(
             known = {"phase": list(Phase), "group_id": search.wanted.group_ids}.get(column)
             values = known or await _values(database, workloads.c[column], matches)
             return _ranks(workloads.c[column], values, name_of)
-        case ByLabel(prefix):
-            return _as_bytes(database, _label(database, prefix))
     return None
 
 
@@ -183,30 +174,26 @@ def _ranks(
     return sa.case(by_value, value=column, else_=len(ranks)) if by_value else None
 
 
-def _label(database: Database, prefix: str) -> sa.ColumnElement[Any]:
-    """Each workload's least label with that prefix."""
+async def _by_label(whole: Selection, prefix: str, wanted: Filter, too_old: int) -> Selection:
+    """By each workload's least label with that prefix. That is dear to look up for all."""
+    text = _as_bytes(whole.database, labels.c.label)
+    has_prefix = (text >= prefix) & (text < prefix[:-1] + chr(ord(prefix[-1]) + 1))
+    serials = sa.select(labels.c.serial).where(has_prefix, labels.c.serial > too_old)
+    if wanted.group_ids is not None:
+        serials = serials.where(labels.c.group_id.in_(wanted.group_ids))
+    has_one = workloads.c.serial.in_(serials)
     # Not by its id: in this index a group's labels lie together.
     is_own = (labels.c.group_id == workloads.c.group_id) & (labels.c.serial == workloads.c.serial)
-    least = sa.select(sa.func.min(_as_bytes(database, labels.c.label)))
-    label = least.where(is_own, _has_prefix(database, prefix)).scalar_subquery()
-    return sa.func.coalesce(label, _GREATEST)
-
-
-def _has_key(database: Database, search: Search, too_old: int) -> _Condition | None:
-    if not (isinstance(search.order, ByLabel) and search.wanted.group_ids):
-        return None
-    having = sa.select(labels.c.serial).where(
-        _has_prefix(database, search.order.prefix),
-        labels.c.group_id.in_(search.wanted.group_ids),
-        labels.c.serial > too_old,
-    )
-    # A bare IN would be planned as a join: of whole rows, or of each with each.
-    return workloads.c.serial.in_(having).is_(sa.true())
-
-
-def _has_prefix(database: Database, prefix: str) -> _Condition:
-    text = _as_bytes(database, labels.c.label)
-    return (text >= prefix) & (text < prefix[:-1] + chr(ord(prefix[-1]) + 1))
+    least = sa.select(sa.func.min(text)).where(is_own, has_prefix).scalar_subquery()
+    key = sa.func.coalesce(sa.case((has_one, least)), _GREATEST)
+    ordered = replace(whole, key=_as_bytes(whole.database, key))
+    if whole.is_descending:
+        return replace(ordered, head=replace(whole, matches=whole.matches & ~has_one))
+    rows = await whole.database.rows(serials.order_by(text, labels.c.serial.desc()).limit(_FEW))
+    if not rows:
+        return whole
+    is_early = workloads.c.serial.in_([row["serial"] for row in rows])
+    return replace(ordered, head=replace(whole, matches=whole.matches & is_early, key=least))
 
 
 async def _count(database: Database, matches: _Condition) -> int:
