@@ -23,11 +23,13 @@ generations = sa.Table(
     sa.Column("record", sa.JSON, nullable=False),
     # The sync set as it was when the generation was started, or last resumed.
     sa.Column("snapshot", sa.JSON, nullable=False),
-    sa.Index(None, "sync_set", "serial"),
     sa.Index(None, "sync_set_uid", "phase"),
     # A list is picked and counted from one of these alone.
     sa.Index("ix_generations_by_phase", "phase", "serial", "is_forgotten"),
     sa.Index("ix_generations_by_group", "group_id", "phase", "serial", "is_forgotten"),
+    sa.Index(
+        "ix_generations_by_sync_set", "sync_set", "serial", "is_forgotten", "group_id", "phase"
+    ),
 )
 
 # Not tied to `generations`, which are pruned: a slice stays taken for as long as its sync set.

@@ -3,7 +3,7 @@
 Within some groups, all of it is read from one index, and the order by label from a second.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -12,7 +12,6 @@ import sqlalchemy as sa
 from graphql_api.backends.sql import Database
 from graphql_api.base.names import is_storable
 from graphql_api.workloads.filters import Filter, conditions
-from graphql_api.workloads.model import Phase
 from graphql_api.workloads.tables import labels, workloads
 
 _Condition = sa.ColumnElement[bool]
@@ -105,10 +104,16 @@ async def select(database: Database, search: Search, *, among: Filter, newest: i
         matches, count = await _looked_through(database, matches)
     elif search.wanted != among:
         count = await _count(database, matches)
-    key = await _key(database, search, matches)
-    selection = Selection(database, matches, count, key, search.is_descending)
-    if isinstance(search.order, ByLabel):
-        return await _by_label(selection, search.order.prefix, search.wanted, too_old)
+    selection = Selection(database, matches, count, is_descending=search.is_descending)
+    match search.order:
+        case ByColumn("display_name"):
+            return replace(selection, key=_as_bytes(database, _NAME))
+        case ByColumn(column):
+            return replace(selection, key=workloads.c[column])
+        case ByName():
+            return await _by_name(selection, search.order)
+        case ByLabel(prefix):
+            return await _by_label(selection, prefix, search.wanted, too_old)
     return selection
 
 
@@ -149,29 +154,19 @@ async def _looked_through(database: Database, matches: _Condition) -> tuple[_Con
     return workloads.c.serial.in_([row["serial"] for row in rows]), len(rows)
 
 
-async def _key(
-    database: Database, search: Search, matches: _Condition
-) -> sa.ColumnElement[Any] | None:
-    match search.order:
-        case ByColumn("display_name"):
-            return _as_bytes(database, _NAME)
-        case ByColumn(column):
-            return workloads.c[column]
-        case ByName(column, name_of):
-            # What is known beforehand saves a look at each of them.
-            known = {"phase": list(Phase), "group_id": search.wanted.group_ids}.get(column)
-            values = known or await _values(database, workloads.c[column], matches)
-            return _ranks(workloads.c[column], values, name_of)
-    return None
-
-
-def _ranks(
-    column: sa.ColumnElement[str], values: Iterable[str], name_of: Callable[[str], str | None]
-) -> sa.ColumnElement[int] | None:
-    names = {value: name for value in values if (name := name_of(value))}
-    ranks = {name: rank for rank, name in enumerate(sorted(set(names.values())))}
-    by_value = {value: ranks[name] for value, name in names.items()}
-    return sa.case(by_value, value=column, else_=len(ranks)) if by_value else None
+async def _by_name(whole: Selection, order: ByName) -> Selection:
+    column = workloads.c[order.column]
+    values = await _values(whole.database, column, whole.matches)
+    names = {value: order.name_of(value) or None for value in values}
+    in_order = [*sorted(set(filter(None, names.values()))), None]
+    places = {name: place for place, name in enumerate(in_order)}
+    ranks = {value: places[name] for value, name in names.items()}
+    if len(set(ranks.values())) < 2:
+        return whole
+    top = (max if whole.is_descending else min)(ranks.values())
+    is_top = column.in_([value for value, rank in ranks.items() if rank == top])
+    key = sa.case(ranks, value=column, else_=places[None])
+    return replace(whole, key=key, head=replace(whole, matches=whole.matches & is_top))
 
 
 async def _by_label(whole: Selection, prefix: str, wanted: Filter, too_old: int) -> Selection:

@@ -142,9 +142,9 @@ async def test_the_newest_jobs_are_searched_sorted_and_paged(migrated, ada, monk
             rows, expected_info = by_page_or_cursor(expected, each)
             assert ([j.id for j in jobs], page_info) == ([r.id for r in rows], expected_info)
 
-    # The start of this order is read another way, and a page may lie within it, across or past it.
-    for way in ("asc", "desc"):
-        selection = await select_jobs(info, PhJobWhereInput(), PhJobOrderByInput(schedule=way))
+    # The start of these orders is read another way. A page may lie within it, across or past it.
+    for name, way in itertools.product(("schedule", "user_name"), ("asc", "desc")):
+        selection = await select_jobs(info, PhJobWhereInput(), PhJobOrderByInput(**{name: way}))
         whole = await replace(selection, head=None).ids(range(LISTED))
         for start in range(LISTED + 1):
             assert await selection.ids(range(start, start + 3)) == whole[start : start + 3]
