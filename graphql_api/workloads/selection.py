@@ -155,8 +155,8 @@ async def _looked_through(database: Database, matches: _Condition) -> tuple[_Con
 
 
 async def _by_name(whole: Selection, order: ByName) -> Selection:
-    # As an expression, or SQLite might walk the whole site by this column's own index.
-    column = workloads.c[order.column] + ""
+    # As an expression, or SQLite might walk the whole site by the index of phases.
+    column = workloads.c.phase + "" if order.column == "phase" else workloads.c[order.column]
     values = await _values(whole.database, column, whole.matches)
     names = {value: order.name_of(value) or None for value in values}
     in_order = [*sorted(set(filter(None, names.values()))), None]
