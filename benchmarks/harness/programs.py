@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterator, Mapping
+import signal
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 import psutil
@@ -30,18 +31,37 @@ def signed_in(stack: Stack) -> contextlib.AbstractAsyncContextManager[Client]:
 
 
 def child(word: str) -> psutil.Process:
-    children = psutil.Process().children()
+    """The one that is not frozen."""
+    children = (e for e in psutil.Process().children() if e.status() != psutil.STATUS_STOPPED)
     [found] = (each for each in children if word in (each.name(), *each.cmdline()))
     return found
 
 
 @contextlib.contextmanager
-def frozen(process: psutil.Process) -> Iterator[None]:
-    process.suspend()
+def frozen(*processes: psutil.Process) -> Iterator[None]:
+    _signal(processes, signal.SIGSTOP)
     try:
         yield
     finally:
-        process.resume()
+        _signal(processes, signal.SIGCONT)
+
+
+@contextlib.contextmanager
+def thawed(*processes: psutil.Process) -> Iterator[None]:
+    _signal(processes, signal.SIGCONT)
+    try:
+        yield
+    finally:
+        _signal(processes, signal.SIGSTOP)
+
+
+def _signal(processes: Iterable[psutil.Process], number: signal.Signals) -> None:
+    """With their children, such as PostgreSQL's workers, which come and go."""
+    for process in processes:
+        process.send_signal(number)
+        for each in process.children(recursive=True):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                each.send_signal(number)
 
 
 async def until_quiet() -> None:

@@ -7,8 +7,6 @@ import argparse
 import asyncio
 import json
 import sys
-import tempfile
-from pathlib import Path
 
 from benchmarks.scale.report import report
 from benchmarks.scale.run import all_lists, run
@@ -20,8 +18,7 @@ arguments = parser.parse_args()
 if arguments.groups <= 0 or arguments.groups % 200:
     parser.error("--groups must be 200, or a multiple of that")
 
-with tempfile.TemporaryDirectory() as scratch:
-    small, large = asyncio.run(run(arguments.groups, arguments.database, Path(scratch)))
+small, large = asyncio.run(run(arguments.groups, arguments.database))
 figures = report(small, large, all_lists())
 print(json.dumps(figures))
 sys.exit(bool(figures["missed"]))

@@ -1,43 +1,23 @@
-"""Grows one site in two steps, and starts a server on it after each."""
+"""Has a small site and a large one take turns, so that a slow minute falls on both alike."""
 
 import asyncio
-import time
+import contextlib
 from dataclasses import dataclass
-from pathlib import Path
 
 from graphql import build_schema as parse_schema
 
-from benchmarks.harness import programs
-from benchmarks.scale import population
-from benchmarks.scale.history import WORKLOADS_A_TEAM
 from benchmarks.scale.lists import ListField, list_fields
-from benchmarks.scale.pipelines import GENERATIONS_A_TEAM
-from benchmarks.scale.seed import add_teams
-from benchmarks.scale.timing import Case, Trial, time_lists
-from benchmarks.scale.yardstick import Yardstick
+from benchmarks.scale.site import Site, frozen_site
+from benchmarks.scale.timing import ROUNDS, Case, Timer, Trial
 from graphql_api.api.schema import build_schema
 from graphql_api.base.quantities import MIB
-from graphql_api.client.api import Client, http_client
-from graphql_api.devstack.admin import issuer_of, sign_in
-from graphql_api.devstack.stack import Database, Stack
-from graphql_api.install.realm import CLI_CLIENT
+from graphql_api.devstack.stack import Database
 
 GROWTH = 10
-
-# Two cores cannot keep 2,000 nodes' leases, and nothing here needs them kept.
-_STOPPED = ("simulator", "controller-manager", "scheduler")
-_CENSUS = """{
-  groups { id } instanceTypes { problem } images { problem } datasets { problem }
-  workloads(first: 0) { totalCount } extendedResources(first: 0) { totalCount }
-  generations(first: 0) { totalCount } syncSets { problem }
-  resourceClasses { name free } health { findings }
-}"""
 
 
 @dataclass(frozen=True)
 class Figures:
-    teams: int
-    # Until it was ready, and its own CPU time until then.
     start_seconds: float
     start_cpu_seconds: float
     # Resident, after all lists have been read.
@@ -50,45 +30,31 @@ def all_lists() -> list[ListField]:
     return [*list_fields(parse_schema(build_schema().as_str()))]
 
 
-async def run(teams: int, database: Database, state: Path) -> tuple[Figures, Figures]:
-    print("Starting Kubernetes and Keycloak.", flush=True)
-    async with Stack(state, database=database) as stack:
-        for name in _STOPPED:
-            await stack.site.supervisor.stop(name)
-        small = await _grow_and_measure(stack, range(teams // GROWTH))
-        return small, await _grow_and_measure(stack, range(teams // GROWTH, teams))
+async def run(teams: int, database: Database) -> tuple[Figures, Figures]:
+    """The small site's figures, and the large one's, which has grown out of the same start."""
+    start, rest = range(teams // GROWTH), range(teams // GROWTH, teams)
+    async with contextlib.AsyncExitStack() as cleanup:
+        sites = []
+        for name, steps in (("small", [start]), ("large", [start, rest])):
+            print(f"Starting the {name} site, with {steps[-1].stop} groups.", flush=True)
+            sites.append(await cleanup.enter_async_context(frozen_site(steps, database)))
+        print("Timing the lists.", flush=True)
+        timers = [await _timer_for(site) for site in sites]
+        for _ in range(ROUNDS):
+            for site, timer in zip(sites, timers, strict=True):
+                async with site.turn():
+                    await asyncio.to_thread(timer.time_a_round)
+        small, large = map(_figures, sites, timers)
+        return small, large
 
 
-async def _grow_and_measure(stack: Stack, teams: range) -> Figures:
-    print(f"Growing the site to {teams.stop} groups.", flush=True)
-    await add_teams(stack.env, teams)
-    await programs.until_quiet()
-    began = time.monotonic()
-    server = await programs.serve(stack)
-    seconds, cpu_seconds = time.monotonic() - began, programs.cpu_seconds(server)
-    print(f"  Moorage was ready after {seconds:.1f} s.", flush=True)
-    async with programs.signed_in(stack) as admin, http_client() as http:
-        await _check_all_is_there(admin, teams.stop)
-        login = population.member(population.BUSY), population.PASSWORD
-        user_token = await sign_in(http, issuer_of(stack.env), CLI_CLIENT, *login)
-    await programs.until_quiet()
-    port, tokens = int(stack.env["MOORAGE_PORT"]), {"admin": admin.token, "user": user_token}
-    yardstick = Yardstick()
-    trials = await asyncio.to_thread(time_lists, all_lists(), port, tokens, yardstick)
-    memory = server.memory_info().rss / MIB
-    await stack.site.supervisor.stop("moorage")
-    return Figures(teams.stop, seconds, cpu_seconds, memory, trials, yardstick.ms)
+async def _timer_for(site: Site) -> Timer:
+    async with site.turn():
+        await site.check_all_is_there()
+        return await asyncio.to_thread(Timer, all_lists(), site.port, await site.tokens())
 
 
-async def _check_all_is_there(admin: Client, teams: int) -> None:
-    site = await admin.execute(_CENSUS)
-    definitions = [*site["instanceTypes"], *site["images"], *site["datasets"]]
-    free = {each["name"]: each["free"] for each in site["resourceClasses"]}
-    assert not site["health"]["findings"], site["health"]["findings"][:5]
-    assert len(site["groups"]) == teams
-    assert len(definitions) == teams * 5 // 2
-    assert site["workloads"]["totalCount"] == teams * WORKLOADS_A_TEAM
-    assert site["generations"]["totalCount"] == teams * GENERATIONS_A_TEAM
-    assert site["syncSets"] == [{"problem": None}] * teams
-    assert site["extendedResources"]["totalCount"] == teams * population.GPUS_A_NODE
-    assert free["nvidia.tesla.t4"] == teams // 2 * (population.GPUS_A_NODE - 1), free
+def _figures(site: Site, timer: Timer) -> Figures:
+    memory = site.server.memory_info().rss / MIB
+    started = site.start_seconds, site.start_cpu_seconds
+    return Figures(*started, memory, timer.trials, timer.yardstick.ms)

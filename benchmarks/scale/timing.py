@@ -17,7 +17,7 @@ from benchmarks.scale.yardstick import Yardstick
 from graphql_api.base.documents import Document
 from graphql_api.client.api import GRAPHQL_PATH
 
-_ROUNDS = 11
+ROUNDS = 11
 # A request that is much slower than a page is left out of the later rounds.
 _MOST_SECONDS_EACH, _LEAST_ROUNDS = 0.4, 3
 
@@ -40,24 +40,26 @@ class Trial:
         return median(self.seconds) * 1000
 
 
-def time_lists(
-    lists: list[ListField], port: int, tokens: Mapping[str, str], yardstick: Yardstick
-) -> dict[Case, Trial]:
-    """`tokens` go by the name of their caller."""
-    with contextlib.closing(Connection(port)) as connection:
-        trials = {
-            case: trial
-            for caller, token in tokens.items()
-            for case, trial in _Caller(caller, token, connection).trials(lists)
-        }
-        for number in range(_ROUNDS):
-            for trial in trials.values():
-                if number < _LEAST_ROUNDS or sum(trial.seconds) < _MOST_SECONDS_EACH:
+class Timer:
+    def __init__(self, lists: list[ListField], port: int, tokens: Mapping[str, str]) -> None:
+        """`tokens` go by the name of their caller."""
+        self._port = port
+        self.yardstick = Yardstick()
+        with contextlib.closing(Connection(port)) as connection:
+            self.trials = {
+                case: trial
+                for caller, token in tokens.items()
+                for case, trial in _Caller(caller, token, connection).trials(lists)
+            }
+
+    def time_a_round(self) -> None:
+        with contextlib.closing(Connection(self._port)) as connection:
+            for trial in self.trials.values():
+                if len(trial.seconds) < _LEAST_ROUNDS or sum(trial.seconds) < _MOST_SECONDS_EACH:
                     answer, seconds = connection.exchange(trial.request)
                     assert b'"errors"' not in answer, answer[:500]
                     trial.seconds.append(seconds)
-                    yardstick.sample()
-    return trials
+                    self.yardstick.sample()
 
 
 @dataclass(frozen=True)
