@@ -58,10 +58,9 @@ def thawed(*processes: psutil.Process) -> Iterator[None]:
 def _signal(processes: Iterable[psutil.Process], number: signal.Signals) -> None:
     """With their children, such as PostgreSQL's workers, which come and go."""
     for process in processes:
-        process.send_signal(number)
-        for each in process.children(recursive=True):
-            with contextlib.suppress(psutil.NoSuchProcess):
-                each.send_signal(number)
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.send_signal(number)
+            _signal(process.children(), number)
 
 
 async def until_quiet() -> None:

@@ -6,6 +6,7 @@ The last line is JSON.
 import argparse
 import asyncio
 import json
+import signal
 import sys
 
 from benchmarks.scale.report import report
@@ -18,6 +19,8 @@ arguments = parser.parse_args()
 if arguments.groups <= 0 or arguments.groups % 200:
     parser.error("--groups must be 200, or a multiple of that")
 
+# Or a frozen PostgreSQL would be left behind, since it cannot stop itself.
+signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
 small, large = asyncio.run(run(arguments.groups, arguments.database))
 figures = report(small, large, all_lists())
 print(json.dumps(figures))

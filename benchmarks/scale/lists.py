@@ -1,12 +1,10 @@
-"""Finds the lists in the schema, and makes a request for each of their filters and orders."""
+"""Finds the lists in the schema, and writes requests for them."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from graphql import (
     GraphQLField,
-    GraphQLInputObjectType,
     GraphQLObjectType,
     GraphQLSchema,
     get_named_type,
@@ -17,13 +15,12 @@ from graphql import (
 )
 
 from benchmarks.admin_pages.pages import Page
-from benchmarks.scale.samples import ALWAYS_GIVEN, SAMPLES
+from benchmarks.scale.samples import ALWAYS_GIVEN
 from graphql_api.base.documents import Document, merged
 
 # Few, so that writing the answer does not hide the cost of finding its rows.
 _USUAL_FIELDS = 3
 _PAGE_INFO = "pageInfo { hasNextPage endCursor totalPage }"
-_PAGING = ("page", "first", "last", "before", "after")
 # It is Keycloak's time, and not Moorage's.
 _ASKS_KEYCLOAK = "apiTokenCount"
 
@@ -53,6 +50,13 @@ class ListField:
         declared, passed = (f"({each})" if given else "" for each in (declared, passed))
         return Page(label, f"query {declared} {{ {self.name}{passed} {{ {selection} }} }}", given)
 
+    def selections(self) -> Iterator[tuple[str, str]]:
+        """Other than the usual one, each with a label."""
+        yield "all fields", " ".join(_plain_fields(self.row))
+        for name, field in self.row.items():
+            if _is_list(field) and _fields(field) and not _needs_arguments(field):
+                yield f"with {name}", f"{name} {{ {_plain_fields(_fields(field))[0]} }}"
+
     def rows_in(self, data: Document) -> list[Document]:
         rows = data[self.name][self.path[0]] if self.path else data[self.name]
         return [row[self.path[1]] for row in rows] if self.path[1:] else list(rows)
@@ -70,53 +74,6 @@ def list_fields(schema: GraphQLSchema) -> Iterator[ListField]:
             )
         elif "nodes" in inner and "pageInfo" in inner:
             yield ListField(name, field, ("nodes",), _fields(inner["nodes"]))
-
-
-def variants(listed: ListField, data: Document) -> Iterator[Page]:
-    """`data` is that of the first page, from which a cursor and an id are taken."""
-    yield listed.request("all fields", {}, " ".join(_plain_fields(listed.row)))
-    for name, field in listed.row.items():
-        if _is_list(field) and _fields(field) and not _needs_arguments(field):
-            inner = _plain_fields(_fields(field))[0]
-            yield listed.request(f"with {name}", {}, f"{name} {{ {inner} }}")
-    if listed.path and (cursor := data[listed.name]["pageInfo"]["endCursor"]):
-        size = len(listed.rows_in(data))
-        yield listed.request("after a cursor", {"after": cursor, "first": size})
-    row = listed.rows_in(data)[0]
-    first_id = {"": row["id"]} if "id" in row else {}
-    for label, given in _arguments(listed, {**SAMPLES, "id": first_id}):
-        yield listed.request(label, given)
-
-
-def without_sample(listed: ListField) -> list[str]:
-    """The filters that go unmeasured."""
-    return [
-        name
-        for argument, name in _inputs(listed)
-        if argument != "orderBy" and name not in (*SAMPLES, "id")
-    ]
-
-
-def _arguments(
-    listed: ListField, samples: dict[str, dict[str, Any]]
-) -> Iterator[tuple[str, Document]]:
-    for argument, name in _inputs(listed):
-        if argument == "orderBy":
-            yield f"by {name}", {argument: {name: "desc"}}
-            yield f"by {name}, ascending", {argument: {name: "asc"}}
-            continue
-        for note, value in samples.get(name, {}).items():
-            yield f"{name} {note}".strip(), {argument: {name: value}} if argument else {name: value}
-
-
-def _inputs(listed: ListField) -> Iterator[tuple[str, str]]:
-    """Each with the argument that it is a field of, if any."""
-    for name, argument in listed.field.args.items():
-        type_ = get_named_type(argument.type)
-        if isinstance(type_, GraphQLInputObjectType):
-            yield from ((name, inner) for inner in type_.fields)
-        elif name not in _PAGING:
-            yield "", name
 
 
 def _plain_fields(row: dict[str, GraphQLField]) -> list[str]:

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from benchmarks.scale.lists import ListField, without_sample
+from benchmarks.scale.lists import ListField
 from benchmarks.scale.run import GROWTH, Figures
 from benchmarks.scale.timing import Case
+from benchmarks.scale.variants import without_sample
 from graphql_api.base.documents import Document
 
 PAGE_TARGET = 2
@@ -12,13 +13,14 @@ PAGE_TARGET = 2
 
 def report(small: Figures, large: Figures, lists: Sequence[ListField]) -> Document:
     """Prints a table, and returns the figures that have targets."""
-    ratios = {case: trial.ms / small.trials[case].ms for case, trial in large.trials.items()}
+    # A list of one page has no later pages to compare.
+    ratios = {case: large.trials[case].ms / trial.ms for case, trial in small.trials.items()}
     for heading, is_paged in (("Paged", True), ("With no paging, and so no target", False)):
-        print(f"\n{heading:<72} {'Rows':>12} {'ms':>16}  Ratio")
+        print(f"\n{heading:<88} {'Rows':>12} {'ms':>16}  Ratio")
         for case in sorted(each for each in ratios if large.trials[each].is_paged is is_paged):
             before, after = small.trials[case], large.trials[case]
             rows, ms = f"{before.rows} → {after.rows}", f"{before.ms:.1f} → {after.ms:.1f}"
-            print(f"{_title(case):<72} {rows:>12} {ms:>16} {ratios[case]:>6.2f}")
+            print(f"{_title(case):<88} {rows:>12} {ms:>16} {ratios[case]:>6.2f}")
     print()
     filled = {case.list for case, trial in large.trials.items() if trial.rows}
     print("The site has no rows for:", ", ".join(e.name for e in lists if e.name not in filled))

@@ -47,13 +47,24 @@ SAMPLES: dict[str, dict[str, Any]] = {
     "node": {"": node(_OTHER)},
 }
 
+# The notes of values that are not tried beside a second filter, since they find fewer rows.
+UNPAIRED = ("(quiet)", "(other)")
+
 ALWAYS_GIVEN: dict[str, Document] = {
     "groupImagesConnection": {"where": {"groupName_contains": team(BUSY)}},
     "groupSecrets": {"group": team(BUSY)},
     "serviceAccounts": {"group": team(BUSY)},
 }
 
-# Lists within one object, which have no paging.
+# Lists within one object.
+PAGED_WITHIN_OBJECTS = (
+    Page(
+        "syncSet",
+        f'{{ syncSet(name: "{sync_set(BUSY)}") '
+        "{ generations { totalCount edges { node { id phase } } } } }",
+        {},
+    ),
+)
 WITHIN_OBJECTS = (
     Page(
         "me",

@@ -44,7 +44,7 @@ async def _seed_realm(env: Mapping[str, str], teams: range) -> None:
         await import_in_parts(keycloak, [], population.groups(teams), population.users(teams))
         own = (population.team(n) for n in (population.BUSY, population.QUIET))
         await join_administrator(keycloak, map(population.id_of, own))
-        await keycloak.write("PUT", body={"adminEventsEnabled": True})
+        await keycloak.write("PUT", body={"adminEventsEnabled": True, "accessTokenLifespan": 3600})
 
 
 async def _seed_cluster(kubeconfig: Path, teams: range) -> None:

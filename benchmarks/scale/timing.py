@@ -11,8 +11,9 @@ import orjson
 
 from benchmarks.admin_pages.pages import Page
 from benchmarks.admin_pages.wire import Connection, encode
-from benchmarks.scale.lists import ListField, variants
-from benchmarks.scale.samples import WITHIN_OBJECTS
+from benchmarks.scale.lists import ListField
+from benchmarks.scale.samples import PAGED_WITHIN_OBJECTS, WITHIN_OBJECTS
+from benchmarks.scale.variants import variants
 from benchmarks.scale.yardstick import Yardstick
 from graphql_api.base.documents import Document
 from graphql_api.client.api import GRAPHQL_PATH
@@ -77,14 +78,16 @@ class _Caller:
             # PrimeHub's two fields for a list share all but their shape.
             has_twin = f"{listed.name}Connection" in names
             data = self._data(first)
-            others = () if has_twin or not listed.rows_in(data) else variants(listed, data)
+            is_varied = listed.rows_in(data) and not has_twin
+            others = variants(listed, data, self._data) if is_varied else ()
             for page in (first, *filterfalse(self._is_forbidden, others)):
                 rows = len(listed.rows_in(self._data(page)))
                 trial = Trial(self._encode(page), listed.is_paged, rows)
                 yield Case(listed.name, self.name, page.name), trial
-        for page in WITHIN_OBJECTS:
+        for page in (*WITHIN_OBJECTS, *PAGED_WITHIN_OBJECTS):
             assert self._data(page)[page.name], page.name
-            yield Case(page.name, self.name, "whole"), Trial(self._encode(page), False, 1)
+            trial = Trial(self._encode(page), page in PAGED_WITHIN_OBJECTS, 1)
+            yield Case(page.name, self.name, "its lists"), trial
 
     def _is_forbidden(self, page: Page) -> bool:
         errors = self._answer(page).get("errors", ())
