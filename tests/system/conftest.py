@@ -1,6 +1,8 @@
 """Tests of the whole: a real server process on the real stack."""
 
+import contextlib
 import os
+import sqlite3
 from pathlib import Path
 
 import pytest
@@ -60,6 +62,13 @@ async def own_kube(stack):
 def databases(stack, tmp_path_factory):
     sqlite = f"sqlite:///{tmp_path_factory.mktemp('sqlite') / 'moorage.db'}"
     return {"sqlite": sqlite, "postgres": stack.env["MOORAGE_DATABASE_URL"]}
+
+
+@pytest.fixture
+def sqlite_file(databases):
+    """The server's own, to see what no API shows."""
+    with contextlib.closing(sqlite3.connect(databases["sqlite"].removeprefix("sqlite:///"))) as sql:
+        yield sql
 
 
 @pytest.fixture(params=["sqlite", "postgres"])

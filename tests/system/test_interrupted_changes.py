@@ -8,7 +8,6 @@ import asyncio
 import contextlib
 import math
 import re
-import sqlite3
 import time
 from dataclasses import dataclass
 from enum import Enum
@@ -245,12 +244,10 @@ async def kept(realm):
 
 
 @pytest.fixture
-async def bench(world, kept, databases, kube_proxy, keycloak_proxy):
+async def bench(world, kept, sqlite_file, kube_proxy, keycloak_proxy):
     if "neighbours" not in kept:
         kept["neighbours"] = await Neighbours.create(world.admin)
-    path = databases["sqlite"].removeprefix("sqlite:///")
-    with contextlib.closing(sqlite3.connect(path)) as journal:
-        yield Bench(world, kept["neighbours"], (kube_proxy, keycloak_proxy), journal)
+    return Bench(world, kept["neighbours"], (kube_proxy, keycloak_proxy), sqlite_file)
 
 
 @pytest.fixture

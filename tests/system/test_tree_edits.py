@@ -1,8 +1,6 @@
 """The quota tree, edited through the API, `apply` and Kubernetes."""
 
 import asyncio
-import contextlib
-import sqlite3
 from datetime import UTC, datetime, timedelta
 
 from graphql_api.base.documents import dig
@@ -128,13 +126,12 @@ async def test_groups_and_their_work_follow_a_leaf(world):
     await all_are_in("root-vision")
 
 
-async def test_a_tree_that_turns_malformed_leaves_the_last_good_one_in_force(world, databases):
+async def test_a_tree_that_turns_malformed_leaves_the_last_good_one_in_force(world, sqlite_file):
     team = await world.team()
     await world.leaf(team, max={GPU: 1})
     await until(lambda: world.kube.get(*PLACE), lambda tree: "status" in tree)
-    with contextlib.closing(sqlite3.connect(databases["sqlite"].removeprefix("sqlite:///"))) as sql:
-        saved = "SELECT manifest FROM last_good_tree"
-        await until(lambda: team.namespace in str(sql.execute(saved).fetchall()))
+    saved = "SELECT manifest FROM last_good_tree"
+    await until(lambda: team.namespace in str(sqlite_file.execute(saved).fetchall()))
     await world.kube.patch(*PLACE, {"spec": {"root": {"max": {"cpu": "lots"}}}})
     await until(world.admin.findings, lambda text: "its last good version applies" in text)
     await world.server.kill()
