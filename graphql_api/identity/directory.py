@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from graphql_api.backends.freshness import Freshness
+from graphql_api.backends.freshness import Freshness, unreadable
 from graphql_api.backends.keycloak import KEYCLOAK
 from graphql_api.backends.memo import Memo
-from graphql_api.base.errors import Unavailable
 from graphql_api.base.signals import Signal
 from graphql_api.identity.model import Group, User
 
@@ -44,7 +43,7 @@ class Directory:
     def just_created(self, username: str) -> User:
         if user := self.find_user(username):
             return user
-        raise Unavailable(KEYCLOAK, "the user was created, but cannot be read yet")
+        raise unreadable(KEYCLOAK)
 
     def teams(self) -> Iterator[Group]:
         """All groups but `everyone`."""

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
 
+from graphql_api.backends.freshness import unreadable
 from graphql_api.backends.keycloak import KEYCLOAK, LONGEST_VALUE, Keycloak
 from graphql_api.backends.kube import Kube
 from graphql_api.backends.resources import NAMESPACES
-from graphql_api.base.errors import BadInput, Conflict, Forbidden, NotFound, Rejected, Unavailable
+from graphql_api.base.errors import BadInput, Conflict, Forbidden, NotFound, Rejected
 from graphql_api.base.names import NameRule, check_text
 from graphql_api.changes.model import Change, Plan, Reversible, Step
 from graphql_api.changes.object_steps import EnsureObject
@@ -96,7 +97,7 @@ class Groups:
         await self._changes.run(change, plan, shown_in=self._directory.freshness)
         if created := self._directory.find_group(name):
             return created
-        raise Unavailable(KEYCLOAK, "the group was created, but cannot be read yet")
+        raise unreadable(KEYCLOAK)
 
     async def update(
         self, caller: Caller, group_id: str, fields: Mapping[str, Any], users: Links
