@@ -17,8 +17,9 @@ def requests_of(name: str, sync_set: SyncSet, stage: Stage) -> dict[str, LaunchR
 
 
 def scheduled_by(labels: Iterable[str]) -> str | None:
+    """The least of several, which is the one that lists are sorted by."""
     marks = (label for label in labels if label.startswith(SCHEDULED_BY))
-    return next((mark.removeprefix(SCHEDULED_BY) for mark in marks), None)
+    return min((mark.removeprefix(SCHEDULED_BY) for mark in marks), default=None)
 
 
 def unscheduled(request: LaunchRequest) -> LaunchRequest:
