@@ -41,7 +41,7 @@ workloads = sa.Table(
     sa.UniqueConstraint("owner_id", "key"),
     # A row is several kilobytes, so each of these has all that a list is picked and counted by.
     sa.Index("ix_workloads_by_phase", "phase", "serial", "group_id"),
-    sa.Index("ix_workloads_by_owner", "owner_id", "phase", "serial", "group_id", "kind"),
+    sa.Index("ix_workloads_by_owner", "owner_id", "phase", "serial", "group_id", "kind", "queue"),
     sa.Index("ix_workloads_by_queue", "queue", "phase", "serial", "group_id"),
     sa.Index(
         "ix_workloads_by_group",
@@ -70,11 +70,16 @@ labels = sa.Table(
     metadata,
     _workload_id(),
     sa.Column("label", sa.String, primary_key=True),
-    # The workload's own, which never change. A list by label is picked and counted by them.
+    # The workload's own. A list by label is picked and counted by them.
     sa.Column("serial", sa.BigInteger, nullable=False),
     sa.Column("group_id", sa.String, nullable=False),
     sa.Column("owner_id", sa.String, nullable=False),
-    sa.Index("ix_workload_labels_by_label", "label", "serial", "group_id", "owner_id"),
+    # A trigger of migration 0011 keeps these two up to date.
+    sa.Column("phase", sa.String, nullable=False),
+    sa.Column("queue", sa.String),
+    sa.Index(
+        "ix_workload_labels_by_label", "label", "serial", "group_id", "owner_id", "phase", "queue"
+    ),
     sa.Index("ix_workload_labels_by_group", "group_id", "serial", "label"),
 )
 
@@ -148,6 +153,8 @@ def label_columns(workload: Workload, label: str) -> dict[str, Any]:
         "serial": workload.serial,
         "group_id": workload.spec.group.id,
         "owner_id": workload.spec.owner.id,
+        "phase": workload.status.phase,
+        "queue": workload.status.queue,
     }
 
 

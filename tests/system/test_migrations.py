@@ -102,6 +102,10 @@ async def test_labels_get_what_their_lists_go_by(empty_database):
         if not database.is_sqlite:  # An old replica still serves.
             expected += await launch_as_before(database, 3, user="eve")
         assert await database.rows(labels) == expected
+        for change in ({"phase": "RUNNING"}, {"queue": "root-b"}, {"queue": None}):
+            await database.write(tables.workloads.update().filter_by(id="job-1").values(change))
+            expected[:2] = (row | change for row in expected[:2])
+            assert await database.rows(labels) == expected
         await database.write(tables.workloads.delete())
         assert await database.rows(labels) == []
 

@@ -19,13 +19,13 @@ def plan_of():
     metadata.create_all(engine)
     generation_tables.metadata.create_all(engine)
 
-    def first_step(wanted, serials_of=serials_of):
+    def steps(wanted, serials_of=serials_of):
         serials = serials_of(wanted)
         page = serials.order_by(serials.selected_columns.serial.desc()).limit(50)
         text = page.compile(engine, compile_kwargs={"literal_binds": True})
-        return connection.execute(f"EXPLAIN QUERY PLAN {text}").fetchone()[-1]
+        return "\n".join(row[-1] for row in connection.execute(f"EXPLAIN QUERY PLAN {text}"))
 
-    yield first_step
+    yield steps
     engine.dispose()
 
 
@@ -47,6 +47,21 @@ def test_the_usual_filters_stay_within_one_index(plan_of):
 def test_a_list_by_label_stays_within_the_index_of_labels(plan_of):
     for more in ({}, {"group_ids": ["a", "b"]}, {"group_ids": ["a"], "owner_id": "ada"}):
         assert "COVERING INDEX ix_workload_labels_by_label" in plan_of(Filter(label="x", **more))
+
+
+def test_a_label_or_an_owner_beside_another_filter_reads_no_row(plan_of):
+    phases = ([Phase.QUEUED, Phase.RUNNING], [Phase.FAILED], FINAL_PHASES)
+    for first in ({"label": "x"}, {"label": "x", "group_ids": ["a", "b"]}, {"owner_id": "ada"}):
+        for second in ({"queue": "root-a"}, *({"phases": each} for each in phases)):
+            plan = plan_of(Filter(**first, **second))
+            assert plan.count("COVERING INDEX") == plan.count("SEARCH") > 0, plan
+            assert "SCAN" not in plan, plan
+
+
+def test_a_sweep_is_found_by_its_own_index_whatever_else_is_asked(plan_of):
+    others = {"group_ids": ["a"], "owner_id": "ada", "queue": "root-a", "label": "x"}
+    for name, value in {**others, "phases": [Phase.FAILED]}.items():
+        assert "(sweep=?)" in plan_of(Filter(sweep="job-0", **{name: value})), name
 
 
 def test_workloads_with_given_ids_are_not_looked_for_throughout_their_groups(plan_of):
