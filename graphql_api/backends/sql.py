@@ -94,6 +94,13 @@ class Database:
         with _outages(in_doubt=False):
             return await self._engine.search(statement)
 
+    async def columns(self, query: sa.Select[Any]) -> list[list[Any]]:
+        """For thousands of short rows, in any order. Values only compare as their types do."""
+        gather = sa.func.json_group_array if self.is_sqlite else sa.func.array_agg
+        whole = (gather(each, type_=sa.types.NullType()) for each in query.selected_columns)
+        (row,) = await self.rows(query.with_only_columns(*whole))
+        return [_from_json(each) if self.is_sqlite else each or [] for each in row.values()]
+
     async def row(self, statement: sa.Executable) -> sa.RowMapping | None:
         return next(iter(await self.rows(statement)), None)
 

@@ -17,7 +17,7 @@ from graphql_api.workloads.deadlines import extended
 from graphql_api.workloads.driver import Drivers
 from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import UNFINISHED_PHASES, Ending, Phase, Workload
-from graphql_api.workloads.selection import Search, Selection, select
+from graphql_api.workloads.selection import KeptOrders, Search, Selection, select
 from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.store import WorkloadStore
 from graphql_api.workloads.submission import change_of
@@ -41,6 +41,7 @@ class Workloads:
         self._stored = stored
         self._board = board
         self._drivers = drivers
+        self._kept_orders = KeptOrders()
 
     async def get(self, caller: Caller, workload_id: str) -> Workload | None:
         ids = [workload_id] if DNS_LABEL.allows(workload_id) else []
@@ -67,7 +68,9 @@ class Workloads:
     async def select(self, caller: Caller, search: Search, *, among: Filter) -> Selection:
         search = replace(search, wanted=_visible(caller, search.wanted))
         among = _visible(caller, among)
-        return await select(self._database, search, among=among, newest=_MOST_AT_ONCE)
+        return await select(
+            self._database, search, among=among, newest=_MOST_AT_ONCE, kept=self._kept_orders
+        )
 
     async def page(
         self,
@@ -84,7 +87,12 @@ class Workloads:
             wanted, limit=first + 1, past=past, oldest_first=oldest_first
         )
         await self._sync_if_waiting(found)
-        return Page(found[:first], len(found) > first, lambda: self._stored.count(wanted))
+
+        async def count_all() -> int:
+            is_all = past is None and len(found) <= first
+            return len(found) if is_all else await self._stored.count(wanted)
+
+        return Page(found[:first], len(found) > first, count_all)
 
     async def cancel(
         self, caller: Caller, workload_id: str, *, any_member: bool = False

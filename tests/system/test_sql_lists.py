@@ -5,6 +5,7 @@ import random
 from dataclasses import replace
 from datetime import timedelta
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -26,7 +27,8 @@ from graphql_api.identity.caller import Caller, Credential
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group, User
 from graphql_api.pipelines.requests import SCHEDULED_BY, scheduled_by
-from graphql_api.workloads import service, store
+from graphql_api.workloads import selection as selection_module
+from graphql_api.workloads import service, store, tables
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import FINAL_PHASES, Phase, Status, Workload
@@ -48,7 +50,14 @@ NAMES = (
     "🚀",
     "\u212a",
 )
-LABELS = ((), ("x",), (SCHEDULED_BY + "b", "x"), (SCHEDULED_BY + "a",), (SCHEDULED_BY.upper(),))
+LABELS = (
+    (),
+    ("x",),
+    (SCHEDULED_BY + "b", "x"),
+    (SCHEDULED_BY + "a",),
+    (SCHEDULED_BY + "z", SCHEDULED_BY + "a"),
+    (SCHEDULED_BY.upper(),),
+)
 FILTERS = [
     {},
     {"mine": True},
@@ -57,7 +66,11 @@ FILTERS = [
     *({"display_name_contains": part} for part in ("Al", "%", "job-", "\ud800")),
     *({"search": text} for text in ("ALP", "Жю", "i", "k", "_", "JOB-5", "\0")),
 ]
-ORDERS = ("display_name", "create_time", "user_name", "group_name", "schedule", "phase")
+ORDERS = [
+    {name: way}
+    for name in ("display_name", "create_time", "user_name", "group_name", "schedule", "phase")
+    for way in ("asc", "desc")
+]
 
 
 @pytest.fixture
@@ -88,7 +101,8 @@ def some_workload(number, rng):
         id=f"job-{number}",
         spec=spec if number % 9 else replace(spec, kind=WorkloadKind.NOTEBOOK),
         created_at=NOW + timedelta(seconds=rng.randrange(9)),
-        status=Status(phase=rng.choice(list(Phase))),
+        status=Status(phase=rng.choice(list(Phase)), queue=rng.choice(["root-a", "root-b", None])),
+        sweep="job-0" if number % 2 else None,
     )
 
 
@@ -108,28 +122,35 @@ def row_of(workload, caller):
     )
 
 
+def workloads_in(database):
+    stored = store.WorkloadStore(database)
+    return service.Workloads(database=database, stored=stored, board=Board(stored), drivers=None)
+
+
+def info_for(caller, workloads):
+    services = SimpleNamespace(workloads=workloads)
+    return SimpleNamespace(context=SimpleNamespace(caller=caller, services=services))
+
+
+def own_jobs(caller, everything):
+    """The newest first."""
+    return [
+        row_of(each, caller)
+        for each in reversed(everything)
+        if each.spec.kind is WorkloadKind.JOB and caller.is_member(each.spec.group.id)
+    ]
+
+
 async def test_the_newest_jobs_are_searched_sorted_and_paged(migrated, ada, monkeypatch):
     monkeypatch.setattr(service, "_MOST_AT_ONCE", LISTED)
-    monkeypatch.setattr("graphql_api.workloads.selection._FEW", 3)
     rng = random.Random(0)
     everything = [some_workload(number, rng) for number in range(60)]
     async with migrated.transaction() as connection:
         await store.insert(connection, everything)
-    own = [
-        row_of(each, ada)
-        for each in reversed(everything)
-        if each.spec.kind is WorkloadKind.JOB and ada.is_member(each.spec.group.id)
-    ]
+    own, info = own_jobs(ada, everything), info_for(ada, workloads_in(migrated))
     assert len(own) > LISTED
-    stored = store.WorkloadStore(migrated)
-    workloads = service.Workloads(
-        database=migrated, stored=stored, board=Board(stored), drivers=None
-    )
-    services = SimpleNamespace(workloads=workloads)
-    info = SimpleNamespace(context=SimpleNamespace(caller=ada, services=services))
 
-    orders = [{name: way} for name in ORDERS for way in ("asc", "desc")]
-    ordered = itertools.product([*FILTERS[:3], {"search": "Жю"}, {"search": "l"}], orders)
+    ordered = itertools.product([*FILTERS[:3], {"search": "Жю"}, {"search": "l"}], ORDERS)
     for where, order in [*((w, {}) for w in FILTERS), *ordered]:
         where, order = PhJobWhereInput(**where), PhJobOrderByInput(**order)
         expected = Rows(own[:LISTED]).ordered(order).matching(where, ("id", "display_name"))
@@ -142,31 +163,73 @@ async def test_the_newest_jobs_are_searched_sorted_and_paged(migrated, ada, monk
             rows, expected_info = by_page_or_cursor(expected, each)
             assert ([j.id for j in jobs], page_info) == ([r.id for r in rows], expected_info)
 
-    # The start of these orders is read another way. A page may lie within it, across or past it.
-    for name, way in itertools.product(("schedule", "user_name"), ("asc", "desc")):
-        selection = await select_jobs(info, PhJobWhereInput(), PhJobOrderByInput(**{name: way}))
-        whole = await replace(selection, head=None).ids(range(LISTED))
-        for start in range(LISTED + 1):
-            assert await selection.ids(range(start, start + 3)) == whole[start : start + 3]
-
     selection = await select_jobs(info, PhJobWhereInput(), None)
     for too_old_or_broken in (own[LISTED].id, "\0"):
         with pytest.raises(BadInput, match=r"^after: "):
             await page_of_jobs(info, selection, Window(after=too_old_or_broken))
 
 
-async def test_workloads_are_paged_and_counted_by_label_group_owner_and_phase(migrated):
+async def test_a_kept_order_follows_launches_ends_pruning_and_renaming(migrated, ada, monkeypatch):
+    monkeypatch.setattr(service, "_MOST_AT_ONCE", LISTED)
+    monkeypatch.setattr(selection_module, "sort", sort := AsyncMock(wraps=selection_module.sort))
+    rng, numbers, everything = random.Random(1), itertools.count(), {}
+    info = info_for(ada, workloads_in(migrated))
+
+    async def launch(count=1, **changes):
+        batch = [some_workload(next(numbers), rng) for _ in range(count)]
+        batch = [replace(each, spec=replace(each.spec, **changes)) for each in batch]
+        async with migrated.transaction() as connection:
+            everything.update((w.id, w) for w in (await store.insert(connection, batch)).workloads)
+
+    async def move_on():
+        old = rng.choice([each for each in everything.values() if not each.is_final])
+        new = replace(old, status=Status(phase=rng.choice(list(Phase))))
+        async with migrated.transaction() as connection:
+            [everything[old.id]] = (await store.save(connection, [(old, new)])).workloads
+
+    async def prune():
+        gone = everything.pop(rng.choice([*everything]))
+        await migrated.write(tables.workloads.delete().where(tables.workloads.c.id == gone.id))
+
+    async def rename():
+        ada.directory.put_user(User("id-bob", rng.choice(["bob", "zyx"])), [], is_admin=False)
+
+    async def sorts_for_all_orders():
+        before = sort.await_count
+        for order in (PhJobOrderByInput(**each) for each in [{}, *ORDERS]):
+            expected = Rows(own_jobs(ada, everything.values())[:LISTED]).ordered(order)
+            selection = await select_jobs(info, PhJobWhereInput(), order)
+            assert await selection.ids(range(LISTED)) == [row.id for row in expected], order
+        return sort.await_count - before
+
+    await launch(36)
+    assert await sorts_for_all_orders() == 1 + len(ORDERS)
+    await launch(group=job(group="others").group)
+    assert await sorts_for_all_orders() == 0
+    for _ in range(30):
+        for change in rng.choices([launch, move_on, prune, rename], k=2):
+            await change()
+        await sorts_for_all_orders()
+
+
+async def test_workloads_are_paged_and_counted_by_any_filters(migrated):
     rng = random.Random(0)
     async with migrated.transaction() as connection:
-        written = await store.insert(connection, [some_workload(n, rng) for n in range(60)])
+        first = await store.insert(connection, [some_workload(n, rng) for n in range(120)])
+        # Some keep their phase, some their queue, and some both.
+        later = [
+            (old, replace(old, status=some_workload(0, rng).status)) for old in first.workloads
+        ]
+        written = await store.save(connection, later)
     stored = store.WorkloadStore(migrated)
-    for label, groups, owner, phases in itertools.product(
+    for label, groups, owner, phases, more in itertools.product(
         (None, "x"),
         (None, [], ["id-video", "id-others"]),
         (None, "id-ada"),
-        (None, [], [Phase.FAILED], FINAL_PHASES, list(Phase)),
+        (None, [], [Phase.FAILED], [Phase.QUEUED], FINAL_PHASES, list(Phase)),
+        ({}, {"queue": "root-a"}, {"sweep": "job-0"}, {"kind": WorkloadKind.JOB}),
     ):
-        wanted = Filter(label=label, group_ids=groups, owner_id=owner, phases=phases)
+        wanted = Filter(label=label, group_ids=groups, owner_id=owner, phases=phases, **more)
         expected = [
             each.serial
             for each in written.workloads
@@ -174,12 +237,25 @@ async def test_workloads_are_paged_and_counted_by_label_group_owner_and_phase(mi
             and (groups is None or each.spec.group.id in groups)
             and owner in (None, each.spec.owner.id)
             and (phases is None or each.status.phase in phases)
+            and wanted.queue in (None, each.status.queue)
+            and wanted.sweep in (None, each.sweep)
+            and wanted.kind in (None, each.spec.kind)
         ]
         assert await stored.count(wanted) == len(expected), wanted
         older = await stored.page(wanted, limit=3, past=30)
         newer = await stored.page(wanted, limit=3, past=30, oldest_first=True)
         assert [w.serial for w in older] == [n for n in reversed(expected) if n < 30][:3], wanted
         assert [w.serial for w in newer] == [n for n in expected if n > 30][:3], wanted
+
+
+async def test_every_page_has_the_count_of_all(migrated, ada):
+    failed = Status(phase=Phase.FAILED)
+    ended = [Workload(id=f"job-{n}", spec=job(), created_at=NOW, status=failed) for n in range(4)]
+    async with migrated.transaction() as connection:
+        await store.insert(connection, ended)
+    for first, past in itertools.product((0, 3, 4, 5), (None, 3)):
+        page = await workloads_in(migrated).page(ada, Filter(), first=first, past=past)
+        assert await page.count_all() == 4, (first, past)
 
 
 async def test_an_actor_goes_by_name_and_id_on_every_page(migrated, monkeypatch):

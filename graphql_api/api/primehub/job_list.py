@@ -1,4 +1,4 @@
-"""PrimeHub's `where`, `orderBy` and paging for jobs, which are too many to sort in memory."""
+"""PrimeHub's `where`, `orderBy` and paging for jobs, which are too many to keep in memory."""
 
 from dataclasses import replace
 
@@ -15,7 +15,8 @@ from graphql_api.identity.directory import Directory
 from graphql_api.pipelines.requests import SCHEDULED_BY
 from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import Phase, Workload
-from graphql_api.workloads.selection import ByColumn, ByLabel, ByName, Order, Search, Selection
+from graphql_api.workloads.orders import ByColumn, ByLabel, ByName, Order
+from graphql_api.workloads.selection import Search, Selection
 from graphql_api.workloads.spec import WorkloadKind
 
 
