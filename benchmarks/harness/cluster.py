@@ -100,7 +100,7 @@ async def timed(
         return time.perf_counter() - began, [*seen.values()]
 
 
-async def until(condition: Callable[[], Awaitable[object]], pause: float = 0.2) -> None:
+async def until(condition: Callable[[], Awaitable[bool]], pause: float = 0.2) -> None:
     async with asyncio.timeout(PATIENCE_SECONDS):
         while True:
             if await condition():

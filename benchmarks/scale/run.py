@@ -50,8 +50,7 @@ async def run(teams: int, database: Database) -> tuple[Figures, Figures]:
 
 async def _timer_for(site: Site) -> Timer:
     async with site.turn():
-        await site.check_all_is_there()
-        return await asyncio.to_thread(Timer, all_lists(), site.port, await site.tokens())
+        return await asyncio.to_thread(Timer, all_lists(), site.port, site.tokens)
 
 
 def _figures(site: Site, timer: Timer) -> Figures:

@@ -79,3 +79,12 @@ WITHIN_OBJECTS = (
     ),
     Page("quotaTree", "{ quotaTree { nodes { id used } } }", {}),
 )
+
+# A search is never kept, and this one finds every job. So it sorts them all, as the first request
+# after a launch does.
+SORTING_AFRESH = Page(
+    "phJobs",
+    '{ phJobs(page: 1, where: {displayName_contains: "Run"}, orderBy: {displayName: "asc"}) '
+    "{ id displayName command } }",
+    {},
+)

@@ -3,7 +3,7 @@
 import contextlib
 import tempfile
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from benchmarks.scale.pipelines import GENERATIONS_A_TEAM
 from benchmarks.scale.seed import add_teams
 from graphql_api.client.api import Client, http_client
 from graphql_api.devstack.admin import issuer_of, sign_in
-from graphql_api.devstack.processes import answers
 from graphql_api.devstack.stack import Database, Stack
 from graphql_api.install.realm import CLI_CLIENT
 
@@ -33,8 +32,9 @@ _CENSUS = """{
 
 @dataclass(frozen=True)
 class Site:
-    stack: Stack
-    teams: int
+    port: int
+    admin: Client
+    user_token: str
     server: psutil.Process
     processes: Sequence[psutil.Process]
     # Until the server was ready, and its own CPU time until then.
@@ -42,27 +42,22 @@ class Site:
     start_cpu_seconds: float
 
     @property
-    def port(self) -> int:
-        return int(self.stack.env["MOORAGE_PORT"])
+    def tokens(self) -> dict[str, str]:
+        """By the name of their caller."""
+        return {"admin": self.admin.token, "user": self.user_token}
 
     @contextlib.asynccontextmanager
     async def turn(self) -> AsyncIterator[None]:
-        """It begins once the programs have done what fell due while they were frozen."""
+        """It begins once the programs have made up for their time frozen, in which watches end."""
+
+        async def is_healthy() -> bool:
+            health = await self.admin.field("{ health { ok findings } }")
+            return health["ok"] and not health["findings"]
+
         with programs.thawed(*self.processes):
-            await until(answers(f"{self.stack.env['MOORAGE_URL']}/readyz"))
             await programs.until_quiet()
+            await until(is_healthy)
             yield
-
-    async def tokens(self) -> dict[str, str]:
-        """By the name of their caller."""
-        login = population.member(population.BUSY), population.PASSWORD
-        async with programs.signed_in(self.stack) as admin, http_client() as http:
-            user_token = await sign_in(http, issuer_of(self.stack.env), CLI_CLIENT, *login)
-            return {"admin": admin.token, "user": user_token}
-
-    async def check_all_is_there(self) -> None:
-        async with programs.signed_in(self.stack) as admin:
-            await _check_census(admin, self.teams)
 
 
 @contextlib.asynccontextmanager
@@ -81,13 +76,22 @@ async def frozen_site(steps: Sequence[range], database: Database) -> AsyncIterat
         server = await programs.serve(stack)
         seconds, cpu_seconds = time.monotonic() - began, programs.cpu_seconds(server)
         print(f"  Moorage was ready after {seconds:.1f} s.", flush=True)
+        admin = await cleanup.enter_async_context(programs.signed_in(stack))
+        await _check_all_is_there(admin, steps[-1].stop)
+        port, user_token = int(stack.env["MOORAGE_PORT"]), await _user_token(stack.env)
         await programs.until_quiet()
         own = [each for each in psutil.Process().children() if each not in others]
         with programs.frozen(*own):
-            yield Site(stack, steps[-1].stop, server, own, seconds, cpu_seconds)
+            yield Site(port, admin, user_token, server, own, seconds, cpu_seconds)
 
 
-async def _check_census(admin: Client, teams: int) -> None:
+async def _user_token(env: Mapping[str, str]) -> str:
+    login = population.member(population.BUSY), population.PASSWORD
+    async with http_client() as http:
+        return await sign_in(http, issuer_of(env), CLI_CLIENT, *login)
+
+
+async def _check_all_is_there(admin: Client, teams: int) -> None:
     site = await admin.execute(_CENSUS)
     definitions = [*site["instanceTypes"], *site["images"], *site["datasets"]]
     free = {each["name"]: each["free"] for each in site["resourceClasses"]}

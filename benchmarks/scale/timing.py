@@ -12,7 +12,7 @@ import orjson
 from benchmarks.admin_pages.pages import Page
 from benchmarks.admin_pages.wire import Connection, encode
 from benchmarks.scale.lists import ListField
-from benchmarks.scale.samples import PAGED_WITHIN_OBJECTS, WITHIN_OBJECTS
+from benchmarks.scale.samples import PAGED_WITHIN_OBJECTS, SORTING_AFRESH, WITHIN_OBJECTS
 from benchmarks.scale.variants import variants
 from benchmarks.scale.yardstick import Yardstick
 from graphql_api.base.documents import Document
@@ -32,7 +32,7 @@ class Case(NamedTuple):
 @dataclass
 class Trial:
     request: bytes
-    is_paged: bool
+    has_target: bool
     rows: int
     seconds: list[float] = field(default_factory=list)
 
@@ -88,6 +88,9 @@ class _Caller:
             assert self._data(page)[page.name], page.name
             trial = Trial(self._encode(page), page in PAGED_WITHIN_OBJECTS, 1)
             yield Case(page.name, self.name, "its lists"), trial
+        rows = len(self._data(SORTING_AFRESH)[SORTING_AFRESH.name])
+        trial = Trial(self._encode(SORTING_AFRESH), False, rows)
+        yield Case(SORTING_AFRESH.name, self.name, "sorting afresh"), trial
 
     def _is_forbidden(self, page: Page) -> bool:
         errors = self._answer(page).get("errors", ())
