@@ -95,7 +95,7 @@ class Database:
             return await self._engine.search(statement)
 
     async def columns(self, query: sa.Select[Any]) -> list[list[Any]]:
-        """For thousands of short rows, in any order. Values only compare as their types do."""
+        """For thousands of short rows, in any order. SQLite gives a time as text."""
         gather = sa.func.json_group_array if self.is_sqlite else sa.func.array_agg
         whole = (gather(each, type_=sa.types.NullType()) for each in query.selected_columns)
         (row,) = await self.rows(query.with_only_columns(*whole))

@@ -72,7 +72,8 @@ async def sort(
             keys = dict(zip(serials, map(names.get, values), strict=True))
         case ByLabel(prefix):
             [serials] = await database.columns(found)
-            keys = await _least_labels(database, wanted, prefix, since=min(serials, default=0))
+            if serials:
+                keys = await _least_labels(database, wanted, prefix, since=min(serials))
         case None:
             [serials] = await database.columns(found)
     serials.sort(reverse=True)

@@ -13,10 +13,8 @@ from graphql_api.backends.sql import Database
 from graphql_api.base.names import is_storable
 from graphql_api.workloads.filters import Filter, conditions
 from graphql_api.workloads.model import UNFINISHED_PHASES
-from graphql_api.workloads.orders import NAME, ByColumn, ByLabel, ByName, Order, Sorted, sort
+from graphql_api.workloads.orders import NAME, ByName, Order, Sorted, sort
 from graphql_api.workloads.tables import workloads
-
-__all__ = ["ByColumn", "ByLabel", "ByName", "KeptOrders", "Order", "Search", "Selection", "select"]
 
 _Condition = sa.ColumnElement[bool]
 
@@ -91,7 +89,7 @@ async def select(
     *,
     among: Filter,
     newest: int,
-    kept: KeptOrders | None = None,
+    kept: KeptOrders,
 ) -> Selection:
     """What the search finds among that many of the newest. Its filter must lie within `among`."""
     census = await _census(database, among)
@@ -102,20 +100,24 @@ async def select(
         order, is_descending = search.order, search.is_descending
         return await sort(database, search.wanted, matches, order, is_descending=is_descending)
 
-    if kept is None or search.name_part or search.text or not search.wanted.has_only(*_FIXED):
+    if search.name_part or search.text or not search.wanted.has_only(*_FIXED):
         return Selection(database, (await find()).serials)
     key = search.wanted.key(), among.key(), newest, search.order, search.is_descending
-    stamp = census, await _phases_if_sorted_by(database, search)
-    result = kept.take(key, stamp)
+    phases = await _phases_if_sorted_by(database, search)
+    result = kept.take(key, (census, phases))
     if result is None or not result.has_names_of(search.order):
         result = await find()
-    kept.put(key, stamp, result)
+        # Unlike the census, a phase that has changed meanwhile may change back.
+        if phases != await _phases_if_sorted_by(database, search):
+            return Selection(database, result.serials)
+    kept.put(key, (census, phases), result)
     return Selection(database, result.serials)
 
 
 async def _census(database: Database, among: Filter) -> _Census:
-    query = sa.select(sa.func.count(), sa.func.max(workloads.c.serial)).where(*conditions(among))
-    (row,) = await database.rows(query)
+    """Of all kinds, which are quicker to count than one."""
+    query = sa.select(sa.func.count(), sa.func.max(workloads.c.serial))
+    (row,) = await database.rows(query.where(*conditions(replace(among, kind=None))))
     return _Census(*row.values())
 
 
@@ -134,7 +136,10 @@ async def _newest(database: Database, among: Filter, most: int) -> _Condition:
 
 
 async def _matches(database: Database, search: Search, is_recent: _Condition) -> _Condition:
-    matches = sa.and_(*conditions(search.wanted), is_recent)
+    matches = sa.and_(*conditions(replace(search.wanted, owner_id=None)), is_recent)
+    if search.wanted.owner_id is not None:
+        # As an expression, or SQLite would take the owner's index, which has no names.
+        matches &= workloads.c.owner_id + "" == search.wanted.owner_id
     if search.name_part:
         matches &= _contains(database, NAME, search.name_part)
     if search.text:

@@ -84,15 +84,15 @@ async def test_usage_and_ends_are_filled_in_as_the_code_writes_them(empty_databa
 
 
 async def test_labels_get_what_their_lists_go_by(empty_database):
-    async def launch_as_before(database, serial, **parties):
+    async def launch_as_before(database, serial, known=(), **parties):
         workload = replace(queued(job(**parties)), id=f"job-{serial}", serial=serial)
         row = tables.fixed_columns(workload) | tables.changing_columns(workload)
         await database.write(tables.workloads.insert().values(**row, serial=serial, revision=1))
-        for label in "ab":
-            await database.write(
-                tables.labels.insert().values(workload_id=workload.id, label=label)
-            )
-        return [tables.label_columns(workload, label) for label in "ab"]
+        rows = [tables.label_columns(workload, label) for label in "ab"]
+        for each in rows:
+            values = {name: each[name] for name in ("workload_id", "label", *known)}
+            await database.write(tables.labels.insert().values(values))
+        return rows
 
     labels = sa.select(tables.labels).order_by(*tables.labels.primary_key)
     async with at_revision(empty_database, "0006") as database:
@@ -101,6 +101,7 @@ async def test_labels_get_what_their_lists_go_by(empty_database):
         await migrate(database)
         if not database.is_sqlite:  # An old replica still serves.
             expected += await launch_as_before(database, 3, user="eve")
+            expected += await launch_as_before(database, 4, ("serial", "group_id", "owner_id"))
         assert await database.rows(labels) == expected
         for change in ({"phase": "RUNNING"}, {"queue": "root-b"}, {"queue": None}):
             await database.write(tables.workloads.update().filter_by(id="job-1").values(change))

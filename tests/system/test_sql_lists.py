@@ -23,7 +23,7 @@ from graphql_api.backends.sql import Database
 from graphql_api.base.errors import BadInput
 from graphql_api.changes import audit, journal
 from graphql_api.changes.model import Actor, Change
-from graphql_api.identity.caller import Caller, Credential
+from graphql_api.identity.caller import Caller, Credential, Scope
 from graphql_api.identity.directory import Directory
 from graphql_api.identity.model import Group, User
 from graphql_api.pipelines.requests import SCHEDULED_BY, scheduled_by
@@ -210,6 +210,49 @@ async def test_a_kept_order_follows_launches_ends_pruning_and_renaming(migrated,
         for change in rng.choices([launch, move_on, prune, rename], k=2):
             await change()
         await sorts_for_all_orders()
+
+
+async def test_a_kept_order_shows_no_caller_more_than_its_own(migrated, ada):
+    rng, workloads = random.Random(0), workloads_in(migrated)
+    everything = [some_workload(number, rng) for number in range(60)]
+    async with migrated.transaction() as connection:
+        await store.insert(connection, everything)
+
+    async def listed(caller):
+        selection = await select_jobs(info_for(caller, workloads), PhJobWhereInput(), None)
+        return await selection.ids(range(len(everything)))
+
+    own = own_jobs(ada, everything)
+    of_text = [row.id for row in own if row.group_id == "id-text"]
+    launcher = replace(ada, credential=Credential("id-ada", scopes=frozenset({Scope.LAUNCH})))
+    tied = replace(ada, credential=Credential("id-ada", group_ids=frozenset({"id-text"})))
+    assert await listed(ada) == [row.id for row in own]
+    assert await listed(launcher) == [row.id for row in own if row.mine]
+    assert await listed(tied) == of_text
+    ada.directory.put_user(ada.user, ["id-text"], is_admin=False)
+    assert await listed(ada) == of_text
+
+
+async def test_an_order_is_not_kept_if_a_phase_changed_under_it(migrated, ada, monkeypatch):
+    waiting = [Workload(id=f"job-{n}", spec=job(), created_at=NOW, status=Status()) for n in (1, 2)]
+    async with migrated.transaction() as connection:
+        await store.insert(connection, waiting)
+    info, sort = info_for(ada, workloads_in(migrated)), selection_module.sort
+    newest = tables.workloads.update().filter_by(id="job-2")
+
+    async def listed():
+        selection = await select_jobs(info, PhJobWhereInput(), PhJobOrderByInput(phase="asc"))
+        return await selection.ids(range(2))
+
+    async def start_and_sort(*arguments, **options):
+        await migrated.write(newest.values(phase=Phase.STARTING))
+        return await sort(*arguments, **options)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(selection_module, "sort", start_and_sort)
+        assert await listed() == ["job-1", "job-2"]
+    await migrated.write(newest.values(phase=Phase.QUEUED))
+    assert await listed() == ["job-2", "job-1"]
 
 
 async def test_workloads_are_paged_and_counted_by_any_filters(migrated):

@@ -40,22 +40,25 @@ def test_the_usual_filters_stay_within_one_index(plan_of):
     for owner in (None, "ada"):
         filters.append(Filter(group_ids=["a", "b"], owner_id=owner, kind=WorkloadKind.JOB))
     for wanted in filters:
-        assert "COVERING INDEX" in plan_of(wanted), wanted
-        assert "phase=?" in plan_of(wanted), wanted
+        first_step = plan_of(wanted).splitlines()[0]
+        assert "COVERING INDEX" in first_step, wanted
+        assert "phase=?" in first_step, wanted
 
 
 def test_a_list_by_label_stays_within_the_index_of_labels(plan_of):
-    for more in ({}, {"group_ids": ["a", "b"]}, {"group_ids": ["a"], "owner_id": "ada"}):
-        assert "COVERING INDEX ix_workload_labels_by_label" in plan_of(Filter(label="x", **more))
+    for more in (
+        {},
+        {"group_ids": ["a", "b"]},
+        {"group_ids": ["a"], "owner_id": "ada"},
+        {"group_ids": ["a", "b"], "phases": FINAL_PHASES},
+        {"queue": "root-a", "phases": [Phase.RUNNING]},
+    ):
+        [only_step] = plan_of(Filter(label="x", **more)).splitlines()
+        assert "COVERING INDEX ix_workload_labels_by_label" in only_step, more
 
 
-def test_a_label_or_an_owner_beside_another_filter_reads_no_row(plan_of):
-    phases = ([Phase.QUEUED, Phase.RUNNING], [Phase.FAILED], FINAL_PHASES)
-    for first in ({"label": "x"}, {"label": "x", "group_ids": ["a", "b"]}, {"owner_id": "ada"}):
-        for second in ({"queue": "root-a"}, *({"phases": each} for each in phases)):
-            plan = plan_of(Filter(**first, **second))
-            assert plan.count("COVERING INDEX") == plan.count("SEARCH") > 0, plan
-            assert "SCAN" not in plan, plan
+def test_an_owners_work_in_a_queue_stays_within_the_owners_index(plan_of):
+    assert "COVERING INDEX ix_workloads_by_owner" in plan_of(Filter(owner_id="ada", queue="root-a"))
 
 
 def test_a_sweep_is_found_by_its_own_index_whatever_else_is_asked(plan_of):

@@ -123,7 +123,7 @@ class Listing:
     # Under any other name, it is accepted and has no effect.
     order_argument: str = "order_by"
     pager: Pager = by_page_or_cursor
-    # Where SQL searches and sorts: reads one page of what the resolver has selected.
+    # Where the rows stay in SQL: reads one page of what the resolver has selected.
     read: Callable[[Info, Any, Window], Awaitable[tuple[list[Any], PageInfo]]] | None = None
 
     def plural(self, resolver: Callable[..., Any], *, hub: bool = False) -> Any:
