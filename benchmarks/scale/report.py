@@ -15,9 +15,9 @@ def report(small: Figures, large: Figures, lists: Sequence[ListField]) -> Docume
     """Prints a table, and returns the figures that have targets."""
     # A list of one page has no later pages to compare.
     ratios = {case: large.trials[case].ms / trial.ms for case, trial in small.trials.items()}
-    for heading, has_target in (("Pages", True), ("With no target", False)):
+    for heading, is_paged in (("Paged", True), ("With no paging, and so no target", False)):
         print(f"\n{heading:<88} {'Rows':>12} {'ms':>16}  Ratio")
-        for case in sorted(each for each in ratios if large.trials[each].has_target is has_target):
+        for case in sorted(each for each in ratios if large.trials[each].is_paged is is_paged):
             before, after = small.trials[case], large.trials[case]
             rows, ms = f"{before.rows} → {after.rows}", f"{before.ms:.1f} → {after.ms:.1f}"
             print(f"{_title(case):<88} {rows:>12} {ms:>16} {ratios[case]:>6.2f}")
@@ -27,7 +27,7 @@ def report(small: Figures, large: Figures, lists: Sequence[ListField]) -> Docume
     for listed in lists:
         if listed.name in filled and (names := without_sample(listed)):
             print(f"samples.py has no value for these filters of {listed.name}: {', '.join(names)}")
-    pages = {case: ratio for case, ratio in ratios.items() if large.trials[case].has_target}
+    pages = {case: ratio for case, ratio in ratios.items() if large.trials[case].is_paged}
     whole = {
         name: _growth(getattr(small, name), getattr(large, name))
         for name in ("start_seconds", "start_cpu_seconds", "memory_mib")

@@ -32,7 +32,7 @@ class Case(NamedTuple):
 @dataclass
 class Trial:
     request: bytes
-    has_target: bool
+    is_paged: bool
     rows: int
     seconds: list[float] = field(default_factory=list)
 
@@ -89,7 +89,7 @@ class _Caller:
             trial = Trial(self._encode(page), page in PAGED_WITHIN_OBJECTS, 1)
             yield Case(page.name, self.name, "its lists"), trial
         rows = len(self._data(SORTING_AFRESH)[SORTING_AFRESH.name])
-        trial = Trial(self._encode(SORTING_AFRESH), False, rows)
+        trial = Trial(self._encode(SORTING_AFRESH), True, rows)
         yield Case(SORTING_AFRESH.name, self.name, "sorting afresh"), trial
 
     def _is_forbidden(self, page: Page) -> bool:
