@@ -59,6 +59,10 @@ async def current_revision(database: Database, name: str) -> int:
     return int(row["value"])
 
 
+def revision_of(name: str) -> sa.ScalarSelect[int]:
+    return sa.select(revisions.c.value).filter_by(name=name).scalar_subquery()
+
+
 class Leadership:
     """One row says who leads until when. Its epoch grows with each new leader."""
 

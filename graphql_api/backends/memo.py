@@ -1,39 +1,85 @@
-"""What has been worked out from a copy in memory, kept until that copy changes."""
+"""What has been worked out from a copy in memory, kept in step with that copy."""
 
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any, TypeVar
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, Generic, Protocol, TypeVar
 
+from graphql_api.base.rows import KeyedRows, Order, Rows
+
+S = TypeVar("S")
 T = TypeVar("T")
 
 
-class Memo:
-    """All callers share a result, so it must not depend on who asks, and nobody may alter it."""
+class _View(Protocol):
+    def update(self, changes: Mapping[Any, Any]) -> None: ...
 
-    def __init__(self) -> None:
-        self._generation = 0
-        self._kept: dict[Hashable, tuple[list[int], Any]] = {}
 
-    def get(self, key: Hashable, work: Callable[[], T], *also: "Memo") -> T:
-        """`also` are the memos of any other copies that `work` reads."""
-        generations = [memo._generation for memo in also]
-        if key not in self._kept or self._kept[key][0] != generations:
-            self._kept[key] = (generations, work())
-        result: T = self._kept[key][1]
+V = TypeVar("V", bound=_View)
+
+
+class Memo(Generic[S]):
+    """All callers share a result, so it must not depend on who asks, and nobody may alter it.
+
+    Each result goes by a name, and the functions given with a name must do the same each time.
+    """
+
+    def __init__(self, items: Callable[[], Mapping[Any, S]]) -> None:
+        self._items = items
+        self._results: dict[Hashable, Any] = {}
+        # Each with the keys of the items that have changed since it was last asked for.
+        self._views: dict[Hashable, tuple[Any, set[Hashable]]] = {}
+
+    def get(self, name: Hashable, work: Callable[[], T]) -> T:
+        """Worked out again, whole, after any change."""
+        if name not in self._results:
+            self._results[name] = work()
+        result: T = self._results[name]
         return result
 
+    def rows(self, name: Hashable, row_of: Callable[[S], T | None], *fields: str) -> Rows[T]:
+        """Good until the caller next waits. `row_of` gives None for an item that is left out.
+
+        They are sorted by these fields, which must tell any two apart.
+        """
+        return self._view(name, lambda: KeyedRows[T](*map(Order, fields)), row_of).rows
+
     def indexed(
-        self, index: Hashable, entries: Callable[[], Iterable[tuple[Hashable, T]]], key: Hashable
-    ) -> list[T]:
-        """The values that `entries` gives under that key, in its order."""
+        self, name: Hashable, terms_of: Callable[[S], Iterable[Hashable]], term: Hashable
+    ) -> list[S]:
+        """The items that have that term, in no order."""
+        index = self._view(name, _Index, lambda item: tuple(terms_of(item)))
+        return [self._items()[key] for key in index.keys_by_term.get(term, ())]
 
-        def build() -> dict[Hashable, list[T]]:
-            by_key: dict[Hashable, list[T]] = {}
-            for each, value in entries():
-                by_key.setdefault(each, []).append(value)
-            return by_key
+    def note_change(self, key: Hashable) -> None:
+        self._results.clear()
+        for name, (_, changed) in [*self._views.items()]:
+            changed.add(key)
+            if len(changed) > len(self._items()):
+                del self._views[name]  # Or the keys of items long gone would pile up.
 
-        return list(self.get(index, build).get(key, ()))
+    def _view(self, name: Hashable, empty: Callable[[], V], value_of: Callable[[S], object]) -> V:
+        items = self._items()
+        if name not in self._views:
+            self._views[name] = empty(), set(items)
+        view: V
+        view, changed = self._views[name]
+        if changed:
+            view.update({key: value_of(items[key]) if key in items else None for key in changed})
+            changed.clear()
+        return view
 
-    def forget(self) -> None:
-        self._generation += 1
-        self._kept.clear()
+
+class _Index:
+    def __init__(self) -> None:
+        self.keys_by_term: dict[Hashable, set[Hashable]] = {}
+        self._terms: dict[Hashable, tuple[Hashable, ...]] = {}
+
+    def update(self, changes: Mapping[Hashable, tuple[Hashable, ...] | None]) -> None:
+        for key, terms in changes.items():
+            for term in set(self._terms.pop(key, ())):
+                self.keys_by_term[term].remove(key)
+                if not self.keys_by_term[term]:
+                    del self.keys_by_term[term]
+            if terms:
+                self._terms[key] = terms
+                for term in terms:
+                    self.keys_by_term.setdefault(term, set()).add(key)

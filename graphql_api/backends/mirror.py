@@ -57,7 +57,7 @@ class Mirror(Generic[T]):
         self._means_none = {404: may_be_unserved, 403: may_be_forbidden}
         self.freshness = Freshness(name or resource.plural, KUBERNETES)
         self.items: dict[Key, T] = {}
-        self.memo = Memo()
+        self.memo = Memo(lambda: self.items)
         self._kube = kube
         self._resource = resource
         self._decode = decode
@@ -163,7 +163,7 @@ class Mirror(Generic[T]):
                 return
         new = self.items.get(key)
         if new != old:
-            self.memo.forget()
+            self.memo.note_change(key)
             for listener in self._listeners:
                 listener(key, old, new)
 

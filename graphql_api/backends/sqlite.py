@@ -24,7 +24,12 @@ class Sqlite:
     def __init__(self, url: sa.URL, patience_seconds: float, **options: Any) -> None:
         # Neither the pool nor SQLite may wait, since that would hold up the event loop.
         self._engine = sa.create_engine(
-            url.set(drivername="sqlite"), connect_args={"timeout": 0}, max_overflow=-1, **options
+            url.set(drivername="sqlite"),
+            connect_args={"timeout": 0},
+            max_overflow=-1,
+            # Each connection has a cache of its own, and the last one's is the warmest.
+            pool_use_lifo=True,
+            **options,
         )
         sa.event.listen(self._engine, "connect", _configure)
         self._patience_seconds = patience_seconds

@@ -47,10 +47,11 @@ class Catalog:
     def images_of(self, group_name: str) -> list[Definition[Image]]:
         """Those with exactly that `groupName`, by name."""
 
-        def owners() -> Iterable[tuple[str, Definition[Image]]]:
-            return ((each.value.group_name, each) for each in self.images.all() if each.value)
+        def owners_of(image: Definition[Image]) -> list[str]:
+            return [image.value.group_name] if image.value else []
 
-        return self.images.mirror.memo.indexed("by group", owners, group_name)
+        own = self.images.mirror.memo.indexed("by group", owners_of, group_name)
+        return sorted(own, key=lambda each: each.name)
 
     def claim_of(self, dataset: Dataset) -> Claim | None:
         return self.claims.get(self.namespace, dataset.claim) if dataset.claim else None

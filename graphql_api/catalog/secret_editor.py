@@ -65,15 +65,9 @@ class SecretEditor:
         self._changes = changes
         self._kube = kube
 
-    def of_site(self) -> list[Secret]:
-        listed = (each for each in self._catalog.secrets.values() if each.kind in SITE_KINDS)
-        return sorted(listed, key=lambda secret: secret.name)
-
     def of_group(self, group_id: str) -> list[Secret]:
-        mirror = self._catalog.secrets
-        labelled = mirror.memo.indexed(
-            "by group", lambda: ((s.group_label, s) for s in mirror.values()), as_label(group_id)
-        )
+        memo = self._catalog.secrets.memo
+        labelled = memo.indexed("by group", lambda each: [each.group_label], as_label(group_id))
         own = (each for each in labelled if each.belongs_to(group_id))
         return sorted(own, key=lambda secret: secret.name)
 

@@ -1,6 +1,6 @@
 """The volumes that belong to people: a user's home, and a group's shared volume."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from graphql_api.backends.kube import Kube
@@ -37,13 +37,11 @@ def group_claim(name: str) -> str:
 def namesakes(directory: Directory, group: Group) -> list[Group]:
     """Other groups with a volume of the same name, which only Keycloak's console can make."""
 
-    def claims() -> Iterable[tuple[str, Group]]:
-        groups = directory.groups.values()
-        with_volumes = (each for each in groups if model.SHARED_VOLUME_CAPACITY in each.attributes)
-        return ((group_claim(each.name), each) for each in with_volumes)
+    def claims_of(each: Group) -> list[str]:
+        return [group_claim(each.name)] if model.SHARED_VOLUME_CAPACITY in each.attributes else []
 
-    alike = directory.memo.indexed("by claim", claims, group_claim(group.name))
-    return [other for other in alike if other.id != group.id]
+    alike = directory.group_memo.indexed("by claim", claims_of, group_claim(group.name))
+    return sorted((other for other in alike if other.id != group.id), key=lambda each: each.name)
 
 
 @dataclass(frozen=True)

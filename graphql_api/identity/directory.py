@@ -1,6 +1,7 @@
 """Who exists, who belongs where, and what each group holds: the realm, in memory."""
 
 from collections.abc import Iterable, Iterator
+from operator import attrgetter
 
 from graphql_api.backends.freshness import Freshness, unreadable
 from graphql_api.backends.keycloak import KEYCLOAK
@@ -23,8 +24,9 @@ class Directory:
         self.smtp: dict[str, str] = {}
         self.admin_ids: set[str] = set()
         self.memberships: dict[str, frozenset[str]] = {}
-        # Of users, groups and memberships.
-        self.memo = Memo()
+        # A user's memberships count as part of the user.
+        self.user_memo = Memo(lambda: self.users)
+        self.group_memo = Memo(lambda: self.groups)
         self._everyone = everyone
         self._group_ids_by_name: dict[str, str] = {}
         self._user_ids_by_name: dict[str, str] = {}
@@ -55,12 +57,13 @@ class Directory:
         return [self.groups[group_id] for group_id in ids if group_id in self.groups]
 
     def members_of(self, group_id: str) -> list[User]:
-        return self.memo.indexed("rosters", self._seats, group_id)
+        return self.user_memo.indexed("by group", lambda user: self.memberships[user.id], group_id)
 
     def teams_holding(self, roles: Iterable[str]) -> list[Group]:
         """Those that hold any of the roles themselves."""
-        holders = (self.memo.indexed("holders", self._grants, role) for role in roles)
-        return [*{group.id: group for each in holders for group in each}.values()]
+        memo, everyone = self.group_memo, self.everyone
+        holders = (g for role in roles for g in memo.indexed("by role", attrgetter("roles"), role))
+        return [*{group.id: group for group in holders if group is not everyone}.values()]
 
     def is_member(self, user_id: str, group_id: str) -> bool:
         return group_id in self.memberships.get(user_id, ()) and group_id in self.groups
@@ -80,30 +83,32 @@ class Directory:
         return role in group.roles or self.is_global(role)
 
     def put_user(self, user: User, group_ids: Iterable[str], *, is_admin: bool) -> None:
-        self.users[user.id] = user
+        group_ids = frozenset(group_ids)
+        if (user, group_ids) != (self.users.get(user.id), self.memberships.get(user.id)):
+            self.users[user.id], self.memberships[user.id] = user, group_ids
+            self.user_memo.note_change(user.id)
         self._user_ids_by_name[user.username] = user.id
-        self.memberships[user.id] = frozenset(group_ids)
         (self.admin_ids.add if is_admin else self.admin_ids.discard)(user.id)
-        self.memo.forget()
 
     def drop_user(self, user_id: str) -> None:
         self.users.pop(user_id, None)
         self.memberships.pop(user_id, None)
         self.admin_ids.discard(user_id)
-        self.memo.forget()
+        self.user_memo.note_change(user_id)
 
     def put_groups(self, groups: Iterable[Group]) -> None:
         """Replace all groups."""
-        self.groups = {group.id: group for group in groups}
+        old, old_everyone = self.groups, self.everyone
+        self.groups = {group.id: _same_if_equal(old.get(group.id), group) for group in groups}
         # An id always wins over another group's name.
         self._group_ids_by_name = {
             group.name: group.id for group in self.groups.values() if group.name not in self.groups
         }
-        self.memo.forget()
+        changed = {key for key in old | self.groups if old.get(key) is not self.groups.get(key)}
+        # A group can become `everyone`, or cease to be, by a change to another.
+        for group_id in changed | {each.id for each in (old_everyone, self.everyone) if each}:
+            self.group_memo.note_change(group_id)
 
-    def _grants(self) -> Iterator[tuple[str, Group]]:
-        return ((role, group) for group in self.teams() for role in group.roles)
 
-    def _seats(self) -> Iterator[tuple[str, User]]:
-        for user_id, group_ids in self.memberships.items():
-            yield from ((group_id, self.users[user_id]) for group_id in group_ids)
+def _same_if_equal(old: Group | None, new: Group) -> Group:
+    return old if old is not None and (old is new or old == new) else new

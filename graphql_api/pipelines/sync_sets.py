@@ -235,10 +235,8 @@ class SyncSets:
                     yield f'Its group is not granted the {store.kind.noun} "{name}".'
 
     def that_name(self, group: str) -> list[str]:
-        mirror = self.store.mirror
-        return mirror.memo.indexed(
-            "by group", lambda: ((_named_group(each), each.name) for each in mirror.values()), group
-        )
+        own = self.store.mirror.memo.indexed("by group", lambda each: [_named_group(each)], group)
+        return [each.name for each in own]
 
     def _entry(self, definition: Definition[SyncSet], voucher: Voucher | None) -> Entry:
         group = self._directory.find_group(_named_group(definition))

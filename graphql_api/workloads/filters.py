@@ -1,12 +1,12 @@
 """Which workloads are wanted, as SQL that finds them by an index."""
 
 from collections.abc import Collection, Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
 
-from graphql_api.workloads.model import Phase
+from graphql_api.workloads.model import UNFINISHED_PHASES, Phase
 from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.tables import labels, workloads
 
@@ -47,11 +47,15 @@ def count_of(wanted: Filter) -> sa.ColumnElement[int]:
 def serials_of(wanted: Filter) -> sa.Select[tuple[int]]:
     if wanted.label is None or _is_direct(wanted) or wanted.kind is not None:
         return sa.select(workloads.c.serial).where(*conditions(wanted))
-    return sa.select(labels.c.serial).where(
+    query = sa.select(labels.c.serial).where(
         labels.c.label == wanted.label,
         *_equal({labels.c.owner_id: wanted.owner_id, labels.c.queue: wanted.queue}),
         *_among({labels.c.group_id: wanted.group_ids, labels.c.phase: wanted.phases}),
     )
+    if wanted.phases and UNFINISHED_PHASES.issuperset(wanted.phases):
+        # Unlike those that have the label, the unfinished do not grow with the history.
+        return query.where(labels.c.serial.in_(serials_of(replace(wanted, label=None))))
+    return query
 
 
 def conditions(wanted: Filter) -> Iterable[sa.ColumnElement[bool]]:

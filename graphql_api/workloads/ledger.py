@@ -50,14 +50,14 @@ class Ledger:
         return dict(self._entries)
 
     def become(self, entries: Mapping[Hashable, Charges]) -> Steps[None]:
-        """Hold those and no others. It is quick for those that it has from the same source."""
-        for key in self._entries.keys() - entries.keys():
+        """Hold another's `entries` and no more. It is quick for those that it has from there."""
+        own = self._entries
+        for key in [key for key, charges in entries.items() if own.get(key) is not charges]:
+            self.put(key, entries[key])
+            yield
+        for key in own.keys() - entries.keys() if len(own) > len(entries) else ():
             self.put(key, {})
             yield
-        for key, charges in entries.items():
-            if self._entries.get(key) is not charges:
-                self.put(key, charges)
-                yield
 
     def keys_in(self, scope: Scope) -> Collection[Hashable]:
         return self._keys.get(scope, ())

@@ -9,15 +9,16 @@ from graphql_api.base.errors import BadInput, Forbidden, NotFound
 from graphql_api.base.log_limits import LONGEST_TAIL
 from graphql_api.base.names import DNS_LABEL, check_text
 from graphql_api.base.paging import check_page_size
+from graphql_api.base.rows import Rows
 from graphql_api.changes.journal import audit
 from graphql_api.identity.caller import Caller, Scope
 from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.deadlines import extended
 from graphql_api.workloads.driver import Drivers
+from graphql_api.workloads.excerpts import Excerpt, Excerpts
 from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import UNFINISHED_PHASES, Ending, Phase, Workload
-from graphql_api.workloads.selection import KeptOrders, Search, Selection, select
 from graphql_api.workloads.spec import WorkloadKind
 from graphql_api.workloads.store import WorkloadStore
 from graphql_api.workloads.submission import change_of
@@ -41,7 +42,7 @@ class Workloads:
         self._stored = stored
         self._board = board
         self._drivers = drivers
-        self._kept_orders = KeptOrders()
+        self._excerpts = Excerpts(database, longest=_MOST_AT_ONCE)
 
     async def get(self, caller: Caller, workload_id: str) -> Workload | None:
         ids = [workload_id] if DNS_LABEL.allows(workload_id) else []
@@ -65,12 +66,11 @@ class Workloads:
         await self._sync_if_waiting(found)
         return found
 
-    async def select(self, caller: Caller, search: Search, *, among: Filter) -> Selection:
-        search = replace(search, wanted=_visible(caller, search.wanted))
+    async def excerpts(
+        self, caller: Caller, among: Filter, label_prefix: str, *, with_phases: bool
+    ) -> Rows[Excerpt]:
         among = _visible(caller, among)
-        return await select(
-            self._database, search, among=among, newest=_MOST_AT_ONCE, kept=self._kept_orders
-        )
+        return await self._excerpts.of(among, label_prefix, with_phases=with_phases)
 
     async def page(
         self,

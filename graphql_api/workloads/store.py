@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from graphql_api.backends.coordination import current_revision, next_revision
+from graphql_api.backends.coordination import current_revision, next_revision, revision_of
 from graphql_api.backends.sql import Database, Transaction
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import Conflict
@@ -20,6 +20,11 @@ from graphql_api.workloads.tables import WITH_LATEST_ATTEMPT, attempts, labels, 
 
 _REVISION = "workloads"
 _IDS_PER_QUERY = 500
+_MARKS = sa.select(
+    revision_of(_REVISION),
+    revision_of("pruned workloads"),  # A trigger of migration 0012 raises it.
+    sa.select(workloads.c.id).order_by(workloads.c.serial.desc()).limit(1).scalar_subquery(),
+)
 
 _Pair = tuple[Workload, Workload]
 
@@ -53,6 +58,15 @@ class Written(NamedTuple):
     since: int
     revision: int
     workloads: list[Workload]
+
+
+class Marks(NamedTuple):
+    """No change to the workloads leaves them as they were. No serial is above the revision."""
+
+    revision: int
+    prunings: int
+    # After a restore from a backup, the counters come by the same values again.
+    newest_id: str | None
 
 
 class WorkloadStore:
@@ -140,6 +154,11 @@ class WorkloadStore:
         query = WITH_LATEST_ATTEMPT.where(condition).order_by(workloads.c.serial)
         rows = await self._database.rows(query)
         return list(map(tables.decode, rows))
+
+
+async def current_marks(database: Database) -> Marks:
+    (row,) = await database.look_up(_MARKS)
+    return Marks(*row.values())
 
 
 async def insert(

@@ -1,14 +1,17 @@
 """Lists keep their rows between requests, and still show each change at once."""
 
 import json
+import random
 from itertools import count
+from operator import itemgetter
 from types import SimpleNamespace
 
 import pytest
 
 from graphql_api.api.context import Context
+from graphql_api.api.limits.cost import Budget
 from graphql_api.api.schema import build_schema
-from graphql_api.backends.memo import Memo
+from graphql_api.base.errors import LimitExceeded
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.claims import Storage
 from graphql_api.catalog.secrets import Secret, SecretKind
@@ -33,10 +36,13 @@ def site():
     return SimpleNamespace(directory=directory, catalog=catalog)
 
 
-def ask(site, field, selection="name", user="root"):
+def execute(site, query, user, **context):
     caller = Caller(site.directory.users[user], Credential(user), site.directory)
-    query = f"{{ rows: {field} {{ value: {selection} }} }}"
-    result = SCHEMA.execute_sync(query, context_value=Context(site, caller))
+    return SCHEMA.execute_sync(query, context_value=Context(site, caller, **context))
+
+
+def ask(site, field, selection="name", user="root"):
+    result = execute(site, f"{{ rows: {field} {{ value: {selection} }} }}", user)
     assert not result.errors
     return [row["value"] for row in result.data["rows"]]
 
@@ -44,15 +50,6 @@ def ask(site, field, selection="name", user="root"):
 def put(mirror, name, spec):
     stamps = {"resourceVersion": next(VERSIONS), "creationTimestamp": "2030-01-01T00:00:00Z"}
     mirror.absorb(stored(spec, name=name, namespace="hub", **stamps))
-
-
-def test_a_memo_works_again_only_after_one_of_its_sources_has_changed():
-    memo, other, work = Memo(), Memo(), count().__next__
-    assert [memo.get("key", work, other) for _ in range(2)] == [0, 0]
-    memo.forget()
-    assert memo.get("key", work, other) == 1
-    other.forget()
-    assert [memo.get("key", work, other) for _ in range(2)] == [2, 2]
 
 
 def test_users_groups_and_members_follow_the_directory(site):
@@ -67,6 +64,27 @@ def test_users_groups_and_members_follow_the_directory(site):
     assert seen() == (["bo", "root"], ["lab"], ["bo"])
     site.directory.put_groups([Group("g", "renamed")])
     assert seen() == (["bo", "root"], ["renamed"], ["bo"])
+
+
+def test_a_group_leaves_the_lists_when_it_becomes_everyone_and_returns_after(site):
+    put(site.catalog.images.mirror, "base", {"url": "base"})
+    named = Group("n", "everyone", roles=frozenset(["img:base"]))
+    others = [Group(f"x{number}", f"x{number}") for number in range(9)]
+
+    def seen_beside(*more):
+        site.directory.put_groups([named, *others, *more])
+        return "n" in ask(site, "groups", "id"), ask(site, "images", "groups { id }")
+
+    assert seen_beside() == (False, [[]])
+    # An id wins over a name.
+    assert seen_beside(Group("everyone", "all")) == (True, [[{"id": "n"}]])
+    assert seen_beside() == (False, [[]])
+
+
+def test_members_follow_a_user_who_only_changes_groups(site):
+    assert ask(site, "groups", "users { id }") == [[{"id": "ada"}]]
+    site.directory.put_user(site.directory.users["ada"], [], is_admin=False)
+    assert ask(site, "groups", "users { id }") == [[]]
 
 
 @pytest.mark.parametrize(
@@ -118,9 +136,51 @@ def test_a_user_finds_the_images_that_are_granted_global_or_theirs_to_manage(sit
     assert ask(site, "groups", "groupImages { id }") == [[{"id": "named"}]]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_users_pages_have_just_the_images_that_they_can_ask_for_by_name(site, seed):
+    rng, names = random.Random(seed), [f"i{number:02}" for number in range(40)]
+
+    def some_roles():
+        return frozenset(f"img:{name}" for name in rng.sample(names, 6))
+
+    def change(name):
+        owner, title = rng.choice(["", "lab", "g", "other"]), f"{rng.random()} {name}"
+        put(
+            site.catalog.images.mirror, name, {"url": "u", "groupName": owner, "displayName": title}
+        )
+
+    for name in names:
+        change(name)
+    each_by_name = " ".join(f'{n}: image(where: {{id: "{n}"}}) {{ id displayName }}' for n in names)
+    for _ in range(5):
+        lab = Group("g", "lab", admins=rng.choice([(), ("ada",)]), roles=some_roles())
+        other = Group("o", "other", admins=("ada",), roles=some_roles())
+        site.directory.put_groups([Group("e", "everyone", roles=some_roles()), lab, other])
+        change(rng.choice(names))
+        seen = filter(None, execute(site, f"{{ {each_by_name} }}", "ada").data.values())
+        ids = [each["id"] for each in sorted(seen, key=itemgetter("displayName"), reverse=True)]
+        by_title = 'orderBy: {displayName: "desc"}'
+        assert ask(site, f'images({by_title}, after: "{ids[1]}")', user="ada") == ids[2:]
+        searched = ask(site, f'images({by_title}, where: {{search: "I1"}})', user="ada")
+        assert searched == [each for each in ids if "i1" in each]
+
+
+def test_each_condition_is_paid_for_by_the_rows_that_it_looks_at(site):
+    for number in range(100):
+        put(site.catalog.images.mirror, f"i{number}", {"url": "u"})
+
+    def errors_with(count):
+        terms = '{search: "e"} ' * count
+        query = f"{{ images(where: {{_or: [{terms}]}}) {{ id }} }}"
+        return execute(site, query, "ada", budget=Budget(limit=50)).errors
+
+    assert errors_with(9) is None
+    assert isinstance(errors_with(10)[0].original_error, LimitExceeded)
+
+
 def test_only_administrators_get_the_kept_usernames_of_secrets(site):
     secret = Secret(id="image-hub", uid="u", kind=SecretKind.PULL, username="robot")
-    site.secrets = SimpleNamespace(of_site=lambda: [secret])
+    site.catalog.secrets.items["hub", secret.id] = secret
     assert [ask(site, "secrets", "username", user) for user in ("root", "ada")] == [
         ["robot"],
         [None],

@@ -6,12 +6,14 @@ from hypothesis import strategies as st
 
 from graphql_api.api.primehub.lists import Window, by_page_or_cursor
 from graphql_api.base.errors import BadInput
+from graphql_api.base.picks import Picked
+from graphql_api.base.rows import Rows
 from tests.builders import cases, seeded
 
 
 def page(count, **window):
     rows = [SimpleNamespace(id=str(number)) for number in range(count)]
-    shown, info = by_page_or_cursor(rows, Window(**window))
+    shown, info = by_page_or_cursor(Picked.all_of(Rows(rows)), Window(**window))
     return [int(row.id) for row in shown], info
 
 

@@ -9,6 +9,8 @@ import pytest
 import sqlalchemy as sa
 
 from graphql_api.backends.kube import Kube
+from graphql_api.backends.migrate import migrate
+from graphql_api.backends.sql import Database
 from graphql_api.base.names import new_id
 from graphql_api.client.api import http_client
 from tests.support.api import Api
@@ -81,6 +83,13 @@ async def empty_database(request, stack, tmp_path):
         await connection.exec_driver_sql(f"CREATE DATABASE {name}")
     await engine.dispose()
     return f"{url.rpartition('/')[0]}/{name}"
+
+
+@pytest.fixture
+async def migrated(empty_database):
+    await migrate(database := Database(empty_database))
+    yield database
+    await database.close()
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ from graphql_api.changes import audit
 from graphql_api.changes.journal import Journal, changes
 from graphql_api.changes.text_index import OPTIONAL_NAMES, TextIndex
 from graphql_api.identity.api_tokens import ApiTokens, api_tokens
-from graphql_api.workloads import tables
+from graphql_api.workloads import store, tables
 from tests.builders import job, queued
 from tests.support.audit_log import answers, write_changes
 from tests.support.history import write_history
@@ -109,6 +109,16 @@ async def test_labels_get_what_their_lists_go_by(empty_database):
             assert await database.rows(labels) == expected
         await database.write(tables.workloads.delete())
         assert await database.rows(labels) == []
+
+
+async def test_a_pruning_by_an_older_replica_is_counted(empty_database):
+    async with at_revision(empty_database, "0011") as database:
+        async with database.transaction() as connection:
+            await store.insert(connection, [workload := queued(job())])
+        await migrate(database)
+        assert await store.current_marks(database) == (1, 0, workload.id)
+        assert await database.write(tables.workloads.delete()) == 1
+        assert await store.current_marks(database) == (1, 1, None)
 
 
 async def test_a_token_from_before_ssh_logins_still_works(empty_database):

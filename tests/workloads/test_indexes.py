@@ -51,10 +51,17 @@ def test_a_list_by_label_stays_within_the_index_of_labels(plan_of):
         {"group_ids": ["a", "b"]},
         {"group_ids": ["a"], "owner_id": "ada"},
         {"group_ids": ["a", "b"], "phases": FINAL_PHASES},
-        {"queue": "root-a", "phases": [Phase.RUNNING]},
+        {"queue": "root-a", "phases": [Phase.RUNNING, Phase.FAILED]},
     ):
         [only_step] = plan_of(Filter(label="x", **more)).splitlines()
         assert "COVERING INDEX ix_workload_labels_by_label" in only_step, more
+
+
+def test_unfinished_work_with_a_label_is_not_looked_for_throughout_its_history(plan_of):
+    for more in ({}, {"group_ids": ["a", "b"]}, {"owner_id": "ada"}, {"queue": "root-a"}):
+        plan = plan_of(Filter(label="x", phases=[Phase.RUNNING], **more))
+        assert "ix_workload_labels_by_label (label=? AND serial=?" in plan, more
+        assert plan.count("SEARCH") == plan.count("COVERING INDEX") == 2, more
 
 
 def test_an_owners_work_in_a_queue_stays_within_the_owners_index(plan_of):

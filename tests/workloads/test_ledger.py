@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -6,6 +7,7 @@ from graphql_api.devices.model import Card
 from graphql_api.quota.accounts import Level, Scope
 from graphql_api.workloads.holding import Holding, Tariff
 from graphql_api.workloads.ledger import Ledger
+from graphql_api.workloads.steps import at_once
 from tests.builders import GPU, K80, P100, branch, example_tree, seeded, tree
 
 A, B = Scope(Level.GROUP, "a"), Scope(Level.NODE, "a")
@@ -88,3 +90,15 @@ def test_a_trial_leaves_the_ledger_as_it_was(entries, tried):
         for key, entry in tried:
             ledger.put(key, entry)
     assert state() == before
+
+
+@pytest.mark.parametrize("keys", ["", "a", "ab", "ac", "cd", "abc", "cde"])
+def test_a_ledger_becomes_another_whatever_it_held(keys):
+    scope, source, copy = Scope(Level.GROUP, "lab"), Ledger(), Ledger()
+    for key in "ab":
+        copy.put(key, {scope: {"cpu": 100}})
+    for key in keys:
+        source.put(key, {scope: {"cpu": 1}})
+    at_once(copy.become(source.entries()))
+    assert copy.entries() == source.entries()
+    assert copy.used(scope) == source.used(scope)

@@ -13,7 +13,6 @@ from graphql_api.api.primehub import absent, definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupWhereUniqueInput, refuse_nested_writes, unused
 from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
-from graphql_api.api.primehub.rows import kept
 from graphql_api.api.primehub.secrets import Secret, SecretWhereUniqueInput
 from graphql_api.api.primehub.units import gibibytes
 from graphql_api.base.errors import BadInput, NotOffered
@@ -53,12 +52,16 @@ class Dataset(DefinitionType):
     variables: JSON | None = about(_ABOUT["variables"], default=None)
     mount_root: str | None = about(_ABOUT["mountRoot"], default=None)
     volume_name: str | None = about(_ABOUT["volumeName"], default=None)
-    volume_size: float | None = about("For pv: in GiB, or -1 if it has no claim.", default=None)
     home_symlink: bool | None = about(_ABOUT["homeSymlink"], default=None)
     launch_group_only: bool | None = about(_ABOUT["launchGroupOnly"], default=None)
 
     enable_upload_server: bool | None = absent.neutral(absent.UPLOAD_SERVER, False)
     upload_server_link: str | None = absent.neutral(absent.UPLOAD_SERVER)
+
+    @computed
+    def volume_size(self, info: Info) -> float | None:
+        """For pv: in GiB, or -1 if it has no claim."""
+        return _size(info, self.source) if self.source else None
 
     @computed
     def secret(self, info: Info) -> Secret | None:
@@ -96,7 +99,6 @@ class Dataset(DefinitionType):
             variables=JSON(value.variables),
             mount_root=value.mount_root,
             volume_name=value.volume_name,
-            volume_size=_size(info, value),
             home_symlink=value.home_symlink,
             launch_group_only=value.launch_group_only,
         )
@@ -226,8 +228,7 @@ def _fields(info: Info, data: DatasetCreateInput | DatasetUpdateInput) -> Fields
 
 def _all(info: Info) -> list[Dataset]:
     """All datasets. Other users find theirs under `me`."""
-    store, claims = _store(info), info.context.services.catalog.claims.memo
-    return kept(store.mirror.memo, _all, lambda: (Dataset.of(info, d) for d in store.all()), claims)
+    return _store(info).mirror.memo.rows(_all, lambda each: Dataset.of(info, each), "name")
 
 
 _LISTING = Listing(

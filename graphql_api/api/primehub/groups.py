@@ -31,7 +31,6 @@ from graphql_api.api.primehub.links import (
     links,
 )
 from graphql_api.api.primehub.lists import Listing
-from graphql_api.api.primehub.rows import kept
 from graphql_api.api.primehub.units import cores, gibibytes, whole_gibibytes
 from graphql_api.base.errors import BadInput, Forbidden
 from graphql_api.base.quantities import format_resources
@@ -184,7 +183,11 @@ def by_name(groups: Iterable[model.Group]) -> list[model.Group]:
 def _all(info: Info) -> list[Group]:
     """All groups but `everyone`. Other users find theirs under `me`."""
     directory = info.context.services.directory
-    return kept(directory.memo, _all, lambda: map(Group.of, by_name(directory.teams())))
+
+    def row_of(group: model.Group) -> Group | None:
+        return None if group is directory.everyone else Group.of(group)
+
+    return directory.group_memo.rows(_all, row_of, "name", "id")
 
 
 _LISTING = Listing(

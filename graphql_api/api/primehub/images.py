@@ -14,13 +14,14 @@ from graphql_api.api.primehub import absent, definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput, grant_edit
 from graphql_api.api.primehub.lists import Edge, Listing, NamedOrder, NamedWhere, direction
-from graphql_api.api.primehub.rows import kept
 from graphql_api.base.documents import dig
 from graphql_api.base.errors import BadInput, Forbidden, NotOffered
+from graphql_api.base.picks import Mask, among
+from graphql_api.base.rows import Rows
 from graphql_api.catalog import images as model
 from graphql_api.catalog.group_images import check_image_change
 from graphql_api.definitions.editor import Veto
-from graphql_api.definitions.grants import GrantEdit, granted_to
+from graphql_api.definitions.grants import GrantEdit
 from graphql_api.definitions.kind import Definition, Fields
 from graphql_api.definitions.store import Store
 
@@ -48,6 +49,10 @@ class Image(DefinitionType):
     job_status: absent.JobStatus | None = absent.neutral(absent.BUILDER)
     log_endpoint: str | None = absent.neutral(absent.BUILDER)
     is_ready: bool | None = about("Whether it can be launched.", default=False)
+
+    @property
+    def role(self) -> str:
+        return self.store.roles(self.name).read
 
     @classmethod
     def of(cls, info: Info, definition: Definition[model.Image]) -> Self:
@@ -152,24 +157,23 @@ def _is_visible(info: Info, definition: Definition[model.Image]) -> bool:
 def _all(info: Info, mode: QueryImageMode | None = QueryImageMode.ALL) -> list[Image]:
     """The images that the caller may use or manage. An administrator sees all."""
 
-    def rows(stored: Iterable[Definition[model.Image]]) -> list[Image]:
-        return in_mode((Image.of(info, each) for each in stored if _is_visible(info, each)), mode)
+    def row_of(stored: Definition[model.Image]) -> Image | None:
+        return next(iter(in_mode([Image.of(info, stored)], mode)), None)
 
-    store = _store(info)
-    if info.context.caller.sees_all:
-        return kept(store.mirror.memo, (_all, mode), lambda: rows(store.all()))
-    return rows(_within_reach(info))
+    return _store(info).mirror.memo.rows((_all, mode), row_of, "name")
 
 
-def _within_reach(info: Info) -> list[Definition[model.Image]]:
-    """By name, those that the caller's groups hold or own: all that can be visible."""
+def _visible_among(info: Info, rows: Rows[Image]) -> Mask | None:
+    """`_is_visible`, for all rows at once."""
     caller, catalog = info.context.caller, info.context.services.catalog
+    if caller.sees_all:
+        return None
     groups = caller.groups()
-    granted = granted_to(catalog.images, filter(None, (*groups, caller.directory.everyone)))
-    found = {each.definition.name: each.definition for each in granted}
-    for name_or_id in (each for group in groups for each in (group.name, group.id)):
-        found |= {each.name: each for each in catalog.images_of(name_or_id)}
-    return [found[name] for name in sorted(found)]
+    owners = (each for group in groups for each in (group.name, group.id))
+    owned = (each for owner in owners for each in catalog.images_of(owner))
+    overseen = {catalog.images.roles(each.name).read for each in owned if _oversees(info, each)}
+    holders = filter(None, (*groups, caller.directory.everyone))
+    return among(rows, "role", overseen.union(*(each.roles for each in holders)))
 
 
 def _of_group(info: Info, where: ImageWhereInput | None = None) -> list[Image]:
@@ -200,6 +204,7 @@ _LISTING = Listing(
     order=ImageOrderByInput,
     searched=("name", "display_name", "description", "type"),
     access=Access.READ,
+    visible=_visible_among,
 )
 
 

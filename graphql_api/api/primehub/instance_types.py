@@ -12,7 +12,6 @@ from graphql_api.api.primehub import definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput
 from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
-from graphql_api.api.primehub.rows import kept
 from graphql_api.api.primehub.units import cores, gibibytes
 from graphql_api.base.documents import Document
 from graphql_api.catalog import instance_types as model
@@ -159,8 +158,7 @@ def _store(info: Info) -> Store[model.InstanceType]:
 
 def _all(info: Info) -> list[InstanceType]:
     """All instance types. Other users find theirs under `me`."""
-    store = _store(info)
-    return kept(store.mirror.memo, _all, lambda: (InstanceType.of(info, d) for d in store.all()))
+    return _store(info).mirror.memo.rows(_all, lambda each: InstanceType.of(info, each), "name")
 
 
 _LISTING = Listing(

@@ -1,5 +1,6 @@
-"""PrimeHub's `where`, `orderBy` and paging for jobs, which are too many to keep in memory."""
+"""PrimeHub's `where`, `orderBy` and paging for jobs, of which only excerpts are in memory."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import strawberry
@@ -7,17 +8,26 @@ import strawberry
 from graphql_api.api.context import Info
 from graphql_api.api.fields import optional
 from graphql_api.api.paging import PageInfo
+from graphql_api.api.primehub.filters import matching, order_in
 from graphql_api.api.primehub.job_phases import PHASES
-from graphql_api.api.primehub.lists import Window, direction, places_in
-from graphql_api.api.primehub.rows import order_in
-from graphql_api.base.names import is_storable
+from graphql_api.api.primehub.lists import Window, by_page_or_cursor, direction
+from graphql_api.base.picks import Picked, among
 from graphql_api.identity.directory import Directory
 from graphql_api.pipelines.requests import SCHEDULED_BY
+from graphql_api.workloads.excerpts import Excerpt
 from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import Phase, Workload
-from graphql_api.workloads.orders import ByColumn, ByLabel, ByName, Order
-from graphql_api.workloads.selection import Search, Selection
 from graphql_api.workloads.spec import WorkloadKind
+
+# The field of an excerpt that each order goes by.
+_FIELDS = {
+    "display_name": "display_name",
+    "create_time": "created_at",
+    "schedule": "label",
+    "user_name": "owner_id",
+    "group_name": "group_id",
+    "phase": "phase",
+}
 
 
 @strawberry.input(description="Every condition that is given must hold.")
@@ -47,45 +57,40 @@ class PhJobOrderByInput(JobOrder):
 
 async def select_jobs(
     info: Info, where: PhJobWhereInput, order_by: PhJobOrderByInput | None
-) -> Selection:
-    caller = info.context.caller
+) -> Picked[Excerpt]:
+    caller, order = info.context.caller, order_in(order_by)
+    order = order and order._replace(field=_FIELDS[order.field])
     own = {group.id for group in caller.groups()}
-    among = Filter(kind=WorkloadKind.JOB, group_ids=own)
-    wanted = replace(
-        among,
-        group_ids=own.intersection(where.group_id_in or own),
-        owner_id=caller.user.id if where.mine else None,
-        ids=[*filter(is_storable, [where.id])] if where.id else None,
+    # PrimeHub's SDK names one group, so all its members share a list.
+    jobs = Filter(kind=WorkloadKind.JOB, group_ids=own.intersection(where.group_id_in or own))
+    rows = await info.context.services.workloads.excerpts(
+        caller, jobs, SCHEDULED_BY, with_phases=order is not None and order.field == "phase"
     )
-    search = Search(wanted=wanted, name_part=where.display_name_contains, text=where.search)
-    if by := order_in(order_by):
-        field, is_descending = by
-        search = replace(
-            search, order=_orders(caller.directory)[field], is_descending=is_descending
-        )
-    return await info.context.services.workloads.select(caller, search, among=among)
+    name_of = order and _names(caller.directory).get(order.field)
+    if order and not name_of:
+        rows = rows.ordered(order)
+    rest = replace(where, group_id_in=None, mine=None)
+    found = matching(rows, rest, ("id", "display_name"), info.context.budget)
+    if where.mine:
+        found = found.where(among(rows, "owner_id", [caller.user.id]))
+    return found.by_names(order, name_of) if order and name_of else found
 
 
 async def page_of_jobs(
-    info: Info, selection: Selection, window: Window
+    info: Info, selected: Picked[Excerpt], window: Window
 ) -> tuple[list[Workload], PageInfo]:
-    cursors = {
-        each: await selection.place_of(each) for each in (window.after, window.before) if each
-    }
-    places, page_info = places_in(selection.count, window, cursors.get)
-    ids = await selection.ids(places)
+    shown, page_info = by_page_or_cursor(selected, window)
+    ids = [each.id for each in shown]
     found = await info.context.services.workloads.all(info.context.caller, Filter(ids=ids))
     jobs = {job.id: job for job in found}
     return [jobs[each] for each in ids if each in jobs], page_info
 
 
-def _orders(directory: Directory) -> dict[str, Order]:
+def _names(directory: Directory) -> dict[str, Callable[[str], str | None]]:
+    """These fields sort by what their values are called now, so their orders cannot be kept."""
     users, groups = directory.users, directory.groups
     return {
-        "display_name": ByColumn("display_name"),
-        "create_time": ByColumn("created_at"),
-        "user_name": ByName("owner_id", lambda id_: users[id_].username if id_ in users else None),
-        "group_name": ByName("group_id", lambda id_: groups[id_].name if id_ in groups else None),
-        "phase": ByName("phase", lambda phase: PHASES[Phase(phase)]),
-        "schedule": ByLabel(SCHEDULED_BY),
+        "owner_id": lambda id_: users[id_].username if id_ in users else None,
+        "group_id": lambda id_: groups[id_].name if id_ in groups else None,
+        "phase": lambda phase: PHASES[Phase(phase)],
     }

@@ -24,14 +24,15 @@ from graphql_api.api.primehub.job_phases import message_of, phase_and_reason
 from graphql_api.api.primehub.lists import Listing, Window, with_cursors
 from graphql_api.base.clock import format_time
 from graphql_api.base.errors import BadInput
+from graphql_api.base.picks import Picked
 from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.client.api import JOB_LOG_PATH
 from graphql_api.definitions.kind import Definition
 from graphql_api.pipelines.requests import scheduled_by, unscheduled
 from graphql_api.pods.request import LaunchRequest
+from graphql_api.workloads.excerpts import Excerpt
 from graphql_api.workloads.model import Phase, Workload
-from graphql_api.workloads.selection import Selection
 
 ABOUT_A_JOB = {
     "displayName": "A name for people.",
@@ -154,15 +155,17 @@ def time_text(moment: datetime | None) -> str | None:
 
 async def _all(
     info: Info, where: PhJobWhereInput | None = None, order_by: PhJobOrderByInput | None = None
-) -> Selection:
-    """The newest 10,000 jobs of the caller's own groups, also for an administrator."""
+) -> Picked[Excerpt]:
+    """The newest 10,000 jobs of the caller's own groups, also for an administrator. With
+    `groupId_in`, only those groups' jobs count towards that number.
+    """
     return await select_jobs(info, where or PhJobWhereInput(), order_by)
 
 
 async def _read_page(
-    info: Info, selection: Selection, window: Window
+    info: Info, selected: Picked[Excerpt], window: Window
 ) -> tuple[list[PhJob], PageInfo]:
-    jobs, page_info = await page_of_jobs(info, selection, window)
+    jobs, page_info = await page_of_jobs(info, selected, window)
     # Together, so that one survey explains all that wait.
     return with_cursors(await asyncio.gather(*(PhJob.of(info, job) for job in jobs)), page_info)
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -17,8 +17,10 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, optional, root
 from graphql_api.api.paging import PageInfo
-from graphql_api.api.primehub.rows import Rows
+from graphql_api.api.primehub.filters import matching, order_in
 from graphql_api.base.errors import BadInput
+from graphql_api.base.picks import Mask, Picked
+from graphql_api.base.rows import Rows
 
 T = TypeVar("T")
 
@@ -66,7 +68,7 @@ class Window:
     after: str | None = None
 
 
-Pager = Callable[[list[Any], Window], tuple[list[Any], PageInfo]]
+Pager = Callable[[Picked[Any], Window], tuple[list[Any], PageInfo]]
 
 
 def by_number(count: int, page: int, size: int) -> tuple[range, PageInfo]:
@@ -77,21 +79,18 @@ def by_number(count: int, page: int, size: int) -> tuple[range, PageInfo]:
     return range(count)[(page - 1) * size : page * size], info
 
 
-def places_in(
-    count: int, window: Window, place_of: Callable[[str], int | None]
-) -> tuple[range, PageInfo]:
-    """Which of that many rows the window shows. The answer has no cursors yet."""
-
-    def found(argument: str, cursor: str) -> int:
-        if (place := place_of(cursor)) is None:
+def _places_in(rows: Picked[Any], window: Window) -> tuple[range, PageInfo]:
+    def place_of(argument: str, cursor: str) -> int:
+        if (place := rows.index_of("id", cursor)) is None:
             advice = "start from the first page"
             raise BadInput(argument, f"is not the id of a row in this list; {advice}")
         return place
 
+    count = len(rows)
     if window.page is not None:
         return by_number(count, window.page, PAGE_SIZE)
-    start = found("after", window.after) + 1 if window.after else 0
-    end = found("before", window.before) if window.before else count
+    start = place_of("after", window.after) + 1 if window.after else 0
+    end = place_of("before", window.before) if window.before else count
     end = end if window.first is None else min(end, start + window.first)
     start = start if window.last is None else max(start, end - window.last)
     return range(start, end), PageInfo(has_next_page=end < count, has_previous_page=start > 0)
@@ -103,12 +102,9 @@ def with_cursors(shown: list[Any], info: PageInfo) -> tuple[list[Any], PageInfo]
     return shown, info
 
 
-def by_page_or_cursor(rows: list[Any], window: Window) -> tuple[list[Any], PageInfo]:
-    def place_of(cursor: str) -> int | None:
-        return next((place for place, row in enumerate(rows) if row.id == cursor), None)
-
-    places, info = places_in(len(rows), window, place_of)
-    return with_cursors(rows[places.start : places.stop], info)
+def by_page_or_cursor(rows: Picked[Any], window: Window) -> tuple[list[Any], PageInfo]:
+    places, info = _places_in(rows, window)
+    return with_cursors(rows.at(places), info)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,12 +114,14 @@ class Listing:
     node: Any
     where: type
     order: type
-    searched: Sequence[str] = ()
+    searched: tuple[str, ...] = ()
     access: Access
     # Under any other name, it is accepted and has no effect.
     order_argument: str = "order_by"
     pager: Pager = by_page_or_cursor
-    # Where the rows stay in SQL: reads one page of what the resolver has selected.
+    # Where not every caller may see all that the resolver gives. None stands for all.
+    visible: Callable[[Info, Rows[Any]], Mask | None] = lambda _info, _rows: None
+    # Where the resolver gives only excerpts: reads the whole rows of one page.
     read: Callable[[Info, Any, Window], Awaitable[tuple[list[Any], PageInfo]]] | None = None
 
     def plural(self, resolver: Callable[..., Any], *, hub: bool = False) -> Any:
@@ -167,25 +165,32 @@ class _Paged(FieldExtension):
 
     def resolve(self, next_: SyncExtensionResolver, source: Any, info: Info, **kwargs: Any) -> Any:
         arguments, own = self._split(kwargs)
-        return self._shaped(*self._page(next_(source, info, **own), arguments))
+        return self._shaped(*self._page(info, next_(source, info, **own), arguments))
 
     async def resolve_async(
         self, next_: AsyncExtensionResolver, source: Any, info: Info, **kwargs: Any
     ) -> Any:
         arguments, own = self._split(kwargs)
         found, read = await next_(source, info, **own), self._listing.read
-        page = await read(info, found, _window(arguments)) if read else self._page(found, arguments)
-        return self._shaped(*page)
+        if read:
+            return self._shaped(*await read(info, found, _window(arguments)))
+        return self._shaped(*self._page(info, found, arguments))
 
     def _split(self, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         own = {name: value for name, value in given.items() if name in self._own}
         return {name: given.get(name) for name in self._arguments}, own
 
-    def _page(self, found: list[Any], arguments: dict[str, Any]) -> tuple[list[Any], PageInfo]:
+    def _page(
+        self, info: Info, found: list[Any], arguments: dict[str, Any]
+    ) -> tuple[list[Any], PageInfo]:
         rows = found if isinstance(found, Rows) else Rows(found)
-        rows = rows.ordered(arguments.get("order_by"))
-        matching = rows.matching(arguments["where"], self._listing.searched)
-        return self._listing.pager(matching, _window(arguments))
+        if order := order_in(arguments.get("order_by")):
+            rows = rows.ordered(order)
+        listing = self._listing
+        picked = matching(rows, arguments["where"], listing.searched, info.context.budget)
+        if (visible := listing.visible(info, rows)) is not None:
+            picked = picked.where(visible)
+        return listing.pager(picked, _window(arguments))
 
     def _shaped(self, shown: list[Any], page_info: PageInfo) -> Any:
         if not self._connection:

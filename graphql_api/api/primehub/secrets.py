@@ -9,9 +9,9 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, given, optional, root
 from graphql_api.api.primehub.lists import Listing, NamedOrder
-from graphql_api.api.primehub.rows import kept
 from graphql_api.base.errors import BadInput
 from graphql_api.catalog import secrets as model
+from graphql_api.catalog.secret_editor import SITE_KINDS
 
 MASK = "******"
 
@@ -96,9 +96,12 @@ class SecretOrderByInput(NamedOrder):
 
 def _all(info: Info) -> list[Secret]:
     """The site's secrets, without their values."""
-    services, key = info.context.services, (_all, info.context.caller.sees_all)
-    of_site = services.secrets.of_site
-    return kept(services.catalog.secrets.memo, key, lambda: (Secret.of(info, s) for s in of_site()))
+
+    def row_of(secret: model.Secret) -> Secret | None:
+        return Secret.of(info, secret) if secret.kind in SITE_KINDS else None
+
+    name = _all, info.context.caller.sees_all
+    return info.context.services.catalog.secrets.memo.rows(name, row_of, "name", "id")
 
 
 _LISTING = Listing(

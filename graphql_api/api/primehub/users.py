@@ -17,7 +17,6 @@ from graphql_api.api.primehub.links import (
     links,
 )
 from graphql_api.api.primehub.lists import PAGE_SIZE, Listing, Window, by_number
-from graphql_api.api.primehub.rows import kept
 from graphql_api.api.primehub.units import whole_gibibytes
 from graphql_api.api.primehub.user_inputs import (
     UserCreateInput,
@@ -27,6 +26,7 @@ from graphql_api.api.primehub.user_inputs import (
 )
 from graphql_api.base.errors import BadInput, Forbidden, MoorageError, NotOffered
 from graphql_api.base.names import is_numeral
+from graphql_api.base.picks import Picked
 from graphql_api.identity import model
 from graphql_api.identity.caller import Scope
 from graphql_api.identity.mail import Invitation
@@ -130,7 +130,7 @@ class UserMultiEmailResponse:
     status: bool | None = about("True. A failure is an error.")
 
 
-def _by_numbered_cursor(rows: list[Any], window: Window) -> tuple[list[Any], PageInfo]:
+def _by_numbered_cursor(rows: Picked[Any], window: Window) -> tuple[list[Any], PageInfo]:
     """In PrimeHub's list of users, a cursor is a page's number, counted from 0."""
     cursor = window.after or window.before or "0"
     if not is_numeral(cursor, 9):
@@ -139,16 +139,18 @@ def _by_numbered_cursor(rows: list[Any], window: Window) -> tuple[list[Any], Pag
     places, info = by_number(len(rows), index + 1, window.first or window.last or PAGE_SIZE)
     info.start_cursor = str(index - 1) if info.has_previous_page else None
     info.end_cursor = str(index + 1) if info.has_next_page else None
-    return rows[places.start : places.stop], info
+    return rows.at(places), info
 
 
 def _all(info: Info) -> list[User]:
     """All people, by username, 10 at a time unless `first` says otherwise. Here `after` and
     `before` hold the number of a page, counted from 0.
     """
-    directory = info.context.services.directory
-    people = (user for user in directory.users.values() if not user.is_service_account)
-    return kept(directory.memo, _all, lambda: map(User.of, by_username(people)))
+
+    def row_of(user: model.User) -> User | None:
+        return None if user.is_service_account else User.of(user)
+
+    return info.context.services.directory.user_memo.rows(_all, row_of, "username", "id")
 
 
 _LISTING = Listing(
