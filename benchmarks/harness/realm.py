@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from graphql_api.backends.keycloak import Keycloak, Login
 from graphql_api.base.documents import Document
 from graphql_api.devstack.local_realm import ADMIN_USER
+from graphql_api.install.realm import EVERYONE
 
 # A large import is much slower than the same in parts.
 _BATCH = 20
@@ -44,6 +45,12 @@ async def join_administrator(keycloak: Keycloak, group_ids: Iterable[str]) -> No
     [admin] = await keycloak.get("users", exact="true", username=ADMIN_USER)
     for group_id in group_ids:
         await keycloak.write("PUT", "users", admin["id"], "groups", group_id)
+
+
+async def grant_to_everyone(keycloak: Keycloak, roles: Iterable[str]) -> None:
+    everyone = await keycloak.get("group-by-path", EVERYONE)
+    found = [await keycloak.get("roles", each) for each in roles]
+    await keycloak.write("POST", "groups", everyone["id"], "role-mappings", "realm", body=found)
 
 
 def _batches(items: list[Document]) -> Iterator[list[Document]]:

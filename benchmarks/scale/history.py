@@ -18,16 +18,19 @@ from graphql_api.pipelines.requests import SCHEDULED_BY
 from graphql_api.pods.template import HOME, Attachment, Template
 from graphql_api.workloads import store
 from graphql_api.workloads.decision import Decision, Placement, Verdict
+from graphql_api.workloads.filters import Filter, conditions
 from graphql_api.workloads.model import (
     FINAL_PHASES,
     Attempt,
     Ending,
+    Phase,
     PodRecord,
     Status,
     Workload,
     pod_name,
 )
 from graphql_api.workloads.spec import Party, PodSet, Use, WorkloadKind, WorkloadSpec
+from graphql_api.workloads.tables import workloads
 
 WORKLOADS_A_TEAM = 50
 BEGINNING = utc_now() - timedelta(days=30)
@@ -35,6 +38,7 @@ BUSY_SHARE = 0.05
 
 _BETWEEN_LAUNCHES = timedelta(seconds=20)
 _BATCH = 2000
+_PRUNED_AT_ONCE = 20
 _REQUESTS = {CPU: 2000, MEMORY: 8 * GIB, NVIDIA_GPU: 1}
 _HOME = Attachment(name="home", source={"persistentVolumeClaim": {"claimName": "home"}})
 _TEMPLATE = Template(
@@ -69,6 +73,16 @@ async def write_history(database: Database, teams: range) -> None:
             await audit(connection, *map(_launch, written.workloads, owners.values()))
 
 
+async def prune_a_few(database: Database) -> None:
+    assert await store.WorkloadStore(database).prune(utc_now(), (), _PRUNED_AT_ONCE)
+
+
+async def prune_the_cancelled(database: Database, since: datetime) -> None:
+    is_new = workloads.c.created_at > since
+    cancelled = Filter(group_ids=[id_of(population.team(BUSY))], phases=[Phase.CANCELLED])
+    assert await database.write(workloads.delete().where(is_new, *conditions(cancelled)))
+
+
 def _queued(number: int, team_number: int) -> Workload:
     group, user = population.team(team_number), population.member(team_number ^ (number % 2))
     size, image = population.instance_type(team_number), population.image(team_number)
@@ -83,7 +97,7 @@ def _queued(number: int, team_number: int) -> Workload:
             Use(INSTANCE_TYPES.noun, size, f"it:{size}"),
             Use(IMAGES.noun, image, f"img:{image}"),
         ),
-        display_name=f"Run-{number:06}",
+        display_name=f"{workload_id(number)[-4:]} Run-{number:06}",  # They sort unlike their ages.
         command=_TEMPLATE["command"],
         labels=(group, schedule) if number % 5 == 1 else (group,),
         request={"group": group, "instance_type": size, "image": image},
@@ -98,7 +112,8 @@ def _queued(number: int, team_number: int) -> Workload:
 
 
 def _ended(workload: Workload, rng: random.Random) -> Workload:
-    [phase] = rng.choices(FINAL_PHASES, weights=(8, 1, 1))
+    # So many fail that one user's fill a page at either size.
+    [phase] = rng.choices(FINAL_PHASES, weights=(6, 3, 1))
     began: datetime = workload.created_at
     ended = began + timedelta(minutes=rng.randrange(1, 600))
     placement = Placement(_PODS.name, 0, Spot(population.node(0)))

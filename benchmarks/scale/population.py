@@ -16,6 +16,9 @@ from graphql_api.install.realm import EVERYONE
 TEAMS_A_QUEUE, GPUS_A_NODE = 10, 8
 # Both callers belong to these two. The history of the first grows with the site.
 BUSY, QUIET = 0, 1
+BUSY_TEAMS_IMAGES = range(10, 20)
+# The two callers.
+ADMIN, USER = "admin", "user"
 PASSWORD = "for-the-benchmark"
 
 _CARDS = (("Tesla-T4", 15360), ("NVIDIA-A100-SXM4-80GB", 81920))
@@ -58,6 +61,10 @@ def dataset(number: int) -> str:
     return f"data-{number:04}"
 
 
+def secret(team_number: int) -> str:
+    return f"gitsync-secret-key-{team_number // TEAMS_A_QUEUE:04}"
+
+
 def id_of(name: str) -> str:
     """Chosen here, so that the history can be written while Keycloak is still importing."""
     return str(uuid.uuid5(uuid.NAMESPACE_OID, name))
@@ -82,7 +89,7 @@ def objects(teams: range) -> Iterator[tuple[Resource, Document]]:
         yield primehub_resource(each["kind"]), each
     for number in teams[::TEAMS_A_QUEUE]:
         yield NAMESPACES, {"metadata": {"name": department(number)}}
-        metadata = {"name": f"gitsync-secret-key-{number // 10:04}", "namespace": NAMESPACE}
+        metadata = {"name": secret(number), "namespace": NAMESPACE}
         yield SECRETS, {"metadata": metadata, "stringData": {"ssh": "not a real key"}}
     for number in teams:
         yield PODS, _pod(number)
@@ -92,6 +99,11 @@ def quota_tree(teams: int) -> Document:
     return flat_tree(
         [*map(department, range(0, teams, TEAMS_A_QUEUE))], TEAMS_A_QUEUE * GPUS_A_NODE
     )
+
+
+def global_roles(teams: range) -> list[str]:
+    """A fifth of the images are everyone's, so that a user's list of them grows with the site."""
+    return [f"img:{image(number)}" for number in teams[::5]]
 
 
 def _roles_of(number: int) -> list[str]:
@@ -133,8 +145,8 @@ def _definitions(teams: range) -> Iterator[Document]:
         if number % 2 == 0:
             size = {"limits.cpu": 1 + number % 16, "limits.memory": f"{2 + number % 30}G"}
             yield definition("InstanceType", instance_type(number), size)
-        # The busy team has a page of images of its own.
-        owner = team(BUSY) if 10 <= number < 20 else team(number) if number % 4 == 3 else ""
+        owner = team(number) if number % 4 == 3 else ""
+        owner = team(BUSY) if number in BUSY_TEAMS_IMAGES else owner
         url = f"registry.example.com/base/notebook:v{number}"
         yield definition("Image", image(number), {"type": "both", "url": url, "groupName": owner})
         nfs = {"server": "nfs.example.com", "path": f"/exports/{number}"}

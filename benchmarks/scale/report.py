@@ -15,26 +15,28 @@ def report(small: Figures, large: Figures, lists: Sequence[ListField]) -> Docume
     """Prints a table, and returns the figures that have targets."""
     # A list of one page has no later pages to compare.
     ratios = {case: large.trials[case].ms / trial.ms for case, trial in small.trials.items()}
-    for heading, is_paged in (("Paged", True), ("With no paging, and so no target", False)):
+    for heading, has_target in (("Paged", True), ("With no target", False)):
         print(f"\n{heading:<88} {'Rows':>12} {'ms':>16}  Ratio")
-        for case in sorted(each for each in ratios if large.trials[each].is_paged is is_paged):
+        for case in sorted(each for each in ratios if large.trials[each].has_target is has_target):
             before, after = small.trials[case], large.trials[case]
             rows, ms = f"{before.rows} → {after.rows}", f"{before.ms:.1f} → {after.ms:.1f}"
             print(f"{_title(case):<88} {rows:>12} {ms:>16} {ratios[case]:>6.2f}")
-    print()
+    print("\nThe first request after the start, in ms:")
+    for name, seconds in small.first_seconds.items():
+        print(f"  {name}: {seconds * 1000:.0f} → {large.first_seconds[name] * 1000:.0f}")
     filled = {case.list for case, trial in large.trials.items() if trial.rows}
     print("The site has no rows for:", ", ".join(e.name for e in lists if e.name not in filled))
     for listed in lists:
         if listed.name in filled and (names := without_sample(listed)):
             print(f"samples.py has no value for these filters of {listed.name}: {', '.join(names)}")
-    pages = {case: ratio for case, ratio in ratios.items() if large.trials[case].is_paged}
+    pages = {case: ratio for case, ratio in ratios.items() if large.trials[case].has_target}
     whole = {
         name: _growth(getattr(small, name), getattr(large, name))
-        for name in ("start_seconds", "start_cpu_seconds", "memory_mib")
+        for name in ("start_seconds", "start_cpu_seconds", "first_pages_ms", "memory_mib")
     }
     missed = {name: each["ratio"] for name, each in whole.items() if each["ratio"] > GROWTH}
     missed |= {_title(case): round(r, 2) for case, r in pages.items() if r > PAGE_TARGET}
-    drift = round(large.yardstick_ms / small.yardstick_ms, 2)
+    drift = [round(b / a, 2) for a, b in zip(small.yardstick_ms, large.yardstick_ms, strict=True)]
     print(f"Fixed work took {drift} times as long at the large size. No ratio allows for that.")
     return {**whole, "pages": len(pages), "drift": drift, "missed": missed}
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from graphql import build_schema as parse_schema
@@ -20,10 +21,16 @@ GROWTH = 10
 class Figures:
     start_seconds: float
     start_cpu_seconds: float
+    first_seconds: Mapping[str, float]
     # Resident, after all lists have been read.
     memory_mib: float
     trials: dict[Case, Trial]
-    yardstick_ms: float
+    # Beside the rounds without changes, and those with.
+    yardstick_ms: tuple[float, float]
+
+    @property
+    def first_pages_ms(self) -> float:
+        return sum(self.first_seconds.values()) * 1000
 
 
 def all_lists() -> list[ListField]:
@@ -40,20 +47,21 @@ async def run(teams: int, database: Database) -> tuple[Figures, Figures]:
             sites.append(await cleanup.enter_async_context(frozen_site(steps, database)))
         print("Timing the lists.", flush=True)
         timers = [await _timer_for(site) for site in sites]
-        for _ in range(ROUNDS):
-            for site, timer in zip(sites, timers, strict=True):
+        for time_a_round in (Timer.time_a_round, Timer.time_a_round_of_changes):
+            for site, timer in [*zip(sites, timers, strict=True)] * ROUNDS:
                 async with site.turn():
-                    await asyncio.to_thread(timer.time_a_round)
+                    await asyncio.to_thread(time_a_round, timer)
         small, large = map(_figures, sites, timers)
         return small, large
 
 
 async def _timer_for(site: Site) -> Timer:
     async with site.turn():
-        return await asyncio.to_thread(Timer, all_lists(), site.port, site.tokens)
+        return await asyncio.to_thread(Timer, all_lists(), site)
 
 
 def _figures(site: Site, timer: Timer) -> Figures:
     memory = site.server.memory_info().rss / MIB
-    started = site.start_seconds, site.start_cpu_seconds
-    return Figures(*started, memory, timer.trials, timer.yardstick.ms)
+    started = site.start_seconds, site.start_cpu_seconds, site.first_seconds
+    yardsticks = timer.yardstick.ms, timer.yardstick_beside_changes.ms
+    return Figures(*started, memory, timer.trials, yardsticks)

@@ -11,12 +11,16 @@ from graphql_api.base.documents import Document
 # Neither caller belongs to it.
 _OTHER = 11
 _TEN_NAMES = {"": "-001"}
+# Or nearly all.
+IN_ALL_NAMES = "0"
+_TEN_OR_ALL = {**_TEN_NAMES, "(all)": IN_ALL_NAMES}
 _TEAMS = {"(busy)": team(BUSY), "(quiet)": team(QUIET)}
 
 # By the name of an argument or an input field, and then by a note for the report.
 SAMPLES: dict[str, dict[str, Any]] = {
-    **dict.fromkeys(("search", "name_contains", "displayName_contains"), _TEN_NAMES),
-    **dict.fromkeys(("username_contains", "email_contains", "description_contains"), _TEN_NAMES),
+    **dict.fromkeys(("search", "displayName_contains"), _TEN_OR_ALL),
+    **dict.fromkeys(("name_contains", "description_contains"), _TEN_NAMES),
+    **dict.fromkeys(("username_contains", "email_contains"), _TEN_NAMES),
     "type_contains": {"": "both"},
     "groupName_contains": {"": team(BUSY)},
     "_or": {"": [{"name_contains": "-001"}, {"description_contains": "-002"}]},
@@ -80,11 +84,5 @@ WITHIN_OBJECTS = (
     Page("quotaTree", "{ quotaTree { nodes { id used } } }", {}),
 )
 
-# A search is never kept, and this one finds every job. So it sorts them all, as the first request
-# after a launch does.
-SORTING_AFRESH = Page(
-    "phJobs",
-    '{ phJobs(page: 1, where: {displayName_contains: "Run"}, orderBy: {displayName: "asc"}) '
-    "{ id displayName command } }",
-    {},
-)
+# A trigram index cannot narrow it, so it reads the whole log. It is timed to show by how much.
+UNINDEXED = Page("audit", '{ audit(where: {subject: "zq"}) { nodes { id } } }', {})

@@ -10,7 +10,12 @@ from pathlib import Path
 from sqlalchemy.ext.asyncio import create_async_engine
 
 from benchmarks.harness.clients import for_each
-from benchmarks.harness.realm import as_master, import_in_parts, join_administrator
+from benchmarks.harness.realm import (
+    as_master,
+    grant_to_everyone,
+    import_in_parts,
+    join_administrator,
+)
 from benchmarks.scale import pipelines, population
 from benchmarks.scale.history import write_history
 from graphql_api.backends.kube import Kube
@@ -42,6 +47,7 @@ async def _seed_realm(env: Mapping[str, str], teams: range) -> None:
         # Or Moorage would start by reading again whatever the last few seconds' events name.
         await keycloak.write("PUT", body={"adminEventsEnabled": False})
         await import_in_parts(keycloak, [], population.groups(teams), population.users(teams))
+        await grant_to_everyone(keycloak, population.global_roles(teams))
         own = (population.team(n) for n in (population.BUSY, population.QUIET))
         await join_administrator(keycloak, map(population.id_of, own))
         await keycloak.write("PUT", body={"adminEventsEnabled": True, "accessTokenLifespan": 3600})

@@ -1,9 +1,11 @@
 """Times every request in turn, round after round, so that other load falls on all alike."""
 
+import asyncio
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import filterfalse
+from functools import partial
+from itertools import count, filterfalse
 from statistics import median
 from typing import NamedTuple
 
@@ -11,15 +13,21 @@ import orjson
 
 from benchmarks.admin_pages.pages import Page
 from benchmarks.admin_pages.wire import Connection, encode
+from benchmarks.scale.changes import CANCELLING, after_changes, first_name
+from benchmarks.scale.history import prune_a_few, prune_the_cancelled
 from benchmarks.scale.lists import ListField
-from benchmarks.scale.samples import PAGED_WITHIN_OBJECTS, SORTING_AFRESH, WITHIN_OBJECTS
+from benchmarks.scale.population import ADMIN
+from benchmarks.scale.samples import PAGED_WITHIN_OBJECTS, UNINDEXED, WITHIN_OBJECTS
+from benchmarks.scale.site import Site
 from benchmarks.scale.variants import variants
 from benchmarks.scale.yardstick import Yardstick
+from graphql_api.backends.sql import Database
+from graphql_api.base.clock import utc_now
 from graphql_api.base.documents import Document
 from graphql_api.client.api import GRAPHQL_PATH
 
 ROUNDS = 11
-# A request that is much slower than a page is left out of the later rounds.
+# One with no target that is much slower than a page is left out of the later rounds.
 _MOST_SECONDS_EACH, _LEAST_ROUNDS = 0.4, 3
 
 
@@ -32,7 +40,7 @@ class Case(NamedTuple):
 @dataclass
 class Trial:
     request: bytes
-    is_paged: bool
+    has_target: bool
     rows: int
     seconds: list[float] = field(default_factory=list)
 
@@ -40,27 +48,61 @@ class Trial:
     def ms(self) -> float:
         return median(self.seconds) * 1000
 
+    @property
+    def has_had_its_time(self) -> bool:
+        return len(self.seconds) >= _LEAST_ROUNDS and sum(self.seconds) >= _MOST_SECONDS_EACH
+
 
 class Timer:
-    def __init__(self, lists: list[ListField], port: int, tokens: Mapping[str, str]) -> None:
-        """`tokens` go by the name of their caller."""
-        self._port = port
-        self.yardstick = Yardstick()
-        with contextlib.closing(Connection(port)) as connection:
-            self.trials = {
-                case: trial
-                for caller, token in tokens.items()
-                for case, trial in _Caller(caller, token, connection).trials(lists)
-            }
+    def __init__(self, lists: list[ListField], site: Site) -> None:
+        self._site = site
+        self._names = map(first_name, count())
+        self.yardstick, self.yardstick_beside_changes = Yardstick(), Yardstick()
+        with contextlib.closing(Connection(site.port)) as connection:
+            callers = self._callers(connection).values()
+            self.trials = dict(each for caller in callers for each in caller.trials(lists))
 
     def time_a_round(self) -> None:
-        with contextlib.closing(Connection(self._port)) as connection:
+        with contextlib.closing(Connection(self._site.port)) as connection:
             for trial in self.trials.values():
-                if len(trial.seconds) < _LEAST_ROUNDS or sum(trial.seconds) < _MOST_SECONDS_EACH:
+                if trial.has_target or not trial.has_had_its_time:
                     answer, seconds = connection.exchange(trial.request)
                     assert b'"errors"' not in answer, answer[:500]
                     trial.seconds.append(seconds)
                     self.yardstick.sample()
+
+    def time_a_round_of_changes(self) -> None:
+        """Call it after the other rounds, since its changes would show in their pages."""
+        began = utc_now()
+        with contextlib.closing(Connection(self._site.port)) as connection:
+            callers = self._callers(connection)
+            for each in after_changes():
+                name, reader = next(self._names), callers[each.reader]
+                reader.data(each.page)
+                if each.mutation:
+                    callers[ADMIN].data(each.change(name))
+                else:
+                    self._in_database(prune_a_few)
+                rows, seconds = reader.time(each.page, name if each.shows_name else "")
+                case = Case(each.list, each.reader, each.variant)
+                self.trials.setdefault(case, Trial(b"", True, rows)).seconds.append(seconds)
+                self.yardstick_beside_changes.sample()
+            # Or the small site's list would soon be several times as long.
+            callers[ADMIN].data(CANCELLING)
+            self._in_database(partial(prune_the_cancelled, since=began))
+
+    def _callers(self, connection: Connection) -> dict[str, "_Caller"]:
+        return {name: _Caller(name, token, connection) for name, token in self._site.tokens.items()}
+
+    def _in_database(self, work: Callable[[Database], Awaitable[None]]) -> None:
+        async def run() -> None:
+            database = Database(self._site.database_url)
+            try:
+                await work(database)
+            finally:
+                await database.close()
+
+        asyncio.run(run())
 
 
 @dataclass(frozen=True)
@@ -77,26 +119,33 @@ class _Caller:
                 continue
             # PrimeHub's two fields for a list share all but their shape.
             has_twin = f"{listed.name}Connection" in names
-            data = self._data(first)
+            data = self.data(first)
             is_varied = listed.rows_in(data) and not has_twin
-            others = variants(listed, data, self._data) if is_varied else ()
+            others = variants(listed, data, self.data) if is_varied else ()
             for page in (first, *filterfalse(self._is_forbidden, others)):
-                rows = len(listed.rows_in(self._data(page)))
+                rows = len(listed.rows_in(self.data(page)))
                 trial = Trial(self._encode(page), listed.is_paged, rows)
                 yield Case(listed.name, self.name, page.name), trial
         for page in (*WITHIN_OBJECTS, *PAGED_WITHIN_OBJECTS):
-            assert self._data(page)[page.name], page.name
+            assert self.data(page)[page.name], page.name
             trial = Trial(self._encode(page), page in PAGED_WITHIN_OBJECTS, 1)
             yield Case(page.name, self.name, "its lists"), trial
-        rows = len(self._data(SORTING_AFRESH)[SORTING_AFRESH.name])
-        trial = Trial(self._encode(SORTING_AFRESH), True, rows)
-        yield Case(SORTING_AFRESH.name, self.name, "sorting afresh"), trial
+        if not self._is_forbidden(UNINDEXED):
+            trial = Trial(self._encode(UNINDEXED), has_target=False, rows=0)
+            yield Case(UNINDEXED.name, self.name, "two letters that no subject has"), trial
+
+    def time(self, page: Page, shown: str) -> tuple[int, float]:
+        """Its rows and its seconds. It must show that text."""
+        answer, seconds = self.connection.exchange(self._encode(page))
+        assert b'"errors"' not in answer, answer[:500]
+        assert shown.encode() in answer, f"{page.name} lacks the change"
+        return len(orjson.loads(answer)["data"][page.name]["edges"]), seconds
 
     def _is_forbidden(self, page: Page) -> bool:
         errors = self._answer(page).get("errors", ())
         return any(each["extensions"]["code"] in ("FORBIDDEN", "NOT_AUTH") for each in errors)
 
-    def _data(self, page: Page) -> Document:
+    def data(self, page: Page) -> Document:
         answer = self._answer(page)
         assert "errors" not in answer, f"{page}: {answer['errors']}"
         data: Document = answer["data"]

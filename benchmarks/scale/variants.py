@@ -1,7 +1,7 @@
-"""The requests for a list: its filters, alone and in pairs, and pages throughout each order."""
+"""The requests for a list: its filters, alone, in pairs and sorted, and pages throughout."""
 
 from collections.abc import Callable, Iterator
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, NamedTuple
 
 from graphql import GraphQLInputObjectType, get_named_type
@@ -38,7 +38,9 @@ def variants(listed: ListField, data: Document, ask: Ask) -> Iterator[Page]:
         yield listed.request(each.label, each.arguments)
     if not listed.path:
         return
-    for one, other in combinations((each for each in filters if each.note not in UNPAIRED), 2):
+    paired = [each for each in filters if each.note not in UNPAIRED]
+    ascending = [each for each in _orders(listed) if each.note == "(asc)"]
+    for one, other in (*combinations(paired, 2), *product(paired, ascending)):
         if one.name != other.name:
             both = merged(one.arguments, other.arguments)
             yield listed.request(f"{one.label} and {other.label}", both)
