@@ -6,7 +6,7 @@ from alembic import context
 
 from graphql_api.app.tables import ALL_METADATA
 from graphql_api.backends.sql import UtcDateTime
-from graphql_api.changes.text_index import OPTIONAL_NAMES
+from graphql_api.changes.spans import OPTIONAL_NAMES
 
 
 def render_item(_kind: str, item: object, _context: object) -> str | Literal[False]:

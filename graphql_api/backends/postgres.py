@@ -33,8 +33,7 @@ class Postgres:
 
     async def search(self, statement: sa.Executable) -> list[sa.RowMapping]:
         async with self.transaction() as connection:
-            # Or a statement's sixth run may settle on one plan for all values.
-            await connection.exec_driver_sql("SET LOCAL plan_cache_mode = force_custom_plan")
+            await connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
             return list((await connection.execute(statement)).mappings())
 
     async def look_up(

@@ -90,16 +90,22 @@ class Database:
             return await self._engine.look_up(statement, values)
 
     async def search(self, statement: sa.Executable) -> list[sa.RowMapping]:
-        """`rows`, for a query whose best plan depends on its values, such as a text to find."""
+        """`rows`, by an index even where PostgreSQL would rather read a whole table."""
         with _outages(in_doubt=False):
             return await self._engine.search(statement)
 
     async def columns(self, query: sa.Select[Any]) -> list[list[Any]]:
         """For thousands of short rows, in any order. SQLite gives a time as text."""
-        gather = sa.func.json_group_array if self.is_sqlite else sa.func.array_agg
-        whole = (gather(each, type_=sa.types.NullType()) for each in query.selected_columns)
-        (row,) = await self.rows(query.with_only_columns(*whole))
-        return [_from_json(each) if self.is_sqlite else each or [] for each in row.values()]
+        (row,) = await self.rows(
+            query.with_only_columns(*map(self.gathered, query.selected_columns))
+        )
+        return [each or [] for each in row.values()]
+
+    def gathered(self, column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
+        """All of a column's values as one list, which is read much faster than a row for each."""
+        if self.is_sqlite:
+            return sa.func.json_group_array(column, type_=sa.JSON())
+        return sa.func.array_agg(column, type_=sa.types.NullType())
 
     async def row(self, statement: sa.Executable) -> sa.RowMapping | None:
         return next(iter(await self.rows(statement)), None)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,7 +13,8 @@ from graphql_api.base.names import check_text
 from graphql_api.base.paging import check_page_size
 from graphql_api.changes.journal import Stage, changes
 from graphql_api.changes.model import MOORAGE, Actor, Change
-from graphql_api.changes.text_index import TextIndex
+from graphql_api.changes.periods import ALWAYS, Period, in_microseconds, newest_changes
+from graphql_api.changes.text_index import TEXTS, TextIndex
 
 
 @dataclass(frozen=True)
@@ -47,35 +47,26 @@ class AuditLog:
     ) -> tuple[list[Record], bool]:
         """Newest first, and whether more follow."""
         check_page_size(first)
-        conditions = _conditions(search) + await self._index.narrowing(search.subject or "")
+        conditions, period = _conditions(search), _period(search)
         if after:
-            conditions += await self._older_than(after)
-
-        def newest(query: sa.Select[Any], *more: sa.ColumnElement[bool]) -> sa.Select[Any]:
-            query = query.where(*more, *conditions).correlate(None)
-            return query.order_by(changes.c.started_at.desc(), changes.c.id.desc()).limit(first + 1)
-
-        query = newest(sa.select(changes))
-        if actor := check_text("where.actor", search.actor or "", 1000):
-            # A page from each index. Asked for either at once, SQL sorts all that the actor did.
-            columns = (changes.c.actor_name, changes.c.actor_id)
-            pages = (newest(sa.select(changes.c.id), each == actor) for each in columns)
-            # With OR, PostgreSQL would hold every change against the two pages.
-            both = sa.union_all(*(sa.select(page.subquery()) for page in pages))
-            query = query.where(changes.c.id.in_(both))
-        rows = await (self._database.search if search.subject else self._database.rows)(query)
+            moment = await self._start_of(after)
+            period = period._replace(ends=min(period.ends, in_microseconds(moment) + 1))
+            conditions.append((changes.c.started_at < moment) | (changes.c.id < after))
+        actor = check_text("where.actor", search.actor or "", 1000)
+        by_actor = [changes.c.actor_name == actor, changes.c.actor_id == actor] if actor else []
+        periods = await self._index.periods_with(search.subject or "", period)
+        rows = await self._database.rows(
+            newest_changes(self._database, periods, first + 1, all_of=conditions, any_of=by_actor)
+        )
         return [*map(_record, rows[:first])], len(rows) > first
 
-    async def _older_than(self, change_id: str) -> list[sa.ColumnElement[bool]]:
+    async def _start_of(self, change_id: str) -> datetime:
         cursor = changes.c.id == check_text("after", change_id, 100)
         last = await self._database.row(sa.select(changes.c.started_at).where(cursor))
         if last is None:
             raise BadInput("after", "is not a cursor of this list; use pageInfo.endCursor")
-        moment = last["started_at"]
-        return [
-            changes.c.started_at <= moment,
-            (changes.c.started_at < moment) | (changes.c.id < change_id),
-        ]
+        moment: datetime = last["started_at"]
+        return moment
 
 
 def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
@@ -85,13 +76,21 @@ def _conditions(search: Search) -> list[sa.ColumnElement[bool]]:
     if token_id := check_text("where.tokenId", search.token_id or "", 1000):
         conditions.append(changes.c.token_id == token_id)
     if subject := check_text("where.subject", search.subject or "", 1000):
-        listed = sa.cast(changes.c.subjects, sa.Text).contains(subject, autoescape=True)
-        conditions.append(listed | changes.c.about.contains(subject, autoescape=True))
-    if check_moment("where.since", search.since):
-        conditions.append(changes.c.started_at >= search.since)
-    if check_moment("where.until", search.until):
-        conditions.append(changes.c.started_at < search.until)
+        has_it = sa.or_(*(text.contains(subject, autoescape=True) for text in TEXTS))
+        # Hidden from PostgreSQL, which would expect so few that it sorted them all.
+        conditions.append(sa.func.coalesce(has_it, sa.false(), type_=sa.Boolean))
     return conditions
+
+
+def _period(search: Search) -> Period:
+    since, until = (
+        check_moment("where.since", search.since),
+        check_moment("where.until", search.until),
+    )
+    return Period(
+        in_microseconds(since) if since else ALWAYS.begins,
+        in_microseconds(until) if until else ALWAYS.ends,
+    )
 
 
 def _record(row: sa.RowMapping) -> Record:

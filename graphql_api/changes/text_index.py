@@ -1,76 +1,140 @@
-"""Narrows a search for any part of a change's subjects, by the database's own trigram index.
+"""Tells when the changes with some text were made, so that a search can skip the rest of the log.
 
-PostgreSQL keeps and picks its index by itself. SQLite's must be asked, and would nearly double the
-cost of writing a change. So a trigger only queues each new one, and `catch_up` indexes the queue.
-Migration 0008 has the triggers, and leaves all of it out where the database cannot do it.
+An index of single changes would not know which of thousands of matches are the newest. It would
+also double the cost of writing one, whereas this is kept in the background.
 """
 
-import json
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 
-from graphql_api.backends.sql import Database
+from graphql_api.backends.coordination import next_revision
+from graphql_api.backends.sql import Database, Transaction
+from graphql_api.base.clock import utc_now
 from graphql_api.changes.journal import changes
+from graphql_api.changes.periods import ALWAYS, Period, Periods, as_moment, in_microseconds
+from graphql_api.changes.spans import (
+    EARLIEST_QUEUED,
+    END_OF_SPANS,
+    LONGEST_PART,
+    PostgresParts,
+    SqliteParts,
+    parts_of,
+    queue,
+    spans,
+)
 
-# The tables and indexes that no `Table` describes, since not every database has them.
-OPTIONAL_NAMES = {
-    "postgresql": {"ix_changes_text"},
-    "sqlite": {
-        "changes_to_index",
-        "change_numbers",
-        *(f"change_texts{part}" for part in ("", "_config", "_data", "_idx")),
-    },
-}
+# What a search looks in.
+TEXTS = sa.cast(changes.c.subjects, sa.Text), changes.c.about
 
-# With more candidates than that, reading from the newest change fills a page sooner.
-_MOST_CANDIDATES = 1000
+_REVISION = "indexings of changes"
+# More would make each match dearer to find, and fewer each common part dearer to look up.
+_CHANGES_A_SPAN = 32
 # Small transactions, so that launches do not wait for them.
-_BATCH = 200
+_CHANGES_A_STEP = 256
+# Enough to tell texts apart, and within what FTS5 takes.
+_MOST_PARTS = 100
 
-_EXISTS = sa.text("SELECT 1 FROM sqlite_master WHERE name = 'change_texts'")
-_ANY_QUEUED = sa.text("SELECT 1 FROM changes_to_index LIMIT 1")
-_DEQUEUE = sa.text("""
-    DELETE FROM changes_to_index
-    WHERE rowid IN (SELECT rowid FROM changes_to_index ORDER BY rowid LIMIT :most)""")
-
-# FTS5 reads through every change that has any of the trigrams it is given, and nearly all have
-# those of "Workload/". So it gets the four rarest: those whose twentieth change comes latest.
-_CANDIDATES = sa.text("""
-    WITH rarest AS (
-        SELECT value FROM json_each(:trigrams)
-        ORDER BY (SELECT rowid FROM change_texts WHERE change_texts MATCH value LIMIT 1 OFFSET 19)
-        DESC NULLS FIRST
-        LIMIT 4
-    ), candidates AS (
-        SELECT change_id FROM changes_to_index
-        UNION ALL
-        SELECT change_id FROM change_texts CROSS JOIN change_numbers ON number = change_texts.rowid
-        WHERE change_texts MATCH (SELECT group_concat(value, ' AND ') FROM rarest)
-        LIMIT :most
-    )
-    SELECT json_group_array(change_id) AS ids FROM candidates""")
+_INSERT_SPAN = spans.insert()
+_BACKLOG = sa.select(
+    EARLIEST_QUEUED.label("queued"),
+    sa.select(sa.func.min(changes.c.started_at)).label("oldest"),
+    sa.select(spans.c.ends).order_by(spans.c.begins).limit(1).label("first_end"),
+)
 
 
 class TextIndex:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._parts = SqliteParts if database.is_sqlite else PostgresParts
 
-    async def narrowing(self, text: str) -> list[sa.ColumnElement[bool]]:
-        """Conditions that hold for each change with that text, in either case, and few others."""
-        trigrams = {text[start : start + 3] for start in range(len(text) - 2)}
-        if not (trigrams and await self._is_ours_to_keep()):
-            return []
-        quoted = sorted('"' + each.replace('"', '""') + '"' for each in trigrams)
-        query = _CANDIDATES.bindparams(trigrams=json.dumps(quoted), most=_MOST_CANDIDATES + 1)
-        [row] = await self._database.rows(query)
-        ids = json.loads(row["ids"])
-        return [changes.c.id.in_(ids)] if len(ids) <= _MOST_CANDIDATES else []
+    async def periods_with(self, text: str, within: Period) -> Periods:
+        """Each change with that text lies in one of them."""
+        if not (text and await self._exists()):
+            return np.array([within])
+        [found] = await self._database.search(self._spans_with(text, within))
+        queued = in_microseconds(found["queued"]) if found["queued"] else ALWAYS.ends
+        indexed_until = min(found["end"] or ALWAYS.begins, queued)
+        begins, ends = (np.array(found[each] or (), np.int64) for each in Period._fields)
+        # Spans that touch make one period.
+        joined = np.setxor1d(begins, ends, assume_unique=True).reshape(-1, 2)[::-1]
+        periods = np.vstack([(indexed_until, ALWAYS.ends), joined.clip(None, indexed_until)])
+        periods = periods.clip(*within)
+        return periods[periods[:, 0] < periods[:, 1]]
 
     async def catch_up(self) -> None:
-        """A trigger indexes each change that leaves the queue."""
-        while await self._is_ours_to_keep() and await self._database.look_up(_ANY_QUEUED):
-            if await self._database.write(_DEQUEUE.bindparams(most=_BATCH)) < _BATCH:
-                return  # Or a stream of launches would be indexed one commit at a time.
+        [backlog] = await self._database.look_up(_BACKLOG)
+        is_behind = backlog["queued"] or _end_of_pruned(backlog)
+        can_index = is_behind and await self._exists()
+        while is_behind:
+            async with self._database.transaction() as connection:
+                await next_revision(connection, _REVISION)  # Replicas take turns.
+                await _drop_outdated_spans(connection)
+                is_behind = can_index and await self._add_spans(connection)
 
-    async def _is_ours_to_keep(self) -> bool:
-        return self._database.is_sqlite and bool(await self._database.look_up(_EXISTS))
+    async def _exists(self) -> bool:
+        """SQLite can be built without FTS5."""
+        return self._parts.exists is None or bool(await self._database.look_up(self._parts.exists))
+
+    def _spans_with(self, text: str, within: Period) -> sa.Executable:
+        """One statement, since the spans could be cut anew between two."""
+        parts = parts_of(text, min(len(text.encode()), LONGEST_PART))[:_MOST_PARTS]
+        having = self._parts.having.bindparams(parts=self._parts.encode(parts))
+        bounds = (self._database.gathered(each).label(each.name) for each in spans.c)
+        return sa.select(*bounds, END_OF_SPANS.label("end"), EARLIEST_QUEUED.label("queued")).where(
+            spans.c.begins == having.columns(spans.c.begins).subquery().c.begins,
+            spans.c.ends > within.begins,
+            spans.c.begins < within.ends,
+        )
+
+    async def _add_spans(self, connection: Transaction) -> bool:
+        """Whether more are to come."""
+        end = (await connection.execute(END_OF_SPANS)).scalar()
+        rows = (await connection.execute(_changes_from(end))).all()
+        for begins, ends, text in _cut(rows, end):
+            parts = self._parts.encode(parts_of(text, *range(1, LONGEST_PART + 1)))
+            await connection.execute(_INSERT_SPAN, {"begins": begins, "ends": ends})
+            await connection.execute(self._parts.insert, {"begins": begins, "parts": parts})
+        if is_behind := len(rows) >= _CHANGES_A_STEP:
+            # So that the work goes on after a restart.
+            rest = as_moment(in_microseconds(rows[-1].started_at) + 1)
+            await connection.execute(queue.insert(), {"started_at": rest, "change_id": ""})
+        return is_behind
+
+
+async def _drop_outdated_spans(connection: Transaction) -> None:
+    queued = (await connection.execute(queue.delete().returning(queue.c.started_at))).scalars()
+    if earliest := min(queued, default=None):
+        await connection.execute(spans.delete().where(spans.c.ends > in_microseconds(earliest)))
+    if end := _end_of_pruned((await connection.execute(_BACKLOG)).mappings().one()):
+        await connection.execute(spans.delete().where(spans.c.ends <= end))
+
+
+def _end_of_pruned(backlog: sa.RowMapping) -> int | None:
+    """None if no span ends before the oldest change."""
+    oldest = in_microseconds(backlog["oldest"]) if backlog["oldest"] else ALWAYS.ends
+    return oldest if backlog["first_end"] and backlog["first_end"] <= oldest else None
+
+
+def _changes_from(start: int | None) -> sa.Executable:
+    """A step's worth, and all that began at the same moment as the last of those."""
+    time, since = changes.c.started_at, as_moment(start or ALWAYS.begins)
+    # Spans that end in the future would be outdated by every new change.
+    times = sa.select(time).where(time.between(since, utc_now())).order_by(time)
+    last = sa.select(sa.func.max(times.limit(_CHANGES_A_STEP).subquery().c.started_at))
+    wanted = time.between(since, last.scalar_subquery())
+    return sa.select(time, *TEXTS).where(wanted).order_by(time)
+
+
+def _cut(rows: Sequence[Any], begins: int | None) -> Iterator[tuple[int, int, str]]:
+    """The beginning, the end and the text of each span that the rows fill."""
+    texts: list[str] = []
+    for time, together in groupby(rows, lambda row: in_microseconds(row.started_at)):
+        begins = begins or time
+        texts += (f"{subjects} {about or ''}" for _, subjects, about in together)
+        if len(texts) >= _CHANGES_A_SPAN:
+            yield begins, time + 1, " ".join(texts)
+            begins, texts = time + 1, []

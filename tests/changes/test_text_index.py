@@ -1,7 +1,9 @@
-"""SQLite's index of the audit log leads to few changes, and to all that it should."""
+"""The audit log's index leads to few changes, and to all that it should."""
 
 import contextlib
+import shutil
 import sqlite3
+from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
@@ -10,69 +12,124 @@ from graphql_api.backends.migrate import migrate
 from graphql_api.backends.sql import Database
 from graphql_api.base.clock import utc_now
 from graphql_api.changes import text_index
-from graphql_api.changes.journal import Journal, changes
+from graphql_api.changes.journal import Journal
+from graphql_api.changes.periods import ALWAYS, in_microseconds
 from graphql_api.changes.text_index import TextIndex
-from tests.support.audit_log import answers, write_changes
+from tests.support.audit_log import (
+    BEGINNING,
+    answers,
+    check_a_random_life,
+    scanned_answers,
+    write_at,
+    write_changes,
+)
+
+NAMES = {0: "old", 1: "old", 2: "old", 5: "old", 9: "Zq", 21: "zq ж"}
+# They do not fill a span.
+NEWEST = {28, 29}
+
+
+@pytest.fixture(scope="module")
+async def template(tmp_path_factory):
+    path = tmp_path_factory.mktemp("audit") / "a.db"
+    await migrate(database := Database(f"sqlite:///{path}"))
+    await database.close()
+    return path
 
 
 @pytest.fixture
-async def database(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_index, "_BATCH", 7)
-    await migrate(database := Database(f"sqlite:///{tmp_path / 'a.db'}"))
-    await write_changes(database, range(30))
-    await TextIndex(database).catch_up()
+async def empty(template, tmp_path, monkeypatch):
+    monkeypatch.setattr(text_index, "_CHANGES_A_SPAN", 4)
+    monkeypatch.setattr(text_index, "_CHANGES_A_STEP", 10)
+    database = Database(f"sqlite:///{shutil.copy(template, tmp_path)}")
     yield database
     await database.close()
 
 
-async def candidates(database, text):
-    """Their numbers, or None if nothing is ruled out."""
-    if not (narrowing := await TextIndex(database).narrowing(text)):
-        return None
-    rows = await database.rows(sa.select(changes.c.subjects).where(*narrowing))
-    return {int(row["subjects"][0].removeprefix("Workload/job-")) for row in rows}
+@pytest.fixture
+async def database(empty):
+    await write_at(empty, *((second, NAMES.get(second, "job")) for second in range(30)))
+    await TextIndex(empty).catch_up()
+    return empty
 
 
-async def test_a_change_is_a_candidate_for_every_text_until_it_is_indexed(database):
-    await write_changes(database, range(30, 32))
-    assert await candidates(database, "Workload/job-17") == {17, 30, 31}
+async def periods(database, text):
+    return (await TextIndex(database).periods_with(text, ALWAYS)).tolist()
+
+
+async def looked_at(database, text):
+    """The seconds in which a search for it reads the log."""
+    found = await periods(database, text)
+    times = {s: in_microseconds(BEGINNING + timedelta(seconds=s)) for s in range(30)}
+    return {second for second, time in times.items() if any(b <= time < e for b, e in found)}
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        ("x", []),
+        ("qz", []),
+        ("nothing", []),
+        ("q", [*range(8, 12), *range(20, 24)]),
+        ("zQ", [*range(8, 12), *range(20, 24)]),
+        ("ж", range(20, 24)),
+        ("zq ж", range(20, 24)),
+        ("old", range(8)),
+    ],
+)
+async def test_a_search_reads_only_the_spans_that_have_its_text(database, text, seconds):
+    assert await looked_at(database, text) == {*seconds, *NEWEST}
+
+
+async def test_spans_that_touch_are_read_as_one(database):
+    assert len(await periods(database, "job")) == len(await periods(database, "old")) == 2
+
+
+async def test_a_late_change_is_found_before_it_is_indexed_and_after(database):
+    await write_at(database, (17, "late"))
+    assert await looked_at(database, "late") == {*range(17, 30)}
     await TextIndex(database).catch_up()
-    assert await candidates(database, "Workload/job-17") == {17}
-    assert await candidates(database, "nothing") == set()
+    assert await looked_at(database, "late") == {16, 17, 18, 27, *NEWEST}
 
 
-async def test_short_and_common_texts_are_left_to_the_scan(database, monkeypatch):
-    monkeypatch.setattr(text_index, "_MOST_CANDIDATES", 11)
-    assert await candidates(database, "job-1") == {1, *range(10, 20)}
-    assert await candidates(database, "job-") is None
-    assert await candidates(database, "17") is None
+async def test_indexing_goes_on_after_it_was_cut_off(empty, monkeypatch):
+    outcomes = iter((True, False, *[True] * 9))
+
+    async def fail_in_the_second_step(*_arguments):
+        assert next(outcomes), "cut off"
+
+    await write_at(empty, *((second, "job") for second in range(30)))
+    monkeypatch.setattr(text_index, "next_revision", fail_in_the_second_step)
+    with pytest.raises(AssertionError, match="cut off"):
+        await TextIndex(empty).catch_up()
+    assert await looked_at(empty, "x") == {*range(8, 30)}
+    await TextIndex(empty).catch_up()
+    assert await looked_at(empty, "x") == NEWEST
+
+
+async def test_an_index_that_is_current_writes_nothing(database):
+    version = database.version()
+    await TextIndex(database).catch_up()
+    assert database.version() == version
 
 
 async def test_pruning_leaves_nothing_behind(database):
-    await write_changes(database, range(30, 32))
-    assert await Journal(database, 1).prune(utc_now(), 100) == 32
+    assert await Journal(database, 1).prune(utc_now(), 100) == 30
     await TextIndex(database).catch_up()
-    for table in ("changes_to_index", "change_numbers", "change_texts('job OR alp')"):
-        assert await database.rows(sa.text(f"SELECT rowid FROM {table}")) == []
+    for table in ("changes_to_index", "change_spans", "change_parts", "change_parts('6a')"):
+        assert await database.rows(sa.text(f"SELECT 1 FROM {table}")) == []
 
 
-@pytest.mark.parametrize("way", ["vacuum", "backup", "renumber"])
-async def test_a_copy_finds_the_same(database, tmp_path, way):
-    await Journal(database, 1).prune(utc_now(), 10)
-    await write_changes(database, range(30, 35))
-    expected = await answers(database)
-    with (
-        contextlib.closing(sqlite3.connect(tmp_path / "a.db")) as source,
-        contextlib.closing(sqlite3.connect(tmp_path / "b.db")) as target,
-    ):
-        source.backup(target)
-        # A dump is free to number the rows anew.
-        renumber = (
-            "UPDATE changes SET rowid = 99 - rowid; UPDATE changes_to_index SET rowid = -rowid"
-        )
-        target.executescript({"vacuum": "VACUUM", "backup": "", "renumber": renumber}[way])
+@pytest.mark.parametrize("seed", range(3))
+async def test_each_page_is_what_reading_all_would_give(empty, seed):
+    await check_a_random_life(empty, seed)
+
+
+async def test_a_vacuumed_copy_finds_the_same(database, tmp_path):
+    await write_changes(database, range(20))
+    await TextIndex(database).catch_up()
+    with contextlib.closing(sqlite3.connect(tmp_path / "a.db")) as source:
+        source.execute("VACUUM INTO ?", [str(tmp_path / "b.db")])
     async with contextlib.AsyncExitStack() as cleanup:
         cleanup.push_async_callback((copy := Database(f"sqlite:///{tmp_path / 'b.db'}")).close)
-        await TextIndex(copy).catch_up()
-        assert await answers(copy) == expected
-        assert await candidates(copy, "job-17") == {17}
+        assert await answers(copy) == await scanned_answers(database)

@@ -10,28 +10,26 @@ from datetime import timedelta
 import pytest
 import sqlalchemy as sa
 from alembic import command
-from sqlalchemy.dialects.postgresql import asyncpg
 
 from graphql_api.backends.migrate import alembic_config, migrate
 from graphql_api.backends.sql import Database
 from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import new_id
-from graphql_api.changes import audit
-from graphql_api.changes.journal import Journal, changes
-from graphql_api.changes.text_index import OPTIONAL_NAMES, TextIndex
+from graphql_api.changes.journal import Journal
+from graphql_api.changes.spans import OPTIONAL_NAMES, queue, spans
+from graphql_api.changes.text_index import TextIndex
 from graphql_api.identity.api_tokens import ApiTokens, api_tokens
 from graphql_api.workloads import store, tables
 from tests.builders import job, queued
-from tests.support.audit_log import answers, write_changes
+from tests.support.audit_log import answers, scanned_answers, write_changes
 from tests.support.history import write_history
 
 
 def text_index_is_there(connection):
     """The comparison with the models passes over these names, so none may be a stray one."""
     inspector, names = sa.inspect(connection), OPTIONAL_NAMES[connection.dialect.name]
-    indexes = (each["name"] for each in inspector.get_indexes("changes"))
-    found = names & {*inspector.get_table_names(), *indexes}
+    found = names.intersection(inspector.get_table_names())
     assert found in (names, set())
     return bool(found)
 
@@ -142,35 +140,24 @@ async def test_a_database_of_a_newer_version_is_left_alone(empty_database):
 async def test_the_audit_logs_index_finds_what_a_scan_does(empty_database):
     async with at_revision(empty_database, "0007") as database:
         await write_changes(database, range(60))
-        scanned = await answers(database)
-        assert [len(scanned[text]) for text in ("job-17", "ЮЛИ", "%%%")] == [1, 3, 0]
-        if not database.is_sqlite:
-            # It would not use the index for so few rows. Connections from now on must.
-            name = sa.make_url(empty_database).database
-            for way in ("seqscan", "indexscan"):
-                await database.write(sa.text(f"ALTER DATABASE {name} SET enable_{way} = off"))
+    async with at_revision(empty_database, "0012") as database:
+        await write_changes(database, range(60, 100))
+        scanned = await scanned_answers(database)
+        assert [len(scanned[text]) for text in ("job-17", "ЮЛИ", "%%%")] == [1, 6, 0]
 
     async with at_revision(empty_database, "head") as database:
         assert await answers(database) == scanned
         await TextIndex(database).catch_up()
+        assert len(await database.rows(spans.select())) == 3
         assert await answers(database) == scanned
-        if not database.is_sqlite:
-            query = sa.select(changes).where(*audit._conditions(audit.Search(subject="job-17")))
-            written = query.compile(
-                dialect=asyncpg.dialect(), compile_kwargs={"literal_binds": True}
-            )
-            assert "ix_changes_text" in str(await database.rows(sa.text(f"EXPLAIN {written}")))
 
-        assert await Journal(database, 1).prune(utc_now(), 25) == 25
-        await write_changes(database, range(60, 90))
+        assert await Journal(database, 1).prune(utc_now(), 40) == 40
+        await write_changes(database, range(100, 130))
         await TextIndex(database).catch_up()
-        indexed = await answers(database)
-        drop = "DROP TABLE change_texts" if database.is_sqlite else "DROP INDEX ix_changes_text"
-        await database.write(sa.text(drop))
-        assert await answers(database) == indexed != scanned
+        assert await answers(database) == await scanned_answers(database) != scanned
 
 
-async def test_a_database_that_refuses_the_index_is_scanned(empty_database, caplog):
+async def test_the_audit_log_is_searched_without_any_extension(empty_database, caplog):
     def refuse_virtual_tables(action, *_names):
         return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_CREATE_VTABLE else sqlite3.SQLITE_OK
 
@@ -184,14 +171,17 @@ async def test_a_database_that_refuses_the_index_is_scanned(empty_database, capl
             connection.exec_driver_sql(f"SET LOCAL ROLE {role}")
         command.upgrade(alembic_config(connection), "head")
         command.check(alembic_config(connection))
-        assert not text_index_is_there(connection)
+        # PostgreSQL's needs no extension.
+        assert text_index_is_there(connection) == (connection.dialect.name != "sqlite")
 
     async with contextlib.AsyncExitStack() as cleanup:
         cleanup.push_async_callback((database := Database(empty_database)).close)
         async with database.transaction() as connection:
             await connection.run_sync(upgrade_with_few_rights)
-        assert "the audit log will be searched without an index" in caplog.text
-        await write_changes(database, range(20))
+        if database.is_sqlite:
+            assert "the audit log will be searched without an index" in caplog.text
+        await write_changes(database, range(40))
         await TextIndex(database).catch_up()
+        assert await database.rows(queue.select()) == []
         assert len((await answers(database))["job-17"]) == 1
-        assert await Journal(database, 1).prune(utc_now(), 100) == 20
+        assert await Journal(database, 1).prune(utc_now(), 100) == 40
