@@ -5,20 +5,21 @@ Objects lie all over the heap, so visiting each takes several times as long as s
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from operator import attrgetter
+from functools import reduce
+from operator import or_
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from graphql_api.base.rows import Order, Rows
+from graphql_api.base.rows import Order, Rows, sorted_places
 
 T = TypeVar("T")
 
 Mask = NDArray[np.bool_]
 
 # No text has these bytes in UTF-8.
-_END_OF_FIELD, _END_OF_ROW, _FOUND = b"\xfd", b"\xfe", b"\xff"
+_END_OF_ROW, _FOUND = b"\xfe", b"\xff"
 _BYTES_AN_ENTRY = 70
 
 
@@ -47,9 +48,16 @@ class Picked(Generic[T]):
         found = np.flatnonzero(among(self.rows, field, [value])[self.places])
         return int(found[0]) if len(found) else None
 
+    def in_order(self, order: Order) -> Self:
+        """Equals come in the order of the rows."""
+        is_picked = np.zeros(len(self.rows), bool)
+        is_picked[self.places] = True
+        places = self.rows.column(order.field, _sorted, order.is_descending)
+        return replace(self, places=places).where(is_picked)
+
     def by_names(self, order: Order, name_of: Callable[[Any], str | None]) -> Self:
         """Sorted by what the field's values are called. Equals stay in their order."""
-        column = _coded(self.rows, order.field)
+        column = self.rows.column(order.field, _Coded)
         names = [*map(name_of, column.codes_by_value)]
         ranked = sorted(set(names), key=lambda n: (n is None, n), reverse=order.is_descending)
         rank_of = {name: rank for rank, name in enumerate(ranked)}
@@ -58,7 +66,7 @@ class Picked(Generic[T]):
 
 
 def among(rows: Rows[Any], field: str, choices: Iterable[Hashable]) -> Mask:
-    column = _coded(rows, field)
+    column = rows.column(field, _Coded)
     is_chosen = np.zeros(len(column.codes_by_value), bool)
     is_chosen[[code for code in map(column.codes_by_value.get, choices) if code is not None]] = True
     return is_chosen[column.codes]
@@ -66,37 +74,41 @@ def among(rows: Rows[Any], field: str, choices: Iterable[Hashable]) -> Mask:
 
 def containing(rows: Rows[Any], part: str, *fields: str, in_any_case: bool = False) -> Mask:
     """In any of the fields. `part` must not be empty."""
-
-    def encode(text: str) -> bytes:
-        return (text.lower() if in_any_case else text).encode(errors="surrogatepass")
-
-    def text_of(row: object) -> bytes:
-        texts = [encode(getattr(row, each) or "") for each in fields]
-        return _END_OF_FIELD.join(texts) + _END_OF_ROW
-
-    column, wanted = rows.column((fields, in_any_case), text_of, _Texts), encode(part)
-    marked = column.joined.replace(wanted, _FOUND * len(wanted))
-    found: Mask = np.logical_or.reduceat(_has_byte(marked, _FOUND), column.starts)
-    return found
+    wanted = _encode(part, in_any_case)
+    return reduce(or_, (rows.column(each, _Texts, in_any_case).having(wanted) for each in fields))
 
 
 class _Texts:
-    def __init__(self, texts: list[bytes]) -> None:
-        self.joined = b"".join(texts)
-        self.starts = np.flatnonzero(_has_byte(_END_OF_ROW + self.joined, _END_OF_ROW))[:-1]
-        # The rows keep each text too.
-        self.nbytes = 2 * len(self.joined) + _BYTES_AN_ENTRY * len(texts)
+    def __init__(self, values: list[str | None], in_any_case: bool) -> None:
+        texts = [each or "" for each in values]
+        # All at once is several times as fast, but then the separator must be a character.
+        joined = "\0".join([*texts, ""])
+        if joined.count("\0") == len(texts):
+            self._joined = _encode(joined, in_any_case).replace(b"\0", _END_OF_ROW)
+        else:
+            self._joined = b"".join(_encode(each, in_any_case) + _END_OF_ROW for each in texts)
+        self._starts = np.flatnonzero(_has_byte(_END_OF_ROW + self._joined, _END_OF_ROW))[:-1]
+        self.nbytes = len(self._joined) + self._starts.nbytes
+
+    def having(self, part: bytes) -> Mask:
+        marked = self._joined.replace(part, _FOUND * len(part))
+        found: Mask = np.logical_or.reduceat(_has_byte(marked, _FOUND), self._starts)
+        return found
 
 
 class _Coded:
     def __init__(self, values: list[Hashable]) -> None:
         self.codes_by_value = {value: code for code, value in enumerate(dict.fromkeys(values))}
         self.codes = np.fromiter(map(self.codes_by_value.get, values), np.intp, len(values))
-        self.nbytes = 2 * self.codes.nbytes + _BYTES_AN_ENTRY * len(self.codes_by_value)
+        self.nbytes = self.codes.nbytes + _BYTES_AN_ENTRY * len(self.codes_by_value)
 
 
-def _coded(rows: Rows[Any], field: str) -> _Coded:
-    return rows.column(field, attrgetter(field), _Coded)
+def _sorted(values: list[Any], is_descending: bool) -> NDArray[np.intp]:
+    return np.fromiter(sorted_places(values, is_descending), np.intp, len(values))
+
+
+def _encode(text: str, in_any_case: bool) -> bytes:
+    return (text.lower() if in_any_case else text).encode(errors="surrogatepass")
 
 
 def _has_byte(text: bytes, byte: bytes) -> Mask:

@@ -1,30 +1,23 @@
-"""Rows in memory that keep their orders and columns, and mend them when a row changes."""
+"""Rows in memory that keep their columns, and mend them when a row changes."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from itertools import filterfalse
 from operator import attrgetter
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 T = TypeVar("T")
 
-# Mending an order for one change takes as long as sorting and packing about that many rows anew.
+# Mending for one change takes as long as sorting about that many rows anew.
 _ROWS_A_MEND = 10
 
 
 class _Packed(Protocol):
-    nbytes: int
+    @property
+    def nbytes(self) -> int: ...
 
 
 P = TypeVar("P", bound=_Packed)
-
-
-@dataclass
-class _Column:
-    value_of: Callable[[Any], Any]
-    values: list[Any]
-    packed: Any
-    is_outdated: bool = False
 
 
 class Order(NamedTuple):
@@ -37,57 +30,30 @@ class Order(NamedTuple):
 class Rows(list[T]):
     """Only a `KeyedRows` alters them."""
 
-    def __init__(self, rows: Iterable[T], orders: tuple[Order, ...] = ()) -> None:
-        """They are given in those orders, of which the first counts most."""
+    def __init__(self, rows: Iterable[T]) -> None:
         super().__init__(rows)
-        self._orders = orders
-        # Each with the replacements that it has yet to make.
-        self._reordered: dict[Order, tuple[Rows[T], list[tuple[T | None, T | None]]]] = {}
-        self._columns: dict[Hashable, _Column] = {}
+        self._values: dict[str, list[Any]] = {}
+        self._packed: dict[Hashable, Any] = {}
 
-    def ordered(self, order: Order) -> "Rows[T]":
-        """Equals stay in their order."""
-        if order not in self._reordered:
-            self._reordered[order] = Rows(_sorted(self, order), (order, *self._orders)), []
-        rows, replacements = self._reordered[order]
-        while replacements:
-            rows._replace(*replacements.pop(0))
-        return rows
-
-    def column(self, name: Hashable, value_of: Callable[[T], Any], pack: Callable[[Any], P]) -> P:
-        """`pack` gets the value of each row. Both must do the same each time for that name."""
-        if (column := self._columns.get(name)) is None:
-            values = [*map(value_of, self)]
-            column = self._columns[name] = _Column(value_of, values, pack(values))
-        elif column.is_outdated:
-            column.packed, column.is_outdated = pack(column.values), False
-        packed: P = column.packed
+    def column(self, field: str, pack: Callable[..., P], *options: Hashable) -> P:
+        """`pack` gets each row's value and the options, but only once until a row changes."""
+        if (key := (field, pack, options)) not in self._packed:
+            if field not in self._values:
+                self._values[field] = [*map(attrgetter(field), self)]
+            self._packed[key] = pack(self._values[field], *options)
+        packed: P = self._packed[key]
         return packed
 
     def derived_bytes(self) -> int:
-        """Roughly what its columns and its other orders take."""
-        own: int = sum(each.packed.nbytes for each in self._columns.values())
-        return own + sum(8 * len(self) + e.derived_bytes() for e, _ in self._reordered.values())
+        """Roughly what its columns take."""
+        packed: int = sum(each.nbytes for each in self._packed.values())
+        return packed + 8 * len(self) * len(self._values)
 
-    def _replace(self, old: T | None, new: T | None) -> None:
-        """Without `old` it adds a row, and without `new` it removes one."""
-        if old is not None:
-            del self[place := self._place_of(old)]
-            for column in self._columns.values():
-                del column.values[place]
-        if new is not None:
-            self.insert(place := self._place_of(new), new)
-            for column in self._columns.values():
-                column.values.insert(place, column.value_of(new))
-        for column in self._columns.values():
-            column.is_outdated = True
-        for order, (_, replacements) in [*self._reordered.items()]:
-            replacements.append((old, new))
-            if len(replacements) * _ROWS_A_MEND > len(self):
-                del self._reordered[order]
-
-    def _place_of(self, row: T) -> int:
-        return bisect_left(self, True, key=lambda other: not _precedes(other, row, self._orders))
+    def _splice(self, start: int, stop: int, *new: T) -> None:
+        self[start:stop] = new
+        for field, values in self._values.items():
+            values[start:stop] = map(attrgetter(field), new)
+        self._packed.clear()
 
 
 class KeyedRows(Generic[T]):
@@ -102,9 +68,10 @@ class KeyedRows(Generic[T]):
         """They change with the next `update`."""
         if self._rows is None:
             rows = [*self.by_key.values()]
-            for order in reversed(self._orders):
-                rows = _sorted(rows, order)
-            self._rows = Rows(rows, self._orders)
+            for field, is_descending in reversed(self._orders):
+                places = sorted_places([*map(attrgetter(field), rows)], is_descending)
+                rows = [*map(rows.__getitem__, places)]
+            self._rows = Rows(rows)
         return self._rows
 
     def update(self, changes: Mapping[Any, T | None]) -> None:
@@ -115,16 +82,23 @@ class KeyedRows(Generic[T]):
             old = self.by_key.pop(key, None)
             if new is not None:
                 self.by_key[key] = new
-            if self._rows is not None:
-                self._rows._replace(old, new)
+            if self._rows is not None and old is not None:
+                self._rows._splice(place := self._place_of(old), place + 1)
+            if self._rows is not None and new is not None:
+                self._rows._splice(place := self._place_of(new), place, new)
+
+    def _place_of(self, row: T) -> int:
+        return bisect_left(
+            self.rows, True, key=lambda other: not _precedes(other, row, self._orders)
+        )
 
 
-def _sorted(rows: list[T], order: Order) -> list[T]:
-    value_of = attrgetter(order.field)
-    unset = [row for row in rows if value_of(row) is None]
-    known = [row for row in rows if value_of(row) is not None] if unset else rows
-    known = sorted(known, key=value_of, reverse=order.is_descending)
-    return unset + known if order.is_descending else known + unset
+def sorted_places(values: list[Any], is_descending: bool) -> list[int]:
+    """Equals stay in their order."""
+    unset = [place for place, value in enumerate(values) if value is None]
+    known = [*filterfalse(set(unset).__contains__, range(len(values)))]
+    known.sort(key=values.__getitem__, reverse=is_descending)
+    return unset + known if is_descending else known + unset
 
 
 def _precedes(row: object, other: object, orders: Iterable[Order]) -> bool:

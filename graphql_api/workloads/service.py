@@ -16,7 +16,8 @@ from graphql_api.workloads import store
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.deadlines import extended
 from graphql_api.workloads.driver import Drivers
-from graphql_api.workloads.excerpts import Excerpt, Excerpts
+from graphql_api.workloads.excerpt_list import Excerpt
+from graphql_api.workloads.excerpts import Excerpts
 from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import UNFINISHED_PHASES, Ending, Phase, Workload
 from graphql_api.workloads.spec import WorkloadKind
@@ -71,6 +72,9 @@ class Workloads:
     ) -> Rows[Excerpt]:
         among = _visible(caller, among)
         return await self._excerpts.of(among, label_prefix, with_phases=with_phases)
+
+    async def stock_excerpts(self, among: Filter, label_prefix: str) -> None:
+        await self._excerpts.stock_up(among, label_prefix)
 
     async def page(
         self,

@@ -10,8 +10,12 @@ import pytest
 
 from graphql_api.api.context import Context
 from graphql_api.api.limits.cost import Budget
+from graphql_api.api.primehub.preparation import prepare_lists
 from graphql_api.api.schema import build_schema
+from graphql_api.backends import memo
+from graphql_api.base import picks
 from graphql_api.base.errors import LimitExceeded
+from graphql_api.base.rows import KeyedRows
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.claims import Storage
 from graphql_api.catalog.secrets import Secret, SecretKind
@@ -92,6 +96,35 @@ def test_members_follow_a_user_who_only_changes_groups(site):
 )
 def test_a_search_ignores_case_and_never_spans_two_fields(site, text, found):
     assert ask(site, f"users(where: {{search: {json.dumps(text)}}})", "id") == found
+
+
+@pytest.mark.parametrize(
+    ("field", "selection", "user"),
+    [
+        ('users(where: {search: "a", email_contains: "@"}, after: "0")', "id", "root"),
+        ('groups(where: {search: "l"}, orderBy: {quotaGpu: "desc"})', "users { id }", "root"),
+        ('instanceTypes(where: {id: "a"}, orderBy: {cpuLimit: "asc"})', "groups { id }", "root"),
+        ('images(mode: null, where: {_or: [{type_contains: "b"}]})', "id", "ada"),
+        ('images(mode: SYSTEM_ONLY, orderBy: {description: "asc"}, after: "a")', "id", "root"),
+        ('datasets(where: {displayName_contains: "a"}, orderBy: {type: "asc"})', "id", "root"),
+        ("secrets(where: {ifDockerConfigJson: true})", "id", "ada"),
+    ],
+)
+async def test_no_page_of_a_prepared_list_builds_anything(
+    site, monkeypatch, field, selection, user
+):
+    catalog = site.catalog
+    for store in (catalog.images, catalog.datasets, catalog.instance_types):
+        put(store.mirror, "a", {"url": "u"})
+    await prepare_lists(site)
+    for owner, name in ((KeyedRows, "update"), (memo._Index, "update"), (picks, "sorted_places")):
+        monkeypatch.delattr(owner, name)
+    for packer in (picks._Texts, picks._Coded):
+        monkeypatch.delattr(packer, "__init__")
+    ask(site, field, selection, user)  # It asserts that nothing failed.
+    site.directory.put_groups([Group("new", "new")])
+    with pytest.raises(AttributeError, match="update"):
+        await prepare_lists(site)
 
 
 def test_an_order_does_not_outlast_its_request(site):

@@ -11,6 +11,7 @@ from graphql_api.base.rows import KeyedRows, Order, Rows
 from tests.support.listing import in_order
 
 NAMES = (None, "", "a", "aa", "Ab", "b\0", "ЖЮ", "жюли", "İ", "\u212a", "🚀", "\ud800", "ÿ", "þý")
+NAMES += ("aΣ", "Σa")  # Its lower case depends on what follows.
 ORDERS = [Order(*each) for each in product(("name", "size"), (False, True))]
 
 
@@ -21,8 +22,9 @@ class Row(NamedTuple):
     note: str | None = None
 
 
-def picked(rows, mask):
-    return Picked.all_of(rows).where(mask).at(range(len(rows)))
+def picked(rows, mask, order=None):
+    found = Picked.all_of(rows).where(mask)
+    return (found.in_order(order) if order else found).at(range(len(rows)))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -39,19 +41,21 @@ def test_orders_and_searches_follow_any_changes(seed):
         usual = in_order(sorted(truth.values()), Order("note", True))
         assert kept.rows == usual
         for order in rng.sample(ORDERS, 2):
-            rows, expected = kept.rows.ordered(order), in_order(usual, order)
-            assert rows == expected
-            assert picked(rows, containing(rows, "a", "name")) == [
+            rows, expected = kept.rows, in_order(usual, order)
+            assert picked(rows, among(rows, "key", truth), order) == expected
+            assert picked(rows, containing(rows, "a", "name"), order) == [
                 row for row in expected if "a" in (row.name or "")
             ]
-            assert picked(rows, among(rows, "size", [0, None])) == [
+            assert picked(rows, among(rows, "size", [0, None]), order) == [
                 row for row in expected if not row.size
             ]
 
 
 @pytest.mark.parametrize("in_any_case", [False, True])
 def test_a_search_finds_any_text_but_never_across_fields_or_rows(in_any_case):
-    rows = Rows(Row(0, name, None, note) for name, note in product(NAMES, NAMES))
+    # With a NUL and without, since it also separates them.
+    notes = [each for each in NAMES if "\0" not in (each or "")]
+    rows = Rows(Row(0, name, None, note) for name, note in product(NAMES, notes))
     fold = str.lower if in_any_case else str
     for part in {one + other for one, other in product(NAMES[1:], NAMES[1:])} - {""} | {"\0", "k"}:
         assert picked(rows, containing(rows, part, "name", "note", in_any_case=in_any_case)) == [
@@ -59,21 +63,30 @@ def test_a_search_finds_any_text_but_never_across_fields_or_rows(in_any_case):
         ], part
 
 
-def test_one_change_keeps_the_orders_that_were_asked_for():
+def test_after_one_change_only_that_row_is_looked_at_again():
+    looked_at = []
+
+    class Watched(Row):
+        @property
+        def title(self):
+            looked_at.append(self.key)
+            return self.name
+
     kept = KeyedRows(Order("key"))
-    kept.update({key: Row(key, "b") for key in range(20)})
-    by_name = kept.rows.ordered(Order("name"))
-    kept.update({2: Row(2, "a")})
-    assert kept.rows.ordered(Order("name")) is by_name
-    assert by_name[:2] == [Row(2, "a"), Row(0, "b")]
+    kept.update({key: Watched(key, "b") for key in range(20)})
+    Picked.all_of(kept.rows).in_order(Order("title"))
+    kept.update({2: Watched(2, "a")})
+    by_title = Picked.all_of(kept.rows).in_order(Order("title"))
+    assert by_title.at(range(2)) == [Row(2, "a"), Row(0, "b")]
+    assert looked_at == [*range(20), 2]
 
 
-def test_each_order_and_text_counts_towards_the_memory_taken():
+def test_each_text_counts_towards_the_memory_taken():
     rows = Rows(Row(key, "x" * 1000) for key in range(10))
     assert rows.derived_bytes() == 0
-    for each in (rows, rows.ordered(Order("name"))):
-        containing(each, "x", "name")
-    assert rows.derived_bytes() == pytest.approx(2 * 2 * 10 * 1000, rel=0.05)
+    for in_any_case in (False, True):
+        containing(rows, "x", "name", in_any_case=in_any_case)
+    assert rows.derived_bytes() == pytest.approx(2 * 10 * 1000, rel=0.05)
 
 
 def test_nothing_is_found_among_no_rows():

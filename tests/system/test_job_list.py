@@ -15,6 +15,7 @@ from graphql_api.api.primehub.job_list import (
     PhJobWhereInput,
     page_of_jobs,
     select_jobs,
+    stock_jobs,
 )
 from graphql_api.api.primehub.job_phases import PHASES
 from graphql_api.api.primehub.lists import Window
@@ -26,7 +27,8 @@ from graphql_api.base.rows import Order
 from graphql_api.identity.caller import Credential, Scope
 from graphql_api.identity.model import User
 from graphql_api.pipelines.requests import scheduled_by
-from graphql_api.workloads import excerpts, service, store, tables
+from graphql_api.workloads import excerpt_list, excerpts, service, store, tables
+from graphql_api.workloads.excerpt_list import ExcerptList
 from graphql_api.workloads.model import Phase, Status
 from graphql_api.workloads.spec import WorkloadKind
 from tests.builders import job
@@ -201,6 +203,9 @@ class History:
         bob = User("id-bob", self.rng.choice(["bob", "zyx"]))
         self.caller.directory.put_user(bob, [], is_admin=False)
 
+    async def stock_up(self):
+        await stock_jobs(self.info.context.services)
+
     async def fail(self):
         raise Unavailable(DATABASE, "it did not answer")
 
@@ -222,14 +227,14 @@ def history(migrated, ada, monkeypatch):
 @pytest.fixture
 def jobs_read(monkeypatch):
     """The ids that have been read from SQL for a list."""
-    ids, read = [], excerpts._List._read
+    ids, read = [], ExcerptList._read
 
     async def read_and_tell(*arguments):
         found = await read(*arguments)
         ids.extend(ids_of(found.values()))
         return found
 
-    monkeypatch.setattr(excerpts._List, "_read", read_and_tell)
+    monkeypatch.setattr(ExcerptList, "_read", read_and_tell)
     return ids
 
 
@@ -257,6 +262,65 @@ async def test_a_kept_list_reads_only_the_jobs_that_are_new_to_it(history, jobs_
     await history.launch(group=job(group="video").group)
     await history.check()
     assert jobs_read == ["job-21"]
+
+
+@pytest.fixture
+def five_are_many(monkeypatch):
+    for module in (excerpts, excerpt_list):
+        monkeypatch.setattr(module, "MANY", 5)
+
+
+@pytest.mark.usefixtures("five_are_many")
+async def test_a_new_list_reads_only_the_small_groups_and_what_the_stock_lacks(history, jobs_read):
+    video, text = (
+        {"group": job(group=e).group, "kind": WorkloadKind.JOB} for e in ("video", "text")
+    )
+    await history.launch(6, **video)
+    await history.launch(2, **text)
+    await history.stock_up()
+    assert sorted(jobs_read) == [f"job-{number}" for number in range(6)]
+    jobs_read.clear()
+    await history.launch(**video)
+    await history.check()
+    assert sorted(jobs_read) == ["job-6", "job-7", "job-8"]
+
+    await history.launch(6, **video)
+    await history.stock_up()
+    jobs_read.clear()
+    await history.check()
+    assert sorted(jobs_read) == ["job-6", "job-7"]
+
+
+@pytest.mark.usefixtures("five_are_many")
+async def test_lists_that_start_from_an_outdated_stock_are_right(history, monkeypatch):
+    monkeypatch.setattr(excerpts.Excerpts, "_keep", keep_only_the_latest)
+    ada = history.caller
+    launcher = replace(ada, credential=Credential("id-ada", scopes=frozenset({Scope.LAUNCH})))
+    launchers_info = info_for(launcher, history.info.context.services.workloads)
+    changes = [history.move_on, history.prune, history.stock_up, history.restore]
+    await history.launch(12)
+    for _ in range(14):
+        await history.launch(9)
+        for change in history.rng.sample(changes, 3):
+            await change()
+        await history.check([{}, {"phase": "asc"}])
+        own = [row.id for row in own_jobs(ada, history.stored.values()) if row.mine]
+        assert ids_of(await select_jobs(launchers_info, PhJobWhereInput(), None)) == own[:LISTED]
+
+
+def keep_only_the_latest(self, key, latest):
+    self._lists = {key: latest}
+
+
+@pytest.mark.usefixtures("five_are_many")
+async def test_the_stock_has_the_largest_groups_that_there_is_room_for(
+    history, jobs_read, monkeypatch
+):
+    monkeypatch.setattr(ExcerptList, "size_in_bytes", lambda _self: excerpts._MOST_BYTES // 2)
+    for group, count in (("video", 6), ("text", 8), ("others", 7)):
+        await history.launch(count, group=job(group=group).group, kind=WorkloadKind.JOB)
+    await history.stock_up()
+    assert sorted(jobs_read) == sorted(f"job-{number}" for number in range(6, 21))
 
 
 @pytest.mark.parametrize("launched_since", [0, 2, 3, 4])
@@ -317,7 +381,7 @@ async def test_callers_who_come_together_share_their_queries(history):
 
 
 async def test_the_list_that_was_asked_for_longest_ago_makes_room(history, jobs_read, monkeypatch):
-    monkeypatch.setattr(excerpts._List, "size_in_bytes", lambda _self: excerpts._MOST_BYTES // 2)
+    monkeypatch.setattr(ExcerptList, "size_in_bytes", lambda _self: excerpts._MOST_BYTES // 2)
     ada = history.caller
     ada.directory.put_user(ada.user, ada.directory.groups, is_admin=False)
     for group in ("video", "text", "others"):
@@ -330,8 +394,8 @@ async def test_the_list_that_was_asked_for_longest_ago_makes_room(history, jobs_
 async def test_long_names_and_their_search_count_towards_the_room_that_a_list_takes(
     history, jobs_read, monkeypatch
 ):
-    """Its 20 excerpts take about 30,000 bytes, and 70,000 once they have been searched."""
-    monkeypatch.setattr(excerpts, "_MOST_BYTES", 60_000)
+    """Its 20 excerpts take about 30,000 bytes, and 50,000 once they have been searched."""
+    monkeypatch.setattr(excerpts, "_MOST_BYTES", 45_000)
     video = {"group": job(group="video").group, "kind": WorkloadKind.JOB}
     await history.launch(20, display_name="🚀" * 255, **video)
     counts = []

@@ -15,7 +15,9 @@ from graphql_api.api.primehub.links import GroupWhereUniqueInput, refuse_nested_
 from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
 from graphql_api.api.primehub.secrets import Secret, SecretWhereUniqueInput
 from graphql_api.api.primehub.units import gibibytes
+from graphql_api.app.services import Services
 from graphql_api.base.errors import BadInput, NotOffered
+from graphql_api.base.rows import Rows
 from graphql_api.catalog import datasets as model
 from graphql_api.catalog.secret_editor import SITE_KINDS
 from graphql_api.definitions.kind import Definition, Fields
@@ -81,9 +83,12 @@ class Dataset(DefinitionType):
 
     @classmethod
     def of(
-        cls, info: Info, definition: Definition[model.Dataset], writable: bool | None = None
+        cls,
+        store: Store[model.Dataset],
+        definition: Definition[model.Dataset],
+        writable: bool | None = None,
     ) -> Self:
-        common, value = definitions.common_fields(_store(info), definition), definition.value
+        common, value = definitions.common_fields(store, definition), definition.value
         if value is None:
             return cls(**common, writable=writable)
         return cls(
@@ -228,7 +233,11 @@ def _fields(info: Info, data: DatasetCreateInput | DatasetUpdateInput) -> Fields
 
 def _all(info: Info) -> list[Dataset]:
     """All datasets. Other users find theirs under `me`."""
-    return _store(info).mirror.memo.rows(_all, lambda each: Dataset.of(info, each), "name")
+    return _kept(_store(info))
+
+
+def _kept(store: Store[model.Dataset]) -> Rows[Dataset]:
+    return store.mirror.memo.rows(_kept, lambda each: Dataset.of(store, each), "name")
 
 
 _LISTING = Listing(
@@ -240,6 +249,10 @@ _LISTING = Listing(
 )
 
 
+def prepare(services: Services) -> None:
+    _LISTING.prepare(_kept(services.catalog.datasets))
+
+
 @strawberry.type
 class Query:
     datasets = _LISTING.plural(_all, hub=True)
@@ -249,7 +262,7 @@ class Query:
     def dataset(self, info: Info, where: DatasetWhereUniqueInput) -> Dataset | None:
         """One dataset, or null."""
         found = _store(info).get(where.id)
-        return Dataset.of(info, found) if found else None
+        return Dataset.of(_store(info), found) if found else None
 
 
 @strawberry.type
@@ -280,7 +293,7 @@ class Mutation:
             await services.mounts.require_none(store.subject(where.id), f'The dataset "{where.id}"')
             doomed.extend(services.catalog.data_deleted_with(stored.value) if stored.value else ())
 
-        deleted = Dataset.of(info, await definitions.delete(info, store, where.id, veto))
+        deleted = Dataset.of(_store(info), await definitions.delete(info, store, where.id, veto))
         return replace(deleted, deleted_data=doomed)
 
     @root(Access.ADMIN)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Iterator
 from functools import reduce
+from itertools import product
 from operator import or_
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from graphql_api.base.rows import Order, Rows
 T = TypeVar("T")
 
 _ANY_OF, _IN, _CONTAINS = "any_of", "_in", "_contains"
+_ANY_TEXT = "?"
 # Holding that many rows against one condition costs as much as one value of an answer.
 _ROWS_A_VALUE = 20
 
@@ -38,6 +40,18 @@ def matching(rows: Rows[T], where: Any, searched: tuple[str, ...], budget: Budge
     return found.where(_meeting_all(rows, where, searched)) if conditions else found
 
 
+def prepare_filters(rows: Rows[Any], where: type, searched: tuple[str, ...]) -> None:
+    """Tries each once, so that the rows keep its column."""
+    for field in dataclasses.fields(where):
+        if field.name != _ANY_OF:
+            _meeting(rows, field.name, _ANY_TEXT, searched)
+
+
+def prepare_orders(rows: Rows[Any], order_by: type) -> None:
+    for field, is_descending in product(dataclasses.fields(order_by), (False, True)):
+        Picked.all_of(rows).in_order(Order(field.name, is_descending))
+
+
 def _count_conditions(where: Any) -> int:
     terms = _terms(where)
     return sum(1 + sum(map(_count_conditions, v if name == _ANY_OF else ())) for name, v in terms)
@@ -46,15 +60,18 @@ def _count_conditions(where: Any) -> int:
 def _meeting_all(rows: Rows[Any], where: Any, searched: tuple[str, ...]) -> Mask:
     mask = np.ones(len(rows), bool)
     for name, wanted in _terms(where):
-        if name == _ANY_OF:
-            mask &= reduce(or_, (_meeting_all(rows, each, searched) for each in wanted))
-        elif name == "search":
-            mask &= containing(rows, wanted, *searched, in_any_case=True)
-        elif name.endswith(_CONTAINS):
-            mask &= containing(rows, wanted, name.removesuffix(_CONTAINS))
-        else:
-            mask &= among(rows, name.removesuffix(_IN), wanted if name.endswith(_IN) else [wanted])
+        mask &= _meeting(rows, name, wanted, searched)
     return mask
+
+
+def _meeting(rows: Rows[Any], name: str, wanted: Any, searched: tuple[str, ...]) -> Mask:
+    if name == _ANY_OF:
+        return reduce(or_, (_meeting_all(rows, each, searched) for each in wanted))
+    if name == "search":
+        return containing(rows, wanted, *searched, in_any_case=True)
+    if name.endswith(_CONTAINS):
+        return containing(rows, wanted, name.removesuffix(_CONTAINS))
+    return among(rows, name.removesuffix(_IN), wanted if name.endswith(_IN) else [wanted])
 
 
 def _terms(given: Any) -> Iterator[tuple[str, Any]]:

@@ -32,8 +32,10 @@ from graphql_api.api.primehub.links import (
 )
 from graphql_api.api.primehub.lists import Listing
 from graphql_api.api.primehub.units import cores, gibibytes, whole_gibibytes
+from graphql_api.app.services import Services
 from graphql_api.base.errors import BadInput, Forbidden
 from graphql_api.base.quantities import format_resources
+from graphql_api.base.rows import Rows
 from graphql_api.definitions.grants import granted_to
 from graphql_api.identity import group_fields, model
 from graphql_api.workloads.filters import Filter
@@ -123,21 +125,25 @@ class Group:
     @computed
     def instance_types(self, info: Info) -> list[InstanceType | None] | None:
         """The instance types that it is granted; under `effectiveGroups`, the global ones too."""
-        granted = granted_to(info.context.services.catalog.instance_types, self._holders(info))
-        return [InstanceType.of(info, each.definition) for each in granted]
+        store = info.context.services.catalog.instance_types
+        return [
+            InstanceType.of(store, e.definition) for e in granted_to(store, self._holders(info))
+        ]
 
     @computed
     def images(
         self, info: Info, mode: QueryImageMode | None = QueryImageMode.ALL
     ) -> list[Image | None] | None:
         """The images that it is granted; under `effectiveGroups`, the global ones too."""
-        granted = granted_to(info.context.services.catalog.images, self._holders(info))
-        return [*in_mode((Image.of(info, each.definition) for each in granted), mode)]
+        store = info.context.services.catalog.images
+        granted = granted_to(store, self._holders(info))
+        return [*in_mode((Image.of(store, each.definition) for each in granted), mode)]
 
     @computed
     def group_images(self, info: Info) -> list[Image | None] | None:
         """The images that its admins manage."""
-        return [Image.of(info, each) for each in info.context.services.catalog.images_of(self.name)]
+        catalog = info.context.services.catalog
+        return [Image.of(catalog.images, each) for each in catalog.images_of(self.name)]
 
     @computed
     async def resource_status(self, info: Info) -> ResourceStatus | None:
@@ -166,10 +172,10 @@ class Group:
         """The datasets that it is granted. Under `effectiveGroups`, this includes what is global,
         and what the user's other groups lend.
         """
-        caller = info.context.caller
+        caller, catalog = info.context.caller, info.context.services.catalog
         others = filter(caller.can_see, caller.directory.groups_of(self.effective_for or ""))
-        granted = info.context.services.catalog.datasets_for(self._holders(info), others)
-        return [Dataset.of(info, each.definition, each.writable) for each in granted]
+        granted = catalog.datasets_for(self._holders(info), others)
+        return [Dataset.of(catalog.datasets, each.definition, each.writable) for each in granted]
 
     def _holders(self, info: Info) -> list[model.Group]:
         everyone = info.context.services.directory.everyone
@@ -182,12 +188,14 @@ def by_name(groups: Iterable[model.Group]) -> list[model.Group]:
 
 def _all(info: Info) -> list[Group]:
     """All groups but `everyone`. Other users find theirs under `me`."""
-    directory = info.context.services.directory
+    return _kept(info.context.services)
 
+
+def _kept(services: Services) -> Rows[Group]:
     def row_of(group: model.Group) -> Group | None:
-        return None if group is directory.everyone else Group.of(group)
+        return None if group is services.directory.everyone else Group.of(group)
 
-    return directory.group_memo.rows(_all, row_of, "name", "id")
+    return services.directory.group_memo.rows(_kept, row_of, "name", "id")
 
 
 _LISTING = Listing(
@@ -198,6 +206,13 @@ _LISTING = Listing(
     access=Access.ADMIN_READ,
 )
 _NOT_ATTRIBUTES = ("name", "users", "writable", "datasets", "images", "instance_types")
+
+
+def prepare(services: Services) -> None:
+    _LISTING.prepare(_kept(services))
+    # A page's rows can show these, and the first look builds the index for all.
+    services.directory.members_of("")
+    services.directory.teams_holding([""])
 
 
 @strawberry.type

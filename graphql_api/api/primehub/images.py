@@ -14,6 +14,7 @@ from graphql_api.api.primehub import absent, definitions
 from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput, grant_edit
 from graphql_api.api.primehub.lists import Edge, Listing, NamedOrder, NamedWhere, direction
+from graphql_api.app.services import Services
 from graphql_api.base.documents import dig
 from graphql_api.base.errors import BadInput, Forbidden, NotOffered
 from graphql_api.base.picks import Mask, among
@@ -55,8 +56,8 @@ class Image(DefinitionType):
         return self.store.roles(self.name).read
 
     @classmethod
-    def of(cls, info: Info, definition: Definition[model.Image]) -> Self:
-        common, value = definitions.common_fields(_store(info), definition), definition.value
+    def of(cls, store: Store[model.Image], definition: Definition[model.Image]) -> Self:
+        common, value = definitions.common_fields(store, definition), definition.value
         if value is None:
             return cls(**common)
         return cls(
@@ -156,11 +157,14 @@ def _is_visible(info: Info, definition: Definition[model.Image]) -> bool:
 
 def _all(info: Info, mode: QueryImageMode | None = QueryImageMode.ALL) -> list[Image]:
     """The images that the caller may use or manage. An administrator sees all."""
+    return _kept(_store(info), mode or QueryImageMode.ALL)
 
+
+def _kept(store: Store[model.Image], mode: QueryImageMode) -> Rows[Image]:
     def row_of(stored: Definition[model.Image]) -> Image | None:
-        return next(iter(in_mode([Image.of(info, stored)], mode)), None)
+        return next(iter(in_mode([Image.of(store, stored)], mode)), None)
 
-    return _store(info).mirror.memo.rows((_all, mode), row_of, "name")
+    return store.mirror.memo.rows((_kept, mode), row_of, "name")
 
 
 def _visible_among(info: Info, rows: Rows[Image]) -> Mask | None:
@@ -188,7 +192,9 @@ def _of_group(info: Info, where: ImageWhereInput | None = None) -> list[Image]:
     if group is None:
         return _all(info)
     # A whole name means that group, and not the others whose names contain it.
-    return [Image.of(info, each) for each in info.context.services.catalog.images_of(group.name)]
+    return [
+        Image.of(_store(info), each) for each in info.context.services.catalog.images_of(group.name)
+    ]
 
 
 def _veto(info: Info, name: str, fields: Fields, edit: GrantEdit) -> Veto:
@@ -208,6 +214,13 @@ _LISTING = Listing(
 )
 
 
+def prepare(services: Services) -> None:
+    for mode in QueryImageMode:
+        _LISTING.prepare(rows := _kept(services.catalog.images, mode))
+        among(rows, "role", ())
+    services.catalog.images_of("")
+
+
 @strawberry.type
 class Query:
     images = _LISTING.plural(_all, hub=True)
@@ -218,7 +231,7 @@ class Query:
     def image(self, info: Info, where: ImageWhereUniqueInput) -> Image | None:
         """One image, or null if there is none that the caller may see."""
         found = _store(info).get(where.id)
-        return Image.of(info, found) if found and _is_visible(info, found) else None
+        return Image.of(_store(info), found) if found and _is_visible(info, found) else None
 
 
 @strawberry.type
@@ -233,7 +246,7 @@ class Mutation:
         check_image_change(info.context.caller, None, role, fields, grant_edit(data))
         if data.image_spec and data.image_spec.asks_for_a_build():
             raise NotOffered("imageSpec", "image builds", "push the image and give its url")
-        return Image.of(info, await definitions.create(info, _store(info), data, fields))
+        return Image.of(_store(info), await definitions.create(info, _store(info), data, fields))
 
     @root(Access.MANAGE)
     async def update_image(
@@ -245,7 +258,7 @@ class Mutation:
         fields = definitions.spec_fields(data)
         veto = _veto(info, where.id, fields, grant_edit(data))
         return Image.of(
-            info, await definitions.update(info, _store(info), where.id, data, fields, veto)
+            _store(info), await definitions.update(info, _store(info), where.id, data, fields, veto)
         )
 
     @root(Access.MANAGE)
@@ -254,4 +267,4 @@ class Mutation:
         image's group. Running work goes on; waiting work fails. One that a UAI class uses stays.
         """
         veto = _veto(info, where.id, {}, GrantEdit())
-        return Image.of(info, await definitions.delete(info, _store(info), where.id, veto))
+        return Image.of(_store(info), await definitions.delete(info, _store(info), where.id, veto))

@@ -13,7 +13,9 @@ from graphql_api.api.primehub.definitions import DefinitionInput, DefinitionType
 from graphql_api.api.primehub.links import GroupCreateManyInput, GroupUpdateManyInput
 from graphql_api.api.primehub.lists import Listing, NamedOrder, NamedWhere, direction
 from graphql_api.api.primehub.units import cores, gibibytes
+from graphql_api.app.services import Services
 from graphql_api.base.documents import Document
+from graphql_api.base.rows import Rows
 from graphql_api.catalog import instance_types as model
 from graphql_api.definitions.kind import Definition, Fields
 from graphql_api.definitions.store import Store
@@ -68,8 +70,10 @@ class InstanceType(DefinitionType):
     )
 
     @classmethod
-    def of(cls, info: Info, definition: Definition[model.InstanceType]) -> Self:
-        common, value = definitions.common_fields(_store(info), definition), definition.value
+    def of(
+        cls, store: Store[model.InstanceType], definition: Definition[model.InstanceType]
+    ) -> Self:
+        common, value = definitions.common_fields(store, definition), definition.value
         if value is None:
             return cls(**common)
         return cls(
@@ -158,7 +162,11 @@ def _store(info: Info) -> Store[model.InstanceType]:
 
 def _all(info: Info) -> list[InstanceType]:
     """All instance types. Other users find theirs under `me`."""
-    return _store(info).mirror.memo.rows(_all, lambda each: InstanceType.of(info, each), "name")
+    return _kept(_store(info))
+
+
+def _kept(store: Store[model.InstanceType]) -> Rows[InstanceType]:
+    return store.mirror.memo.rows(_kept, lambda each: InstanceType.of(store, each), "name")
 
 
 _LISTING = Listing(
@@ -170,6 +178,10 @@ _LISTING = Listing(
 )
 
 
+def prepare(services: Services) -> None:
+    _LISTING.prepare(_kept(services.catalog.instance_types))
+
+
 @strawberry.type
 class Query:
     instance_types = _LISTING.plural(_all)
@@ -179,7 +191,7 @@ class Query:
     def instance_type(self, info: Info, where: InstanceTypeWhereUniqueInput) -> InstanceType | None:
         """One instance type, or null."""
         found = _store(info).get(where.id)
-        return InstanceType.of(info, found) if found else None
+        return InstanceType.of(_store(info), found) if found else None
 
 
 @strawberry.type
@@ -188,7 +200,7 @@ class Mutation:
     async def create_instance_type(self, info: Info, data: InstanceTypeCreateInput) -> InstanceType:
         """Creates the custom resource and the role `it:NAME`, or neither."""
         return InstanceType.of(
-            info, await definitions.create(info, _store(info), data, data.fields())
+            _store(info), await definitions.create(info, _store(info), data, data.fields())
         )
 
     @root(Access.ADMIN)
@@ -197,7 +209,7 @@ class Mutation:
     ) -> InstanceType | None:
         """Work that has been launched keeps the size that it was launched with."""
         updated = await definitions.update(info, _store(info), where.id, data, data.fields())
-        return InstanceType.of(info, updated)
+        return InstanceType.of(_store(info), updated)
 
     @root(Access.ADMIN)
     async def delete_instance_type(
@@ -206,4 +218,4 @@ class Mutation:
         """Deletes the custom resource and its role. Running work goes on; waiting work fails.
         One that a UAI class uses stays.
         """
-        return InstanceType.of(info, await definitions.delete(info, _store(info), where.id))
+        return InstanceType.of(_store(info), await definitions.delete(info, _store(info), where.id))

@@ -11,14 +11,16 @@ from graphql_api.api.paging import PageInfo
 from graphql_api.api.primehub.filters import matching, order_in
 from graphql_api.api.primehub.job_phases import PHASES
 from graphql_api.api.primehub.lists import Window, by_page_or_cursor, direction
+from graphql_api.app.services import Services
 from graphql_api.base.picks import Picked, among
 from graphql_api.identity.directory import Directory
 from graphql_api.pipelines.requests import SCHEDULED_BY
-from graphql_api.workloads.excerpts import Excerpt
+from graphql_api.workloads.excerpt_list import Excerpt
 from graphql_api.workloads.filters import Filter
 from graphql_api.workloads.model import Phase, Workload
 from graphql_api.workloads.spec import WorkloadKind
 
+_JOBS = Filter(kind=WorkloadKind.JOB)
 # The field of an excerpt that each order goes by.
 _FIELDS = {
     "display_name": "display_name",
@@ -55,6 +57,10 @@ class PhJobOrderByInput(JobOrder):
     phase: str | None = direction()
 
 
+async def stock_jobs(services: Services) -> None:
+    await services.workloads.stock_excerpts(_JOBS, SCHEDULED_BY)
+
+
 async def select_jobs(
     info: Info, where: PhJobWhereInput, order_by: PhJobOrderByInput | None
 ) -> Picked[Excerpt]:
@@ -62,18 +68,18 @@ async def select_jobs(
     order = order and order._replace(field=_FIELDS[order.field])
     own = {group.id for group in caller.groups()}
     # PrimeHub's SDK names one group, so all its members share a list.
-    jobs = Filter(kind=WorkloadKind.JOB, group_ids=own.intersection(where.group_id_in or own))
+    jobs = replace(_JOBS, group_ids=own.intersection(where.group_id_in or own))
     rows = await info.context.services.workloads.excerpts(
         caller, jobs, SCHEDULED_BY, with_phases=order is not None and order.field == "phase"
     )
-    name_of = order and _names(caller.directory).get(order.field)
-    if order and not name_of:
-        rows = rows.ordered(order)
     rest = replace(where, group_id_in=None, mine=None)
     found = matching(rows, rest, ("id", "display_name"), info.context.budget)
     if where.mine:
         found = found.where(among(rows, "owner_id", [caller.user.id]))
-    return found.by_names(order, name_of) if order and name_of else found
+    if order is None:
+        return found
+    name_of = _names(caller.directory).get(order.field)
+    return found.by_names(order, name_of) if name_of else found.in_order(order)
 
 
 async def page_of_jobs(

@@ -31,7 +31,7 @@ from graphql_api.client.api import JOB_LOG_PATH
 from graphql_api.definitions.kind import Definition
 from graphql_api.pipelines.requests import scheduled_by, unscheduled
 from graphql_api.pods.request import LaunchRequest
-from graphql_api.workloads.excerpts import Excerpt
+from graphql_api.workloads.excerpt_list import Excerpt
 from graphql_api.workloads.model import Phase, Workload
 
 ABOUT_A_JOB = {
@@ -143,9 +143,10 @@ class PhJobWhereUniqueInput:
 
 
 def instance_type_or_stand_in(info: Info, name: str) -> InstanceType:
-    if found := info.context.services.catalog.instance_types.get(name):
-        return InstanceType.of(info, found)
-    stand_in = InstanceType.of(info, Definition(name, {}, None, "It has been deleted."))
+    store = info.context.services.catalog.instance_types
+    if found := store.get(name):
+        return InstanceType.of(store, found)
+    stand_in = InstanceType.of(store, Definition(name, {}, None, "It has been deleted."))
     return replace(stand_in, id=strawberry.ID(f"{name}-not-found"))
 
 

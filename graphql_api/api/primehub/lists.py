@@ -17,7 +17,7 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, optional, root
 from graphql_api.api.paging import PageInfo
-from graphql_api.api.primehub.filters import matching, order_in
+from graphql_api.api.primehub.filters import matching, order_in, prepare_filters, prepare_orders
 from graphql_api.base.errors import BadInput
 from graphql_api.base.picks import Mask, Picked
 from graphql_api.base.rows import Rows
@@ -124,6 +124,12 @@ class Listing:
     # Where the resolver gives only excerpts: reads the whole rows of one page.
     read: Callable[[Info, Any, Window], Awaitable[tuple[list[Any], PageInfo]]] | None = None
 
+    def prepare(self, rows: Rows[Any]) -> None:
+        """Works out all that a page may need of rows that are kept."""
+        prepare_filters(rows, self.where, self.searched)
+        if self.order_argument == "order_by":
+            prepare_orders(rows, self.order)
+
     def plural(self, resolver: Callable[..., Any], *, hub: bool = False) -> Any:
         shape = list[self.node | None]  # type: ignore[name-defined]
         paged = _Paged(self, connection=False)
@@ -184,13 +190,11 @@ class _Paged(FieldExtension):
         self, info: Info, found: list[Any], arguments: dict[str, Any]
     ) -> tuple[list[Any], PageInfo]:
         rows = found if isinstance(found, Rows) else Rows(found)
-        if order := order_in(arguments.get("order_by")):
-            rows = rows.ordered(order)
-        listing = self._listing
+        listing, order = self._listing, order_in(arguments.get("order_by"))
         picked = matching(rows, arguments["where"], listing.searched, info.context.budget)
         if (visible := listing.visible(info, rows)) is not None:
             picked = picked.where(visible)
-        return listing.pager(picked, _window(arguments))
+        return listing.pager(picked.in_order(order) if order else picked, _window(arguments))
 
     def _shaped(self, shown: list[Any], page_info: PageInfo) -> Any:
         if not self._connection:

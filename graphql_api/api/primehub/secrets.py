@@ -9,7 +9,9 @@ from graphql_api.api.access import Access
 from graphql_api.api.context import Info
 from graphql_api.api.fields import about, given, optional, root
 from graphql_api.api.primehub.lists import Listing, NamedOrder
+from graphql_api.app.services import Services
 from graphql_api.base.errors import BadInput
+from graphql_api.base.rows import Rows
 from graphql_api.catalog import secrets as model
 from graphql_api.catalog.secret_editor import SITE_KINDS
 
@@ -48,6 +50,10 @@ class Secret:
 
     @classmethod
     def of(cls, info: Info, secret: model.Secret) -> Self:
+        return cls.shown(secret, with_username=info.context.caller.sees_all)
+
+    @classmethod
+    def shown(cls, secret: model.Secret, *, with_username: bool) -> Self:
         is_pull = secret.kind is model.SecretKind.PULL
         return cls(
             id=strawberry.ID(secret.id),
@@ -56,7 +62,7 @@ class Secret:
             type=SecretType.kubernetes if is_pull else SecretType.opaque,
             secret=None if is_pull else MASK,
             registry_host=secret.registry_host,
-            username=secret.username if info.context.caller.sees_all else None,
+            username=secret.username if with_username else None,
             password=MASK if is_pull else None,
             if_docker_config_json=is_pull,
         )
@@ -96,12 +102,15 @@ class SecretOrderByInput(NamedOrder):
 
 def _all(info: Info) -> list[Secret]:
     """The site's secrets, without their values."""
+    return _kept(info.context.services, with_usernames=info.context.caller.sees_all)
 
+
+def _kept(services: Services, *, with_usernames: bool) -> Rows[Secret]:
     def row_of(secret: model.Secret) -> Secret | None:
-        return Secret.of(info, secret) if secret.kind in SITE_KINDS else None
+        is_listed = secret.kind in SITE_KINDS
+        return Secret.shown(secret, with_username=with_usernames) if is_listed else None
 
-    name = _all, info.context.caller.sees_all
-    return info.context.services.catalog.secrets.memo.rows(name, row_of, "name", "id")
+    return services.catalog.secrets.memo.rows((_kept, with_usernames), row_of, "name", "id")
 
 
 _LISTING = Listing(
@@ -111,6 +120,11 @@ _LISTING = Listing(
     searched=("name",),
     access=Access.READ,
 )
+
+
+def prepare(services: Services) -> None:
+    for with_usernames in (True, False):
+        _LISTING.prepare(_kept(services, with_usernames=with_usernames))
 
 
 @strawberry.type

@@ -24,9 +24,11 @@ from graphql_api.api.primehub.user_inputs import (
     UserUpdateInput,
     UserWhereInput,
 )
+from graphql_api.app.services import Services
 from graphql_api.base.errors import BadInput, Forbidden, MoorageError, NotOffered
 from graphql_api.base.names import is_numeral
 from graphql_api.base.picks import Picked
+from graphql_api.base.rows import Rows
 from graphql_api.identity import model
 from graphql_api.identity.caller import Scope
 from graphql_api.identity.mail import Invitation
@@ -146,11 +148,14 @@ def _all(info: Info) -> list[User]:
     """All people, by username, 10 at a time unless `first` says otherwise. Here `after` and
     `before` hold the number of a page, counted from 0.
     """
+    return _kept(info.context.services)
 
+
+def _kept(services: Services) -> Rows[User]:
     def row_of(user: model.User) -> User | None:
         return None if user.is_service_account else User.of(user)
 
-    return info.context.services.directory.user_memo.rows(_all, row_of, "username", "id")
+    return services.directory.user_memo.rows(_kept, row_of, "username", "id")
 
 
 _LISTING = Listing(
@@ -162,6 +167,10 @@ _LISTING = Listing(
     access=Access.ADMIN_READ,
     pager=_by_numbered_cursor,
 )
+
+
+def prepare(services: Services) -> None:
+    _LISTING.prepare(_kept(services))
 
 
 @strawberry.type
