@@ -11,9 +11,8 @@ from collections.abc import Iterator
 import uvicorn
 
 from graphql_api.api.http import create_app
-from graphql_api.api.primehub.preparation import list_loops
+from graphql_api.api.primehub.preparation import prepared_lists
 from graphql_api.api.sockets import LARGEST_MESSAGE
-from graphql_api.app.loops import running
 from graphql_api.app.settings import Settings
 from graphql_api.app.wiring import open_services
 from graphql_api.base.errors import BadInput
@@ -35,7 +34,7 @@ class _Server(uvicorn.Server):
 
 async def serve(settings: Settings) -> None:
     with _listen(settings.host, settings.port) as listener:
-        async with open_services(settings) as services, running(list_loops(services)):
+        async with open_services(settings) as services, prepared_lists(services):
             config = uvicorn.Config(
                 create_app(services, settings),
                 lifespan="off",

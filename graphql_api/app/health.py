@@ -12,12 +12,17 @@ class Health:
     mirrors: Sequence[Freshness]
     reporters: Sequence[Callable[[], Iterable[str]]]
     journal: Journal
+    is_preparing: bool = False
     is_stopping: bool = False
 
     @property
     def is_ready(self) -> bool:
         """A stale replica stays ready: the others are no fresher, and reads still work."""
-        return not self.is_stopping and all(mirror.loaded for mirror in self.mirrors)
+        return self.is_loaded and not (self.is_preparing or self.is_stopping)
+
+    @property
+    def is_loaded(self) -> bool:
+        return all(mirror.loaded for mirror in self.mirrors)
 
     async def require_loaded(self) -> None:
         """Before its first load a mirror is empty, and answers from it would be wrong."""
