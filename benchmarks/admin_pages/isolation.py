@@ -17,8 +17,8 @@ def slowest_while_frozen(trials: Sequence[Trial], port: int, path: str, token: s
     """In seconds. A query that does call Keycloak must hang meanwhile, or this proves nothing."""
     slowest = 0.0
     with (
-        frozen(child("java")),
-        frozen(child("kube-apiserver")),
+        frozen([child("java")]),
+        frozen([child("kube-apiserver")]),
         contextlib.closing(Connection(port, _PATIENCE_SECONDS)) as moorage,
     ):
         for trial in trials:

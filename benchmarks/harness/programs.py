@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import signal
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import psutil
@@ -38,7 +38,8 @@ def child(word: str) -> psutil.Process:
 
 
 @contextlib.contextmanager
-def frozen(*processes: psutil.Process) -> Iterator[None]:
+def frozen(processes: Collection[psutil.Process]) -> Iterator[None]:
+    """Those that are added meanwhile are thawed too."""
     _signal(processes, signal.SIGSTOP)
     try:
         yield
@@ -47,7 +48,7 @@ def frozen(*processes: psutil.Process) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def thawed(*processes: psutil.Process) -> Iterator[None]:
+def thawed(processes: Collection[psutil.Process]) -> Iterator[None]:
     _signal(processes, signal.SIGCONT)
     try:
         yield

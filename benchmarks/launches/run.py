@@ -69,7 +69,7 @@ class _Bench:
             await site.end_workloads(admin, self.kube)
         await until_quiet()
         # Moorage watches all pods, and that would slow the bare client down.
-        with frozen(self.server):
+        with frozen([self.server]):
             bare_rate, _ = await self._timed(post_all(self.bare, self.pods_url, copies(made)), pods)
             await site.delete_pods(self.kube)
         return Pair(rate, bare_rate, rate / bare_rate, cpu_ms)
@@ -88,7 +88,7 @@ async def run(plan: Plan, state: Path) -> dict[str, Any]:
         for condition, way in [*product(CONDITIONS, TARGETS)] * plan.repeats:
             with contextlib.ExitStack() as thaw:
                 if condition == "unscheduled":
-                    thaw.enter_context(frozen(child("kube-scheduler")))
+                    thaw.enter_context(frozen([child("kube-scheduler")]))
                 pairs[condition, way].append(pair := await bench.compare(way, plan.pods))
             print(
                 f"{condition:<12}{way:<11}{pair.moorage:4.0f} pods/s, bare {pair.bare:4.0f}, "

@@ -70,7 +70,7 @@ class _Bench:
 
     async def bare(self, jobs: int) -> Side:
         # Moorage watches all Jobs and pods, and that would slow the bare client down.
-        with frozen(self.server):
+        with frozen([self.server]):
             side = await self._timed(jobs, self.unguarded, unsuspend=True)
             await self.clear(self.unguarded)
         await self.until_moorage_is_idle()

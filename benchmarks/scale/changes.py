@@ -58,6 +58,14 @@ def after_changes() -> Iterator[AfterChange]:
     yield AfterChange(jobs, "by displayName after a sweep", _SWEEP, _SORTED)
 
 
+def first_pages() -> Iterator[tuple[str, Page]]:
+    """The first of those pages for each list and reader, which searches and sorts if any does."""
+    pages: dict[tuple[str, str], Page] = {}
+    for each in after_changes():
+        pages.setdefault((each.reader, each.list), each.page)
+    return ((reader, page) for (reader, _), page in pages.items())
+
+
 def _after_edits() -> Iterator[AfterChange]:
     def edit(kind: str, id_: str, data: str = _NAMED) -> str:
         return f'update{kind}(where: {{id: "{id_}"}}, data: {{{data}}}) {{ id }}'

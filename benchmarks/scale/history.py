@@ -13,6 +13,7 @@ from graphql_api.catalog.images import IMAGES
 from graphql_api.catalog.instance_types import INSTANCE_TYPES
 from graphql_api.changes.journal import audit
 from graphql_api.changes.model import Actor, Change
+from graphql_api.changes.text_index import TextIndex
 from graphql_api.devices.model import Demand, Gpus, Spot
 from graphql_api.pipelines.requests import SCHEDULED_BY
 from graphql_api.pods.template import HOME, Attachment, Template
@@ -35,6 +36,8 @@ from graphql_api.workloads.tables import workloads
 WORKLOADS_A_TEAM = 50
 BEGINNING = utc_now() - timedelta(days=30)
 BUSY_SHARE = 0.05
+# Texts in the audit log. Each step of the filling has the second in 1,000 entries.
+IN_OLDER_HALF, SCATTERED = "^", "~"
 
 _BETWEEN_LAUNCHES = timedelta(seconds=20)
 _BATCH = 2000
@@ -70,7 +73,9 @@ async def write_history(database: Database, teams: range) -> None:
         async with database.transaction() as connection:
             written = await store.insert(connection, [_queued(*each) for each in owners.items()])
             await store.save(connection, [(old, _ended(old, rng)) for old in written.workloads])
-            await audit(connection, *map(_launch, written.workloads, owners.values()))
+            marks = (_marks(number - numbers.start, len(numbers)) for number in owners)
+            await audit(connection, *map(_launch, written.workloads, owners.values(), marks))
+    await TextIndex(database).catch_up()
 
 
 async def prune_a_few(database: Database) -> None:
@@ -135,7 +140,13 @@ def _ended(workload: Workload, rng: random.Random) -> Workload:
     return replace(workload, status=status, attempt=attempt)
 
 
-def _launch(workload: Workload, team_number: int) -> Change:
+def _marks(place: int, count: int) -> str:
+    return IN_OLDER_HALF * (place < count / 2) + SCATTERED * (place % (count // 1000) == 0)
+
+
+def _launch(workload: Workload, team_number: int, marks: str) -> Change:
     owner = workload.spec.owner
     actor = Actor(owner.name, owner.id, token_id(team_number))
-    return Change(actor, "launch", (f"Workload/{workload.id}",), workload.spec.display_name)
+    return Change(
+        actor, "launch", (f"Workload/{workload.id}",), f"{workload.spec.display_name}{marks}"
+    )

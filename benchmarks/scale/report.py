@@ -21,18 +21,15 @@ def report(small: Figures, large: Figures, lists: Sequence[ListField]) -> Docume
             before, after = small.trials[case], large.trials[case]
             rows, ms = f"{before.rows} → {after.rows}", f"{before.ms:.1f} → {after.ms:.1f}"
             print(f"{_title(case):<88} {rows:>12} {ms:>16} {ratios[case]:>6.2f}")
-    print("\nThe first request after the start, in ms:")
-    for name, seconds in small.first_seconds.items():
-        print(f"  {name}: {seconds * 1000:.0f} → {large.first_seconds[name] * 1000:.0f}")
     filled = {case.list for case, trial in large.trials.items() if trial.rows}
-    print("The site has no rows for:", ", ".join(e.name for e in lists if e.name not in filled))
+    print("\nThe site has no rows for:", ", ".join(e.name for e in lists if e.name not in filled))
     for listed in lists:
         if listed.name in filled and (names := without_sample(listed)):
             print(f"samples.py has no value for these filters of {listed.name}: {', '.join(names)}")
     pages = {case: ratio for case, ratio in ratios.items() if large.trials[case].has_target}
     whole = {
         name: _growth(getattr(small, name), getattr(large, name))
-        for name in ("start_seconds", "start_cpu_seconds", "first_pages_ms", "memory_mib")
+        for name in ("start_seconds", "start_cpu_seconds", "memory_mib")
     }
     missed = {name: each["ratio"] for name, each in whole.items() if each["ratio"] > GROWTH}
     missed |= {_title(case): round(r, 2) for case, r in pages.items() if r > PAGE_TARGET}

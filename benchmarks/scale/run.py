@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 from graphql import build_schema as parse_schema
 
 from benchmarks.scale.lists import ListField, list_fields
 from benchmarks.scale.site import Site, frozen_site
-from benchmarks.scale.timing import ROUNDS, Case, Timer, Trial
+from benchmarks.scale.timing import ROUNDS, STARTS, Case, Timer, Trial
 from graphql_api.api.schema import build_schema
 from graphql_api.base.quantities import MIB
 from graphql_api.devstack.stack import Database
@@ -21,16 +20,11 @@ GROWTH = 10
 class Figures:
     start_seconds: float
     start_cpu_seconds: float
-    first_seconds: Mapping[str, float]
     # Resident, after all lists have been read.
     memory_mib: float
     trials: dict[Case, Trial]
-    # Beside the rounds without changes, and those with.
-    yardstick_ms: tuple[float, float]
-
-    @property
-    def first_pages_ms(self) -> float:
-        return sum(self.first_seconds.values()) * 1000
+    # Beside the rounds without changes, those with, and those after a start.
+    yardstick_ms: list[float]
 
 
 def all_lists() -> list[ListField]:
@@ -51,7 +45,13 @@ async def run(teams: int, database: Database) -> tuple[Figures, Figures]:
             for site, timer in [*zip(sites, timers, strict=True)] * ROUNDS:
                 async with site.turn():
                     await asyncio.to_thread(time_a_round, timer)
-        small, large = map(_figures, sites, timers)
+        memories = [site.server.memory_info().rss / MIB for site in sites]
+        print("Starting Moorage again, for the first pages.", flush=True)
+        for site, timer in [*zip(sites, timers, strict=True)] * STARTS:
+            await site.restart()
+            async with site.turn():
+                await asyncio.to_thread(timer.time_the_first_pages)
+        small, large = map(_figures, sites, timers, memories)
         return small, large
 
 
@@ -60,8 +60,7 @@ async def _timer_for(site: Site) -> Timer:
         return await asyncio.to_thread(Timer, all_lists(), site)
 
 
-def _figures(site: Site, timer: Timer) -> Figures:
-    memory = site.server.memory_info().rss / MIB
-    started = site.start_seconds, site.start_cpu_seconds, site.first_seconds
-    yardsticks = timer.yardstick.ms, timer.yardstick_beside_changes.ms
-    return Figures(*started, memory, timer.trials, yardsticks)
+def _figures(site: Site, timer: Timer, memory_mib: float) -> Figures:
+    yardsticks = timer.yardstick, timer.yardstick_beside_changes, timer.yardstick_beside_starts
+    started = site.start_seconds, site.start_cpu_seconds
+    return Figures(*started, memory_mib, timer.trials, [each.ms for each in yardsticks])

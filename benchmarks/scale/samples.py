@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 from benchmarks.admin_pages.pages import Page
-from benchmarks.scale.history import BEGINNING, token_id, workload_id
+from benchmarks.scale.history import BEGINNING, IN_OLDER_HALF, SCATTERED, token_id, workload_id
 from benchmarks.scale.population import BUSY, QUIET, id_of, member, node, queue, sync_set, team
 from graphql_api.base.documents import Document
 
@@ -43,7 +43,14 @@ SAMPLES: dict[str, dict[str, Any]] = {
     "user": {"": member(BUSY)},
     "actor": {"(busy)": member(BUSY), "(other)": member(_OTHER)},
     "tokenId": {"": token_id(_OTHER)},
-    "subject": {"": workload_id(0)},
+    "subject": {
+        "(one)": workload_id(0),
+        "(none, short)": "zq",
+        "(all)": "job-",
+        "(the oldest)": "Run-000",
+        "(the older half)": IN_OLDER_HALF,
+        "(scattered)": SCATTERED,
+    },
     "since": {"": BEGINNING.isoformat()},
     "until": {"": (BEGINNING + timedelta(days=31)).isoformat()},
     "groupBy": {"": ["GROUP"]},
@@ -83,6 +90,3 @@ WITHIN_OBJECTS = (
     ),
     Page("quotaTree", "{ quotaTree { nodes { id used } } }", {}),
 )
-
-# A trigram index cannot narrow it, so it reads the whole log. It is timed to show by how much.
-UNINDEXED = Page("audit", '{ audit(where: {subject: "zq"}) { nodes { id } } }', {})

@@ -22,7 +22,6 @@ from graphql_api.install.realm import CLI_CLIENT
 
 # Two cores cannot keep 2,000 nodes' leases, and nothing here needs them kept.
 _STOPPED = ("simulator", "controller-manager", "scheduler")
-_KEPT_LISTS = ("users", "groups", "instanceTypes", "images", "datasets", "secrets", "phJobs")
 _CENSUS = """{
   groups { id } instanceTypes { problem } images { problem } datasets { problem }
   workloads(first: 0) { totalCount } extendedResources(first: 0) { totalCount }
@@ -33,17 +32,28 @@ _CENSUS = """{
 
 @dataclass(frozen=True)
 class Site:
-    port: int
-    database_url: str
+    stack: Stack
     admin: Client
     user_token: str
+    # The first that was started.
     server: psutil.Process
-    processes: Sequence[psutil.Process]
+    processes: list[psutil.Process]
     # Until the server was ready, and its own CPU time until then.
     start_seconds: float
     start_cpu_seconds: float
-    # By list. The first request after a start builds what later ones only mend.
-    first_seconds: Mapping[str, float]
+
+    @property
+    def port(self) -> int:
+        return int(self.stack.env["MOORAGE_PORT"])
+
+    @property
+    def database_url(self) -> str:
+        return self.stack.env["MOORAGE_DATABASE_URL"]
+
+    async def restart(self) -> None:
+        with programs.thawed(self.processes):
+            await self.stack.site.supervisor.stop("moorage")
+            self.processes.append(await programs.serve(self.stack))
 
     @property
     def tokens(self) -> dict[str, str]:
@@ -58,7 +68,7 @@ class Site:
             health = await self.admin.field("{ health { ok findings } }")
             return health["ok"] and not health["findings"]
 
-        with programs.thawed(*self.processes):
+        with programs.thawed(self.processes):
             await programs.until_quiet()
             await until(is_healthy)
             yield
@@ -81,25 +91,12 @@ async def frozen_site(steps: Sequence[range], database: Database) -> AsyncIterat
         seconds, cpu_seconds = time.monotonic() - began, programs.cpu_seconds(server)
         print(f"  Moorage was ready after {seconds:.1f} s.", flush=True)
         admin = await cleanup.enter_async_context(programs.signed_in(stack))
-        first_seconds = await _time_first_pages(admin)
         await _check_all_is_there(admin, steps[-1].stop)
-        port, user_token = int(stack.env["MOORAGE_PORT"]), await _user_token(stack.env)
+        user_token = await _user_token(stack.env)
         await programs.until_quiet()
         own = [each for each in psutil.Process().children() if each not in others]
-        with programs.frozen(*own):
-            url, started = stack.env["MOORAGE_DATABASE_URL"], (seconds, cpu_seconds, first_seconds)
-            yield Site(port, url, admin, user_token, server, own, *started)
-
-
-async def _time_first_pages(admin: Client) -> dict[str, float]:
-    await programs.until_quiet()
-    await admin.execute("{ me { id } }")
-    seconds = {}
-    for name in _KEPT_LISTS:
-        began = time.perf_counter()
-        assert await admin.field(f"{{ {name}(page: 1) {{ id }} }}")
-        seconds[name] = time.perf_counter() - began
-    return seconds
+        with programs.frozen(own):
+            yield Site(stack, admin, user_token, server, own, seconds, cpu_seconds)
 
 
 async def _user_token(env: Mapping[str, str]) -> str:

@@ -13,11 +13,11 @@ import orjson
 
 from benchmarks.admin_pages.pages import Page
 from benchmarks.admin_pages.wire import Connection, encode
-from benchmarks.scale.changes import CANCELLING, after_changes, first_name
+from benchmarks.scale.changes import CANCELLING, after_changes, first_name, first_pages
 from benchmarks.scale.history import prune_a_few, prune_the_cancelled
 from benchmarks.scale.lists import ListField
 from benchmarks.scale.population import ADMIN
-from benchmarks.scale.samples import PAGED_WITHIN_OBJECTS, UNINDEXED, WITHIN_OBJECTS
+from benchmarks.scale.samples import PAGED_WITHIN_OBJECTS, WITHIN_OBJECTS
 from benchmarks.scale.site import Site
 from benchmarks.scale.variants import variants
 from benchmarks.scale.yardstick import Yardstick
@@ -26,9 +26,11 @@ from graphql_api.base.clock import utc_now
 from graphql_api.base.documents import Document
 from graphql_api.client.api import GRAPHQL_PATH
 
-ROUNDS = 11
+ROUNDS, STARTS = 11, 5
 # One with no target that is much slower than a page is left out of the later rounds.
 _MOST_SECONDS_EACH, _LEAST_ROUNDS = 0.4, 3
+# So that no page is timed with the check of a new token.
+_SIGN_IN = Page("me", "{ me { id } }", {})
 
 
 class Case(NamedTuple):
@@ -58,6 +60,7 @@ class Timer:
         self._site = site
         self._names = map(first_name, count())
         self.yardstick, self.yardstick_beside_changes = Yardstick(), Yardstick()
+        self.yardstick_beside_starts = Yardstick()
         with contextlib.closing(Connection(site.port)) as connection:
             callers = self._callers(connection).values()
             self.trials = dict(each for caller in callers for each in caller.trials(lists))
@@ -83,13 +86,26 @@ class Timer:
                     callers[ADMIN].data(each.change(name))
                 else:
                     self._in_database(prune_a_few)
-                rows, seconds = reader.time(each.page, name if each.shows_name else "")
                 case = Case(each.list, each.reader, each.variant)
-                self.trials.setdefault(case, Trial(b"", True, rows)).seconds.append(seconds)
+                self._note(case, *reader.time(each.page, name if each.shows_name else ""))
                 self.yardstick_beside_changes.sample()
             # Or the small site's list would soon be several times as long.
             callers[ADMIN].data(CANCELLING)
             self._in_database(partial(prune_the_cancelled, since=began))
+
+    def time_the_first_pages(self) -> None:
+        """Call it when the server has started, and before anything asks for a list."""
+        with contextlib.closing(Connection(self._site.port)) as connection:
+            callers = self._callers(connection)
+            for caller in callers.values():
+                caller.data(_SIGN_IN)
+            for reader, page in first_pages():
+                case = Case(page.name, reader, "first after a start")
+                self._note(case, *callers[reader].time(page, ""))
+                self.yardstick_beside_starts.sample()
+
+    def _note(self, case: Case, rows: int, seconds: float) -> None:
+        self.trials.setdefault(case, Trial(b"", True, rows)).seconds.append(seconds)
 
     def _callers(self, connection: Connection) -> dict[str, "_Caller"]:
         return {name: _Caller(name, token, connection) for name, token in self._site.tokens.items()}
@@ -130,9 +146,6 @@ class _Caller:
             assert self.data(page)[page.name], page.name
             trial = Trial(self._encode(page), page in PAGED_WITHIN_OBJECTS, 1)
             yield Case(page.name, self.name, "its lists"), trial
-        if not self._is_forbidden(UNINDEXED):
-            trial = Trial(self._encode(UNINDEXED), has_target=False, rows=0)
-            yield Case(UNINDEXED.name, self.name, "two letters that no subject has"), trial
 
     def time(self, page: Page, shown: str) -> tuple[int, float]:
         """Its rows and its seconds. It must show that text."""
