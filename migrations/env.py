@@ -3,6 +3,7 @@
 from typing import Literal
 
 from alembic import context
+from sqlalchemy.schema import SchemaItem
 
 from graphql_api.app.tables import ALL_METADATA
 from graphql_api.backends.sql import UtcDateTime
@@ -18,6 +19,10 @@ def include_name(name: str | None, _kind: str, _parents: object) -> bool:
     return name not in OPTIONAL_NAMES[context.get_context().dialect.name]
 
 
+def include_object(own: SchemaItem, _name: object, _kind: str, *_others: object) -> bool:
+    return own.info.get("differs_on") != context.get_context().dialect.name
+
+
 context.configure(
     connection=context.config.attributes["connection"],
     target_metadata=ALL_METADATA,
@@ -25,6 +30,7 @@ context.configure(
     render_as_batch=True,
     render_item=render_item,
     include_name=include_name,
+    include_object=include_object,
 )
 with context.begin_transaction():
     context.run_migrations()

@@ -54,7 +54,9 @@ class AuditLog:
             conditions.append((changes.c.started_at < moment) | (changes.c.id < after))
         actor = check_text("where.actor", search.actor or "", 1000)
         by_actor = [changes.c.actor_name == actor, changes.c.actor_id == actor] if actor else []
-        periods = await self._index.periods_with(search.subject or "", period)
+        periods = await self._index.periods_with(
+            search.subject or "", period, actor, search.token_id
+        )
         rows = await self._database.rows(
             newest_changes(self._database, periods, first + 1, all_of=conditions, any_of=by_actor)
         )

@@ -39,7 +39,11 @@ changes = sa.Table(
     sa.Column("expires", sa.Double, index=True),
     # Once it is done: its place in the order that replicas catch up in.
     sa.Column("revision", sa.BigInteger, index=True),
-    *(sa.Index(None, who, "started_at") for who in ("actor_name", "actor_id", "token_id")),
+    # On SQLite, migration 0013 adds the subjects and `about` to these.
+    *(
+        sa.Index(None, who, "started_at", info={"differs_on": "sqlite"})
+        for who in ("actor_name", "actor_id", "token_id")
+    ),
 )
 
 locks = sa.Table(

@@ -1,9 +1,11 @@
 """The audit log's text index in SQL: spans of time, each with the parts that its texts have.
 
-A part is one, two or three bytes. The database's own inverted index, FTS5 or GIN, finds the spans
-that have some parts. Migration 0013 sets it up, and has a trigger queue each new change.
+A part is one to three bytes of a text, or stands for who made a change. The database's own inverted
+index, FTS5 or GIN, finds the spans that have some parts. Migration 0013 sets it up, and has a
+trigger queue each new change. What is stored depends on `parts_of` and `parts_for` as they are.
 """
 
+import zlib
 from collections.abc import Iterable
 
 import numpy as np
@@ -75,3 +77,8 @@ def parts_of(text: str, *lengths: int) -> list[int]:
         by_length.append(by_length[-1][:-1] << 8 | codes[len(by_length) :])
     parts: list[int] = np.unique(np.concatenate([by_length[n - 1] for n in lengths])).tolist()
     return parts
+
+
+def parts_for(names: Iterable[str | None]) -> set[int]:
+    """One for each actor's name or id, or token's id. They lie above those of any text."""
+    return {zlib.crc32(each.encode()) >> 2 | 1 << 30 for each in names if each}

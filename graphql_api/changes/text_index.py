@@ -5,7 +5,7 @@ also double the cost of writing one, whereas this is kept in the background.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,7 @@ from graphql_api.changes.spans import (
     LONGEST_PART,
     PostgresParts,
     SqliteParts,
+    parts_for,
     parts_of,
     queue,
     spans,
@@ -30,6 +31,7 @@ from graphql_api.changes.spans import (
 # What a search looks in.
 TEXTS = sa.cast(changes.c.subjects, sa.Text), changes.c.about
 
+_MAKERS = changes.c.actor_name, changes.c.actor_id, changes.c.token_id
 _REVISION = "indexings of changes"
 # More would make each match dearer to find, and fewer each common part dearer to look up.
 _CHANGES_A_SPAN = 32
@@ -51,11 +53,14 @@ class TextIndex:
         self._database = database
         self._parts = SqliteParts if database.is_sqlite else PostgresParts
 
-    async def periods_with(self, text: str, within: Period) -> Periods:
-        """Each change with that text lies in one of them."""
+    async def periods_with(self, text: str, within: Period, *makers: str | None) -> Periods:
+        """Each change with that text lies in one of them, if it has those actors and tokens."""
         if not (text and await self._exists()):
             return np.array([within])
-        [found] = await self._database.search(self._spans_with(text, within))
+        parts = parts_of(text, min(len(text.encode()), LONGEST_PART))[:_MOST_PARTS]
+        [found] = await self._database.search(
+            self._spans_with([*parts, *parts_for(makers)], within)
+        )
         queued = in_microseconds(found["queued"]) if found["queued"] else ALWAYS.ends
         indexed_until = min(found["end"] or ALWAYS.begins, queued)
         begins, ends = (np.array(found[each] or (), np.int64) for each in Period._fields)
@@ -79,9 +84,8 @@ class TextIndex:
         """SQLite can be built without FTS5."""
         return self._parts.exists is None or bool(await self._database.look_up(self._parts.exists))
 
-    def _spans_with(self, text: str, within: Period) -> sa.Executable:
+    def _spans_with(self, parts: list[int], within: Period) -> sa.Executable:
         """One statement, since the spans could be cut anew between two."""
-        parts = parts_of(text, min(len(text.encode()), LONGEST_PART))[:_MOST_PARTS]
         having = self._parts.having.bindparams(parts=self._parts.encode(parts))
         bounds = (self._database.gathered(each).label(each.name) for each in spans.c)
         return sa.select(*bounds, END_OF_SPANS.label("end"), EARLIEST_QUEUED.label("queued")).where(
@@ -94,8 +98,8 @@ class TextIndex:
         """Whether more are to come."""
         end = (await connection.execute(END_OF_SPANS)).scalar()
         rows = (await connection.execute(_changes_from(end))).all()
-        for begins, ends, text in _cut(rows, end):
-            parts = self._parts.encode(parts_of(text, *range(1, LONGEST_PART + 1)))
+        for begins, ends, its_rows in _cut(rows, end):
+            parts = self._parts.encode(_parts_in(its_rows))
             await connection.execute(_INSERT_SPAN, {"begins": begins, "ends": ends})
             await connection.execute(self._parts.insert, {"begins": begins, "parts": parts})
         if is_behind := len(rows) >= _CHANGES_A_STEP:
@@ -126,15 +130,21 @@ def _changes_from(start: int | None) -> sa.Executable:
     times = sa.select(time).where(time.between(since, utc_now())).order_by(time)
     last = sa.select(sa.func.max(times.limit(_CHANGES_A_STEP).subquery().c.started_at))
     wanted = time.between(since, last.scalar_subquery())
-    return sa.select(time, *TEXTS).where(wanted).order_by(time)
+    return sa.select(time, *TEXTS, *_MAKERS).where(wanted).order_by(time)
 
 
-def _cut(rows: Sequence[Any], begins: int | None) -> Iterator[tuple[int, int, str]]:
-    """The beginning, the end and the text of each span that the rows fill."""
-    texts: list[str] = []
+def _cut(rows: Sequence[Any], begins: int | None) -> Iterator[tuple[int, int, list[Any]]]:
+    """The beginning, the end and the rows of each span that they fill."""
+    gathered: list[Any] = []
     for time, together in groupby(rows, lambda row: in_microseconds(row.started_at)):
         begins = begins or time
-        texts += (f"{subjects} {about or ''}" for _, subjects, about in together)
-        if len(texts) >= _CHANGES_A_SPAN:
-            yield begins, time + 1, " ".join(texts)
-            begins, texts = time + 1, []
+        gathered += together
+        if len(gathered) >= _CHANGES_A_SPAN:
+            yield begins, time + 1, gathered
+            begins, gathered = time + 1, []
+
+
+def _parts_in(rows: list[Any]) -> list[int]:
+    _, subjects, abouts, *makers = zip(*rows, strict=True)
+    text = " ".join(filter(None, subjects + abouts))
+    return [*parts_of(text, *range(1, LONGEST_PART + 1)), *parts_for(set(chain(*makers)))]

@@ -20,7 +20,18 @@ _SQLITE_OLD = (
     *(f"TRIGGER IF EXISTS {verb}_change" for verb in ("queue", "index", "forget")),
     *(f"TABLE IF EXISTS {each}" for each in ("changes_to_index", "change_numbers", "change_texts")),
 )
-_SQLITE_QUEUE = f"{_TRIGGER} BEGIN {_QUEUE} VALUES (new.started_at, new.id); END"
+_SQLITE = (
+    f"{_TRIGGER} BEGIN {_QUEUE} VALUES (new.started_at, new.id); END",
+    # An actor's changes lie on as many pages, of which SQLite keeps few. So these get their texts.
+    *(
+        statement.format(who)
+        for who in ("actor_name", "actor_id", "token_id")
+        for statement in (
+            "DROP INDEX ix_changes_{0}_started_at",
+            "CREATE INDEX ix_changes_{0}_started_at ON changes ({0}, started_at, subjects, about)",
+        )
+    ),
+)
 _SQLITE_INDEX = (
     """
     CREATE VIRTUAL TABLE change_parts
@@ -65,7 +76,7 @@ def upgrade() -> None:
         sa.Column("ends", sa.BigInteger, nullable=False),
         sa.PrimaryKeyConstraint("begins", name="pk_change_spans"),
     )
-    for statement in (_SQLITE_QUEUE,) if is_sqlite else _POSTGRES:
+    for statement in _SQLITE if is_sqlite else _POSTGRES:
         op.execute(statement)
     if is_sqlite:
         _index_if_sqlite_can()

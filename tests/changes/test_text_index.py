@@ -14,6 +14,7 @@ from graphql_api.base.clock import utc_now
 from graphql_api.changes import text_index
 from graphql_api.changes.journal import Journal
 from graphql_api.changes.periods import ALWAYS, in_microseconds
+from graphql_api.changes.spans import parts_for, parts_of
 from graphql_api.changes.text_index import TextIndex
 from tests.support.audit_log import (
     BEGINNING,
@@ -53,13 +54,13 @@ async def database(empty):
     return empty
 
 
-async def periods(database, text):
-    return (await TextIndex(database).periods_with(text, ALWAYS)).tolist()
+async def periods(database, text, *makers):
+    return (await TextIndex(database).periods_with(text, ALWAYS, *makers)).tolist()
 
 
-async def looked_at(database, text):
+async def looked_at(database, text, *makers):
     """The seconds in which a search for it reads the log."""
-    found = await periods(database, text)
+    found = await periods(database, text, *makers)
     times = {s: in_microseconds(BEGINNING + timedelta(seconds=s)) for s in range(30)}
     return {second for second, time in times.items() if any(b <= time < e for b, e in found)}
 
@@ -79,6 +80,19 @@ async def looked_at(database, text):
 )
 async def test_a_search_reads_only_the_spans_that_have_its_text(database, text, seconds):
     assert await looked_at(database, text) == {*seconds, *NEWEST}
+
+
+@pytest.mark.parametrize("maker", ["bob", "BOB", "of-bob"])
+async def test_an_actor_or_a_token_narrows_it_further(empty, maker):
+    await write_at(empty, *((s, "job", "bob" if s == 13 else "ada") for s in range(30)))
+    await TextIndex(empty).catch_up()
+    assert await looked_at(empty, "job", maker, None) == {*range(12, 16), *NEWEST}
+
+
+def test_the_stored_parts_stay_as_they_are():
+    assert parts_of("aBж", 1, 3) == [0x61, 0x62, 0xB6, 0xD0, 0x6162D0, 0x62D0B6]
+    # The check value of CRC-32.
+    assert parts_for(["123456789", None]) == {0xCBF43926 // 4 + 2**30}
 
 
 async def test_spans_that_touch_are_read_as_one(database):
