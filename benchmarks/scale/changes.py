@@ -42,7 +42,7 @@ class AfterChange:
         return Page(self.list, f"{{ {self.list}({self.arguments}) {{ {rows} }} }}", {})
 
     def change(self, name: str) -> Page:
-        return Page(self.list, f"mutation ($name: String) {{ {self.mutation} }}", {"name": name})
+        return Page(self.list, f"mutation ($name: String!) {{ {self.mutation} }}", {"name": name})
 
 
 def first_name(number: int) -> str:
@@ -82,6 +82,8 @@ def _after_edits() -> Iterator[AfterChange]:
         yield AfterChange(f"{name}Connection", label, mutation, _SORTED, f"id displayName {more}")
     of_global = edit("Image", population.image(5))
     yield AfterChange("imagesConnection", label, of_global, _SORTED, reader=USER)
+    new = f'createImage(data: {{name: $name, {_NAMED}, url: "a/b", global: true}}) {{ id }}'
+    yield AfterChange("imagesConnection", "after a creation", new, _SORTED, reader=USER)
     of_user = edit("User", id_of(population.member(BUSY)), "firstName: $name")
     yield AfterChange("usersConnection", label, of_user, _SEARCHED, f"id firstName {groups}")
     of_image = edit("Image", population.image(population.BUSY_TEAMS_IMAGES[0]))

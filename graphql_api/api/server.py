@@ -11,7 +11,7 @@ from collections.abc import Iterator
 import uvicorn
 
 from graphql_api.api.http import create_app
-from graphql_api.api.primehub.preparation import prepared_lists
+from graphql_api.api.preparation import prepared_lists
 from graphql_api.api.sockets import LARGEST_MESSAGE
 from graphql_api.app.settings import Settings
 from graphql_api.app.wiring import open_services

@@ -5,7 +5,7 @@ Objects lie all over the heap, so visiting each takes several times as long as s
 
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import lru_cache, partial, reduce
 from operator import or_
 from typing import Any, Generic, Self, TypeVar
 
@@ -67,9 +67,12 @@ class Picked(Generic[T]):
 
 def among(rows: Rows[Any], field: str, choices: Iterable[Hashable]) -> Mask:
     column = rows.column(field, _Coded)
-    is_chosen = np.zeros(len(column.codes_by_value), bool)
-    is_chosen[[code for code in map(column.codes_by_value.get, choices) if code is not None]] = True
-    return is_chosen[column.codes]
+    return _among(column.codes_by_value, column.codes, choices)
+
+
+def among_usual(rows: Rows[Any], field: str, choices: frozenset[Hashable]) -> Mask:
+    """The same, for many choices that seldom differ from the last. Nobody may alter the mask."""
+    return rows.column(field, _Coded).among_usual(choices)
 
 
 def containing(rows: Rows[Any], part: str, *fields: str, in_any_case: bool = False) -> Mask:
@@ -80,20 +83,39 @@ def containing(rows: Rows[Any], part: str, *fields: str, in_any_case: bool = Fal
 
 class _Texts:
     def __init__(self, values: list[str | None], in_any_case: bool) -> None:
+        self._in_any_case = in_any_case
+        joined = self._join(values)
+        self._joined, self._bounds = bytearray(joined), _bounds_in(joined)
+
+    def having(self, part: bytes) -> Mask:
+        marked = self._joined.replace(part, _FOUND * len(part))
+        found: Mask = np.logical_or.reduceat(_has_byte(marked, _FOUND), self._bounds[:-1])
+        return found
+
+    def splice(self, start: int, stop: int, values: list[str | None]) -> None:
+        """Packing anew would visit every text."""
+        bounds, new = self._bounds, self._join(values)
+        first, last = bounds[start], bounds[stop]
+        self._joined[first:last] = new
+        later = bounds[stop + 1 :] + (len(new) - (last - first))
+        self._bounds = np.concatenate([bounds[:start], first + _bounds_in(new), later])
+
+    @property
+    def nbytes(self) -> int:
+        return len(self._joined) + self._bounds.nbytes
+
+    def _join(self, values: list[str | None]) -> bytes:
         texts = [each or "" for each in values]
         # All at once is several times as fast, but then the separator must be a character.
         joined = "\0".join([*texts, ""])
         if joined.count("\0") == len(texts):
-            self._joined = _encode(joined, in_any_case).replace(b"\0", _END_OF_ROW)
-        else:
-            self._joined = b"".join(_encode(each, in_any_case) + _END_OF_ROW for each in texts)
-        self._starts = np.flatnonzero(_has_byte(_END_OF_ROW + self._joined, _END_OF_ROW))[:-1]
-        self.nbytes = len(self._joined) + self._starts.nbytes
+            return _encode(joined, self._in_any_case).replace(b"\0", _END_OF_ROW)
+        return b"".join(_encode(each, self._in_any_case) + _END_OF_ROW for each in texts)
 
-    def having(self, part: bytes) -> Mask:
-        marked = self._joined.replace(part, _FOUND * len(part))
-        found: Mask = np.logical_or.reduceat(_has_byte(marked, _FOUND), self._starts)
-        return found
+
+def _bounds_in(joined: bytes) -> NDArray[np.intp]:
+    """Where each row starts, and where the last one ends."""
+    return np.flatnonzero(_has_byte(_END_OF_ROW + joined, _END_OF_ROW))
 
 
 class _Coded:
@@ -101,6 +123,15 @@ class _Coded:
         self.codes_by_value = {value: code for code, value in enumerate(dict.fromkeys(values))}
         self.codes = np.fromiter(map(self.codes_by_value.get, values), np.intp, len(values))
         self.nbytes = self.codes.nbytes + _BYTES_AN_ENTRY * len(self.codes_by_value)
+        self.among_usual = lru_cache(1)(partial(_among, self.codes_by_value, self.codes))
+
+
+def _among(
+    codes_by_value: dict[Hashable, int], codes: NDArray[np.intp], choices: Iterable[Hashable]
+) -> Mask:
+    is_chosen = np.zeros(len(codes_by_value), bool)
+    is_chosen[[code for code in map(codes_by_value.get, choices) if code is not None]] = True
+    return is_chosen[codes]
 
 
 def _sorted(values: list[Any], is_descending: bool) -> NDArray[np.intp]:
@@ -111,6 +142,6 @@ def _encode(text: str, in_any_case: bool) -> bytes:
     return (text.lower() if in_any_case else text).encode(errors="surrogatepass")
 
 
-def _has_byte(text: bytes, byte: bytes) -> Mask:
+def _has_byte(text: bytes | bytearray, byte: bytes) -> Mask:
     found: Mask = np.frombuffer(text, np.uint8) == ord(byte)
     return found

@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 T = TypeVar("T")
 
 # Mending for one change takes as long as sorting about that many rows anew.
-_ROWS_A_MEND = 10
+_ROWS_A_MEND = 20
 
 
 class _Packed(Protocol):
@@ -33,10 +33,15 @@ class Rows(list[T]):
     def __init__(self, rows: Iterable[T]) -> None:
         super().__init__(rows)
         self._values: dict[str, list[Any]] = {}
-        self._packed: dict[Hashable, Any] = {}
+        self._packed: dict[tuple[str, object, object], Any] = {}
+        # For whoever asks for columns ahead of need. Any change resets it.
+        self.is_prepared = False
 
     def column(self, field: str, pack: Callable[..., P], *options: Hashable) -> P:
-        """`pack` gets each row's value and the options, but only once until a row changes."""
+        """`pack` gets each row's value, and the options.
+
+        What it gives is kept until a row changes, or longer if it has a `splice` that follows that.
+        """
         if (key := (field, pack, options)) not in self._packed:
             if field not in self._values:
                 self._values[field] = [*map(attrgetter(field), self)]
@@ -53,7 +58,10 @@ class Rows(list[T]):
         self[start:stop] = new
         for field, values in self._values.items():
             values[start:stop] = map(attrgetter(field), new)
-        self._packed.clear()
+        self._packed = {key: each for key, each in self._packed.items() if hasattr(each, "splice")}
+        for (field, _, _), packed in self._packed.items():
+            packed.splice(start, stop, [*map(attrgetter(field), new)])
+        self.is_prepared = False
 
 
 class KeyedRows(Generic[T]):

@@ -87,6 +87,9 @@ class Overview:
     def stock_of(self, resource_class: ResourceClass) -> Stock:
         return stock_of(resource_class, self._occupancy())
 
+    def prepare_devices(self) -> None:
+        self._occupancy()
+
     async def devices(
         self, class_name: str | None, node: str | None, first: int, after: str | None
     ) -> DevicePage:

@@ -10,7 +10,7 @@ import pytest
 
 from graphql_api.api.context import Context
 from graphql_api.api.limits.cost import Budget
-from graphql_api.api.primehub.preparation import prepare_lists
+from graphql_api.api.preparation import prepare_lists
 from graphql_api.api.schema import build_schema
 from graphql_api.backends import memo
 from graphql_api.base import picks

@@ -73,12 +73,12 @@ def test_after_one_change_only_that_row_is_looked_at_again():
             return self.name
 
     kept = KeyedRows(Order("key"))
-    kept.update({key: Watched(key, "b") for key in range(20)})
+    kept.update({key: Watched(key, "b") for key in range(40)})
     Picked.all_of(kept.rows).in_order(Order("title"))
     kept.update({2: Watched(2, "a")})
     by_title = Picked.all_of(kept.rows).in_order(Order("title"))
     assert by_title.at(range(2)) == [Row(2, "a"), Row(0, "b")]
-    assert looked_at == [*range(20), 2]
+    assert looked_at == [*range(40), 2]
 
 
 def test_each_text_counts_towards_the_memory_taken():

@@ -17,7 +17,7 @@ from graphql_api.api.primehub.lists import Edge, Listing, NamedOrder, NamedWhere
 from graphql_api.app.services import Services
 from graphql_api.base.documents import dig
 from graphql_api.base.errors import BadInput, Forbidden, NotOffered
-from graphql_api.base.picks import Mask, among
+from graphql_api.base.picks import Mask, among, among_usual
 from graphql_api.base.rows import Rows
 from graphql_api.catalog import images as model
 from graphql_api.catalog.group_images import check_image_change
@@ -176,8 +176,13 @@ def _visible_among(info: Info, rows: Rows[Image]) -> Mask | None:
     owners = (each for group in groups for each in (group.name, group.id))
     owned = (each for owner in owners for each in catalog.images_of(owner))
     overseen = {catalog.images.roles(each.name).read for each in owned if _oversees(info, each)}
-    holders = filter(None, (*groups, caller.directory.everyone))
-    return among(rows, "role", overseen.union(*(each.roles for each in holders)))
+    granted = among(rows, "role", overseen.union(*(each.roles for each in groups)))
+    return granted | _global_among(rows, info.context.services)
+
+
+def _global_among(rows: Rows[Image], services: Services) -> Mask:
+    everyone = services.directory.everyone
+    return among_usual(rows, "role", everyone.roles if everyone else frozenset())
 
 
 def _of_group(info: Info, where: ImageWhereInput | None = None) -> list[Image]:
@@ -217,7 +222,7 @@ _LISTING = Listing(
 def prepare(services: Services) -> None:
     for mode in QueryImageMode:
         _LISTING.prepare(rows := _kept(services.catalog.images, mode))
-        among(rows, "role", ())
+        _global_among(rows, services)
     services.catalog.images_of("")
 
 

@@ -126,9 +126,12 @@ class Listing:
 
     def prepare(self, rows: Rows[Any]) -> None:
         """Works out all that a page may need of rows that are kept."""
+        if rows.is_prepared:
+            return
         prepare_filters(rows, self.where, self.searched)
         if self.order_argument == "order_by":
             prepare_orders(rows, self.order)
+        rows.is_prepared = True
 
     def plural(self, resolver: Callable[..., Any], *, hub: bool = False) -> Any:
         shape = list[self.node | None]  # type: ignore[name-defined]
