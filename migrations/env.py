@@ -7,7 +7,7 @@ from sqlalchemy.schema import SchemaItem
 
 from graphql_api.app.tables import ALL_METADATA
 from graphql_api.backends.sql import UtcDateTime
-from graphql_api.changes.spans import OPTIONAL_NAMES
+from graphql_api.changes.spans import UNDESCRIBED
 
 
 def render_item(_kind: str, item: object, _context: object) -> str | Literal[False]:
@@ -16,7 +16,7 @@ def render_item(_kind: str, item: object, _context: object) -> str | Literal[Fal
 
 
 def include_name(name: str | None, _kind: str, _parents: object) -> bool:
-    return name not in OPTIONAL_NAMES[context.get_context().dialect.name]
+    return name not in UNDESCRIBED[context.get_context().dialect.name]
 
 
 def include_object(own: SchemaItem, _name: object, _kind: str, *_others: object) -> bool:

@@ -16,6 +16,9 @@ from graphql_api.changes.model import MOORAGE, Actor, Change
 from graphql_api.changes.periods import ALWAYS, Period, in_microseconds, newest_changes
 from graphql_api.changes.text_index import TEXTS, TextIndex
 
+# A span may have a text's parts without the text, or the text by another actor.
+_SPANS_A_ROW = 8
+
 
 @dataclass(frozen=True)
 class Record:
@@ -55,7 +58,10 @@ class AuditLog:
         actor = check_text("where.actor", search.actor or "", 1000)
         by_actor = [changes.c.actor_name == actor, changes.c.actor_id == actor] if actor else []
         periods = await self._index.periods_with(
-            search.subject or "", period, actor, search.token_id
+            search.subject or "",
+            period,
+            makers=(actor, search.token_id),
+            most=_SPANS_A_ROW * (first + 1),
         )
         rows = await self._database.rows(
             newest_changes(self._database, periods, first + 1, all_of=conditions, any_of=by_actor)

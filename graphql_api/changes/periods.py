@@ -78,7 +78,8 @@ def _reader(
             pages = _between(
                 query, *(sa.func.to_timestamp(0) + e * unit for e in given.c)
             ).lateral()
-        # A page depends on its period, so they come in turn. With ORDER BY, all would be read.
+        # With ORDER BY, all would be read. A page depends on its period, so both databases give
+        # them in turn and each in its order. SQL does not promise that, so tests hold them to it.
         return sa.select(*pages.c).select_from(given.join(pages, sa.true())).limit(count)
 
     return read

@@ -1,14 +1,10 @@
-"""Index the subjects of changes by trigram, where the database can. See changes/text_index.py."""
-
-import logging
+"""Index the subjects of changes by trigram, where the database can. 0013 replaces that."""
 
 import sqlalchemy as sa
 from alembic import op
 
 revision = "0008"
 down_revision = "0007"
-
-log = logging.getLogger("graphql_api.migrations")
 
 # The index keeps no copy of a text, so it must be told the same one again to forget it.
 _TEXT = "{0}.subjects || ' ' || coalesce({0}.about, '')"
@@ -58,8 +54,7 @@ def upgrade() -> None:
             op.execute(_SQLITE_INDEX if is_sqlite else "CREATE EXTENSION IF NOT EXISTS pg_trgm")
             if not is_sqlite:
                 op.execute(_POSTGRES_INDEX.format(connection.scalar(sa.text(_SCHEMA))))
-    except sa.exc.DBAPIError as error:
-        log.warning("the audit log will be searched without an index: %s", error.orig)
+    except sa.exc.DBAPIError:
         return
     for statement in _SQLITE_UPKEEP if is_sqlite else ():
         op.execute(statement)

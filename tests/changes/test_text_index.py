@@ -3,7 +3,6 @@
 import contextlib
 import shutil
 import sqlite3
-from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
@@ -13,21 +12,19 @@ from graphql_api.backends.sql import Database
 from graphql_api.base.clock import utc_now
 from graphql_api.changes import text_index
 from graphql_api.changes.journal import Journal
-from graphql_api.changes.periods import ALWAYS, in_microseconds
-from graphql_api.changes.spans import parts_for, parts_of
+from graphql_api.changes.parts import parts_for, parts_in, parts_to_find
 from graphql_api.changes.text_index import TextIndex
 from tests.support.audit_log import (
-    BEGINNING,
+    NEWEST,
     answers,
     check_a_random_life,
+    looked_at,
+    periods,
     scanned_answers,
+    write_and_index_30,
     write_at,
     write_changes,
 )
-
-NAMES = {0: "old", 1: "old", 2: "old", 5: "old", 9: "Zq", 21: "zq ж"}
-# They do not fill a span.
-NEWEST = {28, 29}
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +39,7 @@ async def template(tmp_path_factory):
 async def empty(template, tmp_path, monkeypatch):
     monkeypatch.setattr(text_index, "_CHANGES_A_SPAN", 4)
     monkeypatch.setattr(text_index, "_CHANGES_A_STEP", 10)
+    monkeypatch.setattr(text_index, "_DROPS_A_STEP", 2)
     database = Database(f"sqlite:///{shutil.copy(template, tmp_path)}")
     yield database
     await database.close()
@@ -49,20 +47,8 @@ async def empty(template, tmp_path, monkeypatch):
 
 @pytest.fixture
 async def database(empty):
-    await write_at(empty, *((second, NAMES.get(second, "job")) for second in range(30)))
-    await TextIndex(empty).catch_up()
+    await write_and_index_30(empty)
     return empty
-
-
-async def periods(database, text, *makers):
-    return (await TextIndex(database).periods_with(text, ALWAYS, *makers)).tolist()
-
-
-async def looked_at(database, text, *makers):
-    """The seconds in which a search for it reads the log."""
-    found = await periods(database, text, *makers)
-    times = {s: in_microseconds(BEGINNING + timedelta(seconds=s)) for s in range(30)}
-    return {second for second, time in times.items() if any(b <= time < e for b, e in found)}
 
 
 @pytest.mark.parametrize(
@@ -76,6 +62,9 @@ async def looked_at(database, text, *makers):
         ("ж", range(20, 24)),
         ("zq ж", range(20, 24)),
         ("old", range(8)),
+        ("resnet-eval", []),
+        ("bert-eval", range(12, 16)),
+        ("] [", []),
     ],
 )
 async def test_a_search_reads_only_the_spans_that_have_its_text(database, text, seconds):
@@ -90,13 +79,25 @@ async def test_an_actor_or_a_token_narrows_it_further(empty, maker):
 
 
 def test_the_stored_parts_stay_as_they_are():
-    assert parts_of("aBж", 1, 3) == [0x61, 0x62, 0xB6, 0xD0, 0x6162D0, 0x62D0B6]
+    assert parts_in(b"aBa") == [0x42, 0x61, 0x4261, 0x6142, 0x614261]
+    assert parts_to_find(b"aaaa11")[-1] == 2**24 + 0x616161613131 % 65521
+    assert parts_to_find(b"aaa111") == [0x313131, 0x613131, 0x616131, 0x616161]
     # The check value of CRC-32.
     assert parts_for(["123456789", None]) == {0xCBF43926 // 4 + 2**30}
 
 
 async def test_spans_that_touch_are_read_as_one(database):
     assert len(await periods(database, "job")) == len(await periods(database, "old")) == 2
+
+
+async def test_past_the_spans_that_it_looks_up_it_reads_all(database):
+    assert await looked_at(database, "q", most=1) == {*range(24), *NEWEST}
+
+
+async def test_an_actors_changes_are_searched_within_its_index(empty):
+    for who in ("actor_name", "actor_id", "token_id"):
+        index = await empty.rows(sa.text(f"PRAGMA index_info(ix_changes_{who}_started_at)"))
+        assert [each["name"] for each in index] == [who, "started_at", "subjects", "about"]
 
 
 async def test_a_late_change_is_found_before_it_is_indexed_and_after(database):

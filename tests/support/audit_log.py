@@ -11,9 +11,11 @@ from graphql_api.changes import journal
 from graphql_api.changes.audit import AuditLog, Search
 from graphql_api.changes.journal import Journal, changes
 from graphql_api.changes.model import Actor, Change
+from graphql_api.changes.periods import ALWAYS, in_microseconds
 from graphql_api.changes.text_index import TextIndex
 
 BEGINNING = utc_now().replace(microsecond=0) - timedelta(days=1)
+NEWEST = {28, 29}
 NAMES = (
     *(None, "", "Alpha", "ALPHA beta", "50%_off", "50 x off", 'say "a" OR b*', "it's (1/2)"),
     *("back\\slash", "two\nlines", "ЖЮЛИ", "жюли", "İzmir", "Straße", "café", "模型训练", "🚀🚀🚀"),
@@ -60,6 +62,25 @@ async def write_at(database, *entries):
 
     async with database.transaction() as connection:
         await connection.execute(changes.insert(), [row(*each) for each in entries])
+
+
+async def write_and_index_30(database):
+    """One a second. In spans of four, `NEWEST` are left over."""
+    names = {0: "old", 1: "old", 2: "old", 5: "old", 9: "Zq", 21: "zq ж"}
+    names |= {12: "resnet-train", 13: "bert-eval"}
+    await write_at(database, *((second, names.get(second, "job")) for second in range(30)))
+    await TextIndex(database).catch_up()
+
+
+async def periods(database, text, *makers, most=100):
+    return (await TextIndex(database).periods_with(text, ALWAYS, makers=makers, most=most)).tolist()
+
+
+async def looked_at(database, text, *makers, most=100):
+    """The seconds in which a search for it reads the log."""
+    found = await periods(database, text, *makers, most=most)
+    times = {s: in_microseconds(BEGINNING + timedelta(seconds=s)) for s in range(30)}
+    return {second for second, time in times.items() if any(b <= time < e for b, e in found)}
 
 
 async def answers(database):

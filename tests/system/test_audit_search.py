@@ -4,17 +4,28 @@ import asyncio
 
 import pytest
 
-from graphql_api.changes import journal, text_index
+from graphql_api.changes import audit, journal, text_index
 from graphql_api.changes.audit import AuditLog, Search
 from graphql_api.changes.model import Actor, Change
+from graphql_api.changes.spans import queue, spans
 from graphql_api.changes.text_index import TextIndex
-from tests.support.audit_log import answers, check_a_random_life, scanned_answers, write_changes
+from tests.support.audit_log import (
+    NEWEST,
+    answers,
+    check_a_random_life,
+    looked_at,
+    scanned_answers,
+    write_and_index_30,
+    write_changes,
+)
 
 
 @pytest.fixture(autouse=True)
 def short_spans(monkeypatch):
     monkeypatch.setattr(text_index, "_CHANGES_A_SPAN", 4)
     monkeypatch.setattr(text_index, "_CHANGES_A_STEP", 10)
+    monkeypatch.setattr(text_index, "_DROPS_A_STEP", 2)
+    monkeypatch.setattr(audit, "_SPANS_A_ROW", 1)
 
 
 @pytest.mark.parametrize("seed", [3, 4])
@@ -22,10 +33,24 @@ async def test_each_page_is_what_reading_all_would_give(migrated, seed):
     await check_a_random_life(migrated, seed)
 
 
-async def test_replicas_index_at_once(migrated):
-    await write_changes(migrated, range(90))
-    await asyncio.gather(*(TextIndex(migrated).catch_up() for _ in range(3)))
+async def test_a_search_reads_only_the_spans_that_can_have_its_text(migrated):
+    await write_and_index_30(migrated)
+    assert await looked_at(migrated, "ж") == {*range(20, 24), *NEWEST}
+    assert await looked_at(migrated, "resnet-eval") == NEWEST
+    # Only SQLite's LIKE ignores case.
+    assert await looked_at(migrated, "OLD") == {*range(8 * migrated.is_sqlite), *NEWEST}
+
+
+async def test_replicas_index_at_once_while_changes_are_made(migrated):
+    await write_changes(migrated, range(60))
+    writing = (write_changes(migrated, range(n, n + 10)) for n in (60, 70, 80))
+    await asyncio.gather(*(TextIndex(migrated).catch_up() for _ in range(3)), *writing)
     assert await answers(migrated) == await scanned_answers(migrated)
+    await TextIndex(migrated).catch_up()
+    assert await migrated.rows(queue.select()) == []
+    cut = await migrated.rows(spans.select().order_by(spans.c.begins))
+    assert len(cut) == 90 // 4
+    assert [each["ends"] for each in cut[:-1]] == [each["begins"] for each in cut[1:]]
 
 
 @pytest.mark.parametrize("empty_database", ["postgres"], indirect=True)

@@ -17,7 +17,7 @@ from graphql_api.base.clock import utc_now
 from graphql_api.base.errors import BadInput
 from graphql_api.base.names import new_id
 from graphql_api.changes.journal import Journal
-from graphql_api.changes.spans import OPTIONAL_NAMES, queue, spans
+from graphql_api.changes.spans import UNDESCRIBED, queue, spans
 from graphql_api.changes.text_index import TextIndex
 from graphql_api.identity.api_tokens import ApiTokens, api_tokens
 from graphql_api.workloads import store, tables
@@ -28,7 +28,7 @@ from tests.support.history import write_history
 
 def text_index_is_there(connection):
     """The comparison with the models passes over these names, so none may be a stray one."""
-    inspector, names = sa.inspect(connection), OPTIONAL_NAMES[connection.dialect.name]
+    inspector, names = sa.inspect(connection), UNDESCRIBED[connection.dialect.name]
     found = names.intersection(inspector.get_table_names())
     assert found in (names, set())
     return bool(found)
@@ -178,8 +178,7 @@ async def test_the_audit_log_is_searched_without_any_extension(empty_database, c
         cleanup.push_async_callback((database := Database(empty_database)).close)
         async with database.transaction() as connection:
             await connection.run_sync(upgrade_with_few_rights)
-        if database.is_sqlite:
-            assert "the audit log will be searched without an index" in caplog.text
+        assert ("will be searched without an index" in caplog.text) == database.is_sqlite
         await write_changes(database, range(40))
         await TextIndex(database).catch_up()
         assert await database.rows(queue.select()) == []
