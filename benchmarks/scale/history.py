@@ -36,8 +36,11 @@ from graphql_api.workloads.tables import workloads
 WORKLOADS_A_TEAM = 50
 BEGINNING = utc_now() - timedelta(days=30)
 BUSY_SHARE = 0.05
-# Texts in the audit log. Each step of the filling has the second in 1,000 entries.
+# Texts in the audit log. Each step of the filling gives 1,000 entries the scattered one.
 IN_OLDER_HALF, SCATTERED = "^", "~"
+
+# No entry has it, though every two have all its runs of three letters.
+MIXED_UP, _TASKS = "resnet-eval", ("resnet-train", "bert-eval")
 
 _BETWEEN_LAUNCHES = timedelta(seconds=20)
 _BATCH = 2000
@@ -141,7 +144,11 @@ def _ended(workload: Workload, rng: random.Random) -> Workload:
 
 
 def _marks(place: int, count: int) -> str:
-    return IN_OLDER_HALF * (place < count / 2) + SCATTERED * (place % (count // 1000) == 0)
+    return (
+        f" {_TASKS[place % 2]}"
+        + IN_OLDER_HALF * (place < count / 2)
+        + SCATTERED * (place % (count // 1000) == 0)
+    )
 
 
 def _launch(workload: Workload, team_number: int, marks: str) -> Change:

@@ -4,7 +4,14 @@ from datetime import timedelta
 from typing import Any
 
 from benchmarks.admin_pages.pages import Page
-from benchmarks.scale.history import BEGINNING, IN_OLDER_HALF, SCATTERED, token_id, workload_id
+from benchmarks.scale.history import (
+    BEGINNING,
+    IN_OLDER_HALF,
+    MIXED_UP,
+    SCATTERED,
+    token_id,
+    workload_id,
+)
 from benchmarks.scale.population import BUSY, QUIET, id_of, member, node, queue, sync_set, team
 from graphql_api.base.documents import Document
 
@@ -46,7 +53,9 @@ SAMPLES: dict[str, dict[str, Any]] = {
     "subject": {
         "(one)": workload_id(0),
         "(none, short)": "zq",
+        "(none, mixed up)": MIXED_UP,
         "(all)": "job-",
+        "(all, in capitals)": "JOB-",
         "(the oldest)": "Run-000",
         "(the older half)": IN_OLDER_HALF,
         "(scattered)": SCATTERED,

@@ -105,6 +105,7 @@ class Timer:
                 self.yardstick_beside_starts.sample()
 
     def _note(self, case: Case, rows: int, seconds: float) -> None:
+        assert rows, f"{case} is empty"
         self.trials.setdefault(case, Trial(b"", True, rows)).seconds.append(seconds)
 
     def _callers(self, connection: Connection) -> dict[str, "_Caller"]:

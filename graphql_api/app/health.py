@@ -1,7 +1,7 @@
 """Whether Moorage's copies can be trusted, and what an administrator should look at."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from graphql_api.backends.freshness import Freshness
 from graphql_api.changes.journal import Journal
@@ -10,15 +10,16 @@ from graphql_api.changes.journal import Journal
 @dataclass
 class Health:
     mirrors: Sequence[Freshness]
-    reporters: Sequence[Callable[[], Iterable[str]]]
+    reporters: list[Callable[[], Iterable[str]]]
     journal: Journal
-    is_preparing: bool = False
+    # The work in the background that has yet to be done for the first time.
+    awaited: set[str] = field(default_factory=set)
     is_stopping: bool = False
 
     @property
     def is_ready(self) -> bool:
         """A stale replica stays ready: the others are no fresher, and reads still work."""
-        return self.is_loaded and not (self.is_preparing or self.is_stopping)
+        return self.is_loaded and not (self.awaited or self.is_stopping)
 
     @property
     def is_loaded(self) -> bool:

@@ -88,6 +88,8 @@ class _Texts:
         self._joined, self._bounds = bytearray(joined), _bounds_in(joined)
 
     def having(self, part: bytes) -> Mask:
+        if part not in self._joined:
+            return np.zeros(len(self._bounds) - 1, bool)
         marked = self._joined.replace(part, _FOUND * len(part))
         found: Mask = np.logical_or.reduceat(_has_byte(marked, _FOUND), self._bounds[:-1])
         return found

@@ -10,6 +10,8 @@ T = TypeVar("T")
 
 # Mending for one change takes as long as sorting about that many rows anew.
 _ROWS_A_MEND = 20
+# Each moves half of a packed column, so with more it is quicker to pack that anew.
+_MOST_SPLICES = 20
 
 
 class _Packed(Protocol):
@@ -86,6 +88,8 @@ class KeyedRows(Generic[T]):
         """None stands for absent."""
         if len(changes) * _ROWS_A_MEND > len(self.by_key):
             self._rows = None
+        elif self._rows and len(changes) > _MOST_SPLICES:
+            self._rows._packed.clear()
         for key, new in changes.items():
             old = self.by_key.pop(key, None)
             if new is not None:

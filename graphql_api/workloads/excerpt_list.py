@@ -44,7 +44,7 @@ class Excerpt(NamedTuple):
     label: str | None
 
 
-class Stock(NamedTuple):
+class HeadStart(NamedTuple):
     """Lists of one group each, to start others from. All are at least as new as the marks."""
 
     marks: Marks
@@ -92,32 +92,35 @@ class ExcerptList:
         excerpts = _BYTES_AN_EXCERPT * len(self.rows) + self._kept.bytes_of_names
         return _BYTES_A_LIST + excerpts + self.rows.derived_bytes()
 
-    async def refresh(self, stock: Stock | None = None, *, with_phases: bool) -> None:
-        await self._refreshes.join((stock, with_phases))
+    async def refresh(self, head_start: HeadStart | None = None, *, with_phases: bool) -> None:
+        await self._refreshes.join((head_start, with_phases))
 
-    async def _refresh(self, wishes: list[tuple[Stock | None, bool]]) -> None:
-        stocks, for_phases = zip(*wishes, strict=True)
-        if (stock := stocks[-1]) and self._is_far_behind(stock.marks):
-            await self._start_from(stock)
+    async def _refresh(self, wishes: list[tuple[HeadStart | None, bool]]) -> None:
+        head_starts, for_phases = zip(*wishes, strict=True)
+        if head_start := head_starts[-1]:
+            await self._start_from(head_start)
         if (marks := await current_marks(self._database)) != self._marks:
             await self._catch_up(marks)
             self._marks = marks
         if any(for_phases):
             await self._update_phases()
 
-    def _is_far_behind(self, marks: Marks) -> bool:
-        return self._marks is None or marks.revision - self._marks.revision > MANY
+    def _lacks_many_of(self, other: "ExcerptList") -> bool:
+        return self._marks is None or any(
+            each.serial > self._marks.revision for each in other.rows[MANY : MANY + 1]
+        )
 
-    async def _start_from(self, stock: Stock) -> None:
+    async def _start_from(self, head_start: HeadStart) -> None:
+        """Unless that spares it little."""
         group_ids, owner_id = set(self._among.group_ids or ()), self._among.owner_id
-        stocked = {each: stock.by_group[each] for each in group_ids & stock.by_group.keys()}
+        ahead = {each: head_start.by_group[each] for each in group_ids & head_start.by_group.keys()}
         if owner_id is not None:
             # The owner's newest may be older than all that a full list has.
-            stocked = {id_: each for id_, each in stocked.items() if len(each.rows) < self._longest}
-        if not stocked:
+            ahead = {id_: each for id_, each in ahead.items() if len(each.rows) < self._longest}
+        if not any(map(self._lacks_many_of, ahead.values())):
             return
-        kept = _Kept(*(each._kept for each in stocked.values()))
-        if others := group_ids - stocked.keys():
+        kept = _Kept(*(each._kept for each in ahead.values()))
+        if others := group_ids - ahead.keys():
             among = replace(self._among, group_ids=others)
             rest = ExcerptList(self._database, among, self._label_prefix, self._longest)
             await rest.refresh(with_phases=False)
@@ -125,7 +128,7 @@ class ExcerptList:
         if owner_id is not None:
             kept.drop(each for each in kept.excerpts.by_key.values() if each.owner_id != owner_id)
         kept.drop(kept.excerpts.rows[self._longest :])
-        self._kept, self._marks = kept, stock.marks
+        self._kept, self._marks = kept, head_start.marks
 
     async def _catch_up(self, new: Marks) -> None:
         old = self._marks

@@ -10,12 +10,12 @@ import sqlalchemy as sa
 from graphql_api.backends.sql import Database
 from graphql_api.base.quantities import MIB
 from graphql_api.base.rows import Rows
-from graphql_api.workloads.excerpt_list import MANY, Excerpt, ExcerptList, Stock
+from graphql_api.workloads.excerpt_list import MANY, Excerpt, ExcerptList, HeadStart
 from graphql_api.workloads.filters import Filter, conditions
 from graphql_api.workloads.store import current_marks
 from graphql_api.workloads.tables import workloads
 
-# For the lists that were asked for, and as much again for the stock. They share their excerpts.
+# For the lists that were asked for, and as much again for the head start. They share excerpts.
 _MOST_BYTES = 64 * MIB
 
 
@@ -25,7 +25,7 @@ class Excerpts:
         self._new_list = partial(ExcerptList, database, longest=longest)
         self._lists: dict[Hashable, ExcerptList] = {}
         self._sizes: dict[Hashable, int] = {}
-        self._stocks: dict[Hashable, Stock] = {}
+        self._head_starts: dict[Hashable, HeadStart] = {}
 
     async def of(self, among: Filter, label_prefix: str, *, with_phases: bool) -> Rows[Excerpt]:
         """Newest first, and good until the caller next waits. Phases are current only if asked for.
@@ -36,24 +36,26 @@ class Excerpts:
         if key not in self._lists:
             self._keep(key, self._new_list(among, label_prefix))
         kept = self._lists[key]
-        await kept.refresh(self._stocks.get(_kind_of(among, label_prefix)), with_phases=with_phases)
+        await kept.refresh(
+            self._head_starts.get(_kind_of(among, label_prefix)), with_phases=with_phases
+        )
         self._keep(key, kept)
         return kept.rows
 
-    async def stock_up(self, among: Filter, label_prefix: str) -> None:
+    async def read_ahead(self, among: Filter, label_prefix: str) -> None:
         """Reads the largest groups ahead, so that no list that has one of them need do it."""
         kind, marks = _kind_of(among, label_prefix), await current_marks(self._database)
-        if (old := self._stocks.get(kind)) and old.marks == marks:
+        if (old := self._head_starts.get(kind)) and old.marks == marks:
             return
-        stock, room = Stock(marks, {}), _MOST_BYTES
+        head_start, room = HeadStart(marks, {}), _MOST_BYTES
         for group_id in await self._large_groups(among):
             kept = old and old.by_group.get(group_id)
             kept = kept or self._new_list(replace(among, group_ids=[group_id]), label_prefix)
             await kept.refresh(with_phases=True)
-            stock.by_group[group_id] = kept
+            head_start.by_group[group_id] = kept
             if (room := room - kept.size_in_bytes()) <= 0:
                 break
-        self._stocks[kind] = stock
+        self._head_starts[kind] = head_start
 
     async def _large_groups(self, among: Filter) -> list[str]:
         group_id, count = workloads.c.group_id, sa.func.count()
@@ -73,5 +75,5 @@ class Excerpts:
 
 
 def _kind_of(among: Filter, label_prefix: str) -> Hashable:
-    """Lists that differ only in their groups and their owner can start from one stock."""
+    """Lists that differ only in their groups and their owner can start from one head start."""
     return replace(among, group_ids=None, owner_id=None).key(), label_prefix

@@ -73,8 +73,8 @@ class Workloads:
         among = _visible(caller, among)
         return await self._excerpts.of(among, label_prefix, with_phases=with_phases)
 
-    async def stock_excerpts(self, among: Filter, label_prefix: str) -> None:
-        await self._excerpts.stock_up(among, label_prefix)
+    async def read_excerpts_ahead(self, among: Filter, label_prefix: str) -> None:
+        await self._excerpts.read_ahead(among, label_prefix)
 
     async def page(
         self,

@@ -115,7 +115,10 @@ async def test_no_page_of_a_prepared_list_builds_anything(
 ):
     catalog = site.catalog
     for store in (catalog.images, catalog.datasets, catalog.instance_types):
-        put(store.mirror, "a", {"url": "u"})
+        put(store.mirror, "a", {"url": "u", "type": "git", "limits.cpu": 1})
+        put(store.mirror, "b", {"url": "u", "type": "gpu", "limits.cpu": "2", "description": "d"})
+        put(store.mirror, "broken", {"url": 1, "displayName": 2, "description": [], "type": {}})
+    site.sync_sets = SimpleNamespace(that_name=lambda _group: [])
     await prepare_lists(site)
     for owner, name in ((KeyedRows, "update"), (memo._Index, "update"), (picks, "sorted_places")):
         monkeypatch.delattr(owner, name)

@@ -28,7 +28,8 @@ def picked(rows, mask, order=None):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_orders_and_searches_follow_any_changes(seed):
+def test_orders_and_searches_follow_any_changes(seed, monkeypatch):
+    monkeypatch.setattr("graphql_api.base.rows._MOST_SPLICES", 1 + seed)
     rng, kept, truth = random.Random(seed), KeyedRows(Order("note", True), Order("key")), {}
 
     def some_row(key):
@@ -45,6 +46,9 @@ def test_orders_and_searches_follow_any_changes(seed):
             assert picked(rows, among(rows, "key", truth), order) == expected
             assert picked(rows, containing(rows, "a", "name"), order) == [
                 row for row in expected if "a" in (row.name or "")
+            ]
+            assert picked(rows, containing(rows, "Ж", "name", in_any_case=True), order) == [
+                row for row in expected if "ж" in (row.name or "").lower()
             ]
             assert picked(rows, among(rows, "size", [0, None]), order) == [
                 row for row in expected if not row.size

@@ -14,8 +14,8 @@ from graphql_api.api.primehub.job_list import (
     PhJobOrderByInput,
     PhJobWhereInput,
     page_of_jobs,
+    read_jobs_ahead,
     select_jobs,
-    stock_jobs,
 )
 from graphql_api.api.primehub.job_phases import PHASES
 from graphql_api.api.primehub.lists import Window
@@ -203,8 +203,8 @@ class History:
         bob = User("id-bob", self.rng.choice(["bob", "zyx"]))
         self.caller.directory.put_user(bob, [], is_admin=False)
 
-    async def stock_up(self):
-        await stock_jobs(self.info.context.services)
+    async def read_ahead(self):
+        await read_jobs_ahead(self.info.context.services)
 
     async def fail(self):
         raise Unavailable(DATABASE, "it did not answer")
@@ -271,13 +271,15 @@ def five_are_many(monkeypatch):
 
 
 @pytest.mark.usefixtures("five_are_many")
-async def test_a_new_list_reads_only_the_small_groups_and_what_the_stock_lacks(history, jobs_read):
+async def test_a_new_list_reads_only_the_small_groups_and_what_the_head_start_lacks(
+    history, jobs_read
+):
     video, text = (
         {"group": job(group=e).group, "kind": WorkloadKind.JOB} for e in ("video", "text")
     )
     await history.launch(6, **video)
     await history.launch(2, **text)
-    await history.stock_up()
+    await history.read_ahead()
     assert sorted(jobs_read) == [f"job-{number}" for number in range(6)]
     jobs_read.clear()
     await history.launch(**video)
@@ -285,19 +287,19 @@ async def test_a_new_list_reads_only_the_small_groups_and_what_the_stock_lacks(h
     assert sorted(jobs_read) == ["job-6", "job-7", "job-8"]
 
     await history.launch(6, **video)
-    await history.stock_up()
+    await history.read_ahead()
     jobs_read.clear()
     await history.check()
     assert sorted(jobs_read) == ["job-6", "job-7"]
 
 
 @pytest.mark.usefixtures("five_are_many")
-async def test_lists_that_start_from_an_outdated_stock_are_right(history, monkeypatch):
+async def test_lists_that_start_from_an_outdated_head_start_are_right(history, monkeypatch):
     monkeypatch.setattr(excerpts.Excerpts, "_keep", keep_only_the_latest)
     ada = history.caller
     launcher = replace(ada, credential=Credential("id-ada", scopes=frozenset({Scope.LAUNCH})))
     launchers_info = info_for(launcher, history.info.context.services.workloads)
-    changes = [history.move_on, history.prune, history.stock_up, history.restore]
+    changes = [history.move_on, history.prune, history.read_ahead, history.restore]
     await history.launch(12)
     for _ in range(14):
         await history.launch(9)
@@ -313,13 +315,13 @@ def keep_only_the_latest(self, key, latest):
 
 
 @pytest.mark.usefixtures("five_are_many")
-async def test_the_stock_has_the_largest_groups_that_there_is_room_for(
+async def test_the_head_start_has_the_largest_groups_that_there_is_room_for(
     history, jobs_read, monkeypatch
 ):
     monkeypatch.setattr(ExcerptList, "size_in_bytes", lambda _self: excerpts._MOST_BYTES // 2)
     for group, count in (("video", 6), ("text", 8), ("others", 7)):
         await history.launch(count, group=job(group=group).group, kind=WorkloadKind.JOB)
-    await history.stock_up()
+    await history.read_ahead()
     assert sorted(jobs_read) == sorted(f"job-{number}" for number in range(6, 21))
 
 

@@ -223,7 +223,7 @@ def prepare(services: Services) -> None:
     for mode in QueryImageMode:
         _LISTING.prepare(rows := _kept(services.catalog.images, mode))
         _global_among(rows, services)
-    services.catalog.images_of("")
+    services.catalog.images_of("")  # The first look builds the index for all groups.
 
 
 @strawberry.type

@@ -57,8 +57,8 @@ class PhJobOrderByInput(JobOrder):
     phase: str | None = direction()
 
 
-async def stock_jobs(services: Services) -> None:
-    await services.workloads.stock_excerpts(_JOBS, SCHEDULED_BY)
+async def read_jobs_ahead(services: Services) -> None:
+    await services.workloads.read_excerpts_ahead(_JOBS, SCHEDULED_BY)
 
 
 async def select_jobs(

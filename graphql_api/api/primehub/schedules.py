@@ -17,6 +17,7 @@ from graphql_api.api.primehub.jobs import (
     time_text,
 )
 from graphql_api.api.primehub.lists import Listing, direction
+from graphql_api.app.services import Services
 from graphql_api.pipelines.sync_sets import Entry
 
 _TYPE = "inactive; daily, weekly (Sunday) or monthly (the 1st), at 04:00; or custom."
@@ -137,6 +138,10 @@ _LISTING = Listing(
     searched=("id", "display_name"),
     access=Access.READ_OR_LAUNCH,
 )
+
+
+def prepare(services: Services) -> None:
+    services.sync_sets.that_name("")  # The first look builds the index for all groups.
 
 
 @strawberry.type
