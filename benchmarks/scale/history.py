@@ -40,7 +40,7 @@ BUSY_SHARE = 0.05
 IN_OLDER_HALF, SCATTERED = "^", "~"
 
 # No entry has it, though every two have all its runs of three letters.
-MIXED_UP, _TASKS = "resnet-eval", ("resnet-train", "bert-eval")
+MIXED_UP, _TASKS = "a100-eval", ("a100-train", "v100-eval")
 
 _BETWEEN_LAUNCHES = timedelta(seconds=20)
 _BATCH = 2000

@@ -58,20 +58,20 @@ async def prepared_lists(services: Services) -> AsyncIterator[None]:
             await rest()
 
     work: dict[str, tuple[Loop, Loop]] = {
-        "the preparing of lists": (partial(prepare_lists, services), partial(asyncio.sleep, 1)),
+        "the preparing of lists": (partial(prepare_lists, services), _rest(1)),
         "the preparing of devices": (prepare_devices, until_nodes_change),
-        "the reading ahead of jobs": (
-            partial(read_jobs_ahead, services),
-            partial(asyncio.sleep, 30),
-        ),
+        "the reading ahead of jobs": (partial(read_jobs_ahead, services), _rest(30)),
     }
     services.inventory.changed.listen(nodes_changed.set)
     health.awaited.update(work)
-    async with running(
-        {name: partial(repeat, name, *each) for name, each in work.items()}
-    ) as loops:
-        health.reporters.append(loops.findings)
+    loops = {name: partial(repeat, name, *each) for name, each in work.items()}
+    async with running(loops) as owner:
+        health.reporters.append(owner.findings)
         yield
+
+
+def _rest(seconds: float) -> Loop:
+    return partial(asyncio.sleep, seconds)
 
 
 async def prepare_lists(services: Services) -> None:

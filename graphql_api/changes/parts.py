@@ -14,7 +14,7 @@ _Codes = NDArray[np.int64]
 # Each kind of part has a range of its own. Below both lie the runs of up to three bytes.
 _LONG_RUNS, _NAMES = 1 << 24, 1 << 30
 # Ids would fill the index with long runs, and their short ones already tell them apart.
-_MOST_DIGITS = 2
+_MOST_DIGITS = 3
 _A_PRIME = 65_521
 
 
@@ -38,7 +38,7 @@ def _runs(text: bytes) -> list[_Codes]:
     ones = np.frombuffer(text, np.uint8).astype(np.int64)
     twos = ones[:-1] << 8 | ones[1:]
     threes = twos[:-1] << 8 | ones[2:]
-    # Or "resnet-eval" would seem to be wherever "resnet-train" and "bert-eval" are.
+    # Or "a100-eval" would seem to be wherever "a100-train" and "v100-eval" are.
     sixes = _LONG_RUNS | (threes[:-3] << 24 | threes[3:]) % _A_PRIME
     digits_before = np.append(0, np.cumsum((ones >= ord("0")) & (ones <= ord("9"))))
     return [ones, twos, threes, sixes[digits_before[6:] - digits_before[:-6] <= _MOST_DIGITS]]

@@ -62,8 +62,8 @@ async def database(empty):
         ("ж", range(20, 24)),
         ("zq ж", range(20, 24)),
         ("old", range(8)),
-        ("resnet-eval", []),
-        ("bert-eval", range(12, 16)),
+        ("a100-eval", []),
+        ("v100-eval", range(12, 16)),
         ("] [", []),
     ],
 )
@@ -80,8 +80,8 @@ async def test_an_actor_or_a_token_narrows_it_further(empty, maker):
 
 def test_the_stored_parts_stay_as_they_are():
     assert parts_in(b"aBa") == [0x42, 0x61, 0x4261, 0x6142, 0x614261]
-    assert parts_to_find(b"aaaa11")[-1] == 2**24 + 0x616161613131 % 65521
-    assert parts_to_find(b"aaa111") == [0x313131, 0x613131, 0x616131, 0x616161]
+    assert parts_to_find(b"aaa111")[-1] == 2**24 + 0x616161313131 % 65521
+    assert parts_to_find(b"aa1111") == [0x313131, 0x613131, 0x616131]
     # The check value of CRC-32.
     assert parts_for(["123456789", None]) == {0xCBF43926 // 4 + 2**30}
 

@@ -67,7 +67,7 @@ async def write_at(database, *entries):
 async def write_and_index_30(database):
     """One a second. In spans of four, `NEWEST` are left over."""
     names = {0: "old", 1: "old", 2: "old", 5: "old", 9: "Zq", 21: "zq ж"}
-    names |= {12: "resnet-train", 13: "bert-eval"}
+    names |= {12: "a100-train", 13: "v100-eval"}
     await write_at(database, *((second, names.get(second, "job")) for second in range(30)))
     await TextIndex(database).catch_up()
 

@@ -36,7 +36,7 @@ async def test_each_page_is_what_reading_all_would_give(migrated, seed):
 async def test_a_search_reads_only_the_spans_that_can_have_its_text(migrated):
     await write_and_index_30(migrated)
     assert await looked_at(migrated, "ж") == {*range(20, 24), *NEWEST}
-    assert await looked_at(migrated, "resnet-eval") == NEWEST
+    assert await looked_at(migrated, "a100-eval") == NEWEST
     # Only SQLite's LIKE ignores case.
     assert await looked_at(migrated, "OLD") == {*range(8 * migrated.is_sqlite), *NEWEST}
 
