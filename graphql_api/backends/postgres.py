@@ -7,6 +7,11 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
+# By default it takes an index whose rows lie side by side over one that leads to far fewer.
+_PREFER_NARROW_INDEXES = sa.text(
+    "SELECT set_config('enable_seqscan', 'off', true), set_config('random_page_cost', '0', true)"
+)
+
 
 class Postgres:
     clock = "CAST(extract(epoch FROM clock_timestamp()) AS double precision)"
@@ -31,9 +36,9 @@ class Postgres:
     async def rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
         return await self.look_up(statement, {})
 
-    async def search(self, statement: sa.Executable) -> list[sa.RowMapping]:
+    async def rows_by_index(self, statement: sa.Executable) -> list[sa.RowMapping]:
         async with self.transaction() as connection:
-            await connection.exec_driver_sql("SET LOCAL enable_seqscan = off")
+            await connection.execute(_PREFER_NARROW_INDEXES)
             return list((await connection.execute(statement)).mappings())
 
     async def look_up(

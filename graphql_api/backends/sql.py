@@ -89,10 +89,10 @@ class Database:
         with _outages(in_doubt=False):
             return await self._engine.look_up(statement, values)
 
-    async def search(self, statement: sa.Executable) -> list[sa.RowMapping]:
-        """`rows`, by an index even where PostgreSQL would rather read a whole table."""
+    async def rows_by_index(self, statement: sa.Executable) -> list[sa.RowMapping]:
+        """`rows`, by the index that leads to the fewest, where PostgreSQL might guess otherwise."""
         with _outages(in_doubt=False):
-            return await self._engine.search(statement)
+            return await self._engine.rows_by_index(statement)
 
     async def columns(self, query: sa.Select[Any]) -> list[list[Any]]:
         """For thousands of short rows, in any order. SQLite gives a time as text."""

@@ -56,7 +56,7 @@ class Sqlite:
     async def rows(self, statement: sa.Executable) -> list[sa.RowMapping]:
         return await self._once_free(lambda: asyncio.to_thread(self._read, statement, {}))
 
-    search = rows
+    rows_by_index = rows
 
     async def look_up(
         self, statement: sa.Executable, values: Mapping[str, object]

@@ -63,7 +63,8 @@ class AuditLog:
             makers=(actor, search.token_id),
             most=_SPANS_A_ROW * (first + 1),
         )
-        rows = await self._database.rows(
+        read = self._database.rows_by_index if actor or search.token_id else self._database.rows
+        rows = await read(
             newest_changes(self._database, periods, first + 1, all_of=conditions, any_of=by_actor)
         )
         return [*map(_record, rows[:first])], len(rows) > first

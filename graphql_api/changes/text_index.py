@@ -62,7 +62,7 @@ class TextIndex:
         if not (text and await self._exists()):
             return np.array([within])
         parts = [*parts_to_find(self._parts.as_compared(text))[:_MOST_PARTS], *parts_for(makers)]
-        [found] = await self._database.search(self._newest_spans(parts, within.ends, most))
+        [found] = await self._database.rows_by_index(self._newest_spans(parts, within.ends, most))
         queued = in_microseconds(found["queued"]) if found["queued"] else ALWAYS.ends
         indexed_until = min(found["end"] or ALWAYS.begins, queued)
         begins, ends = (np.array(found[each] or (), np.int64) for each in Period._fields)

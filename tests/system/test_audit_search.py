@@ -1,8 +1,11 @@
 """Searches of the audit log, on both databases."""
 
 import asyncio
+import contextlib
+import re
 
 import pytest
+import sqlalchemy as sa
 
 from graphql_api.changes import audit, journal, text_index
 from graphql_api.changes.audit import AuditLog, Search
@@ -16,6 +19,7 @@ from tests.support.audit_log import (
     looked_at,
     scanned_answers,
     write_and_index_30,
+    write_at,
     write_changes,
 )
 
@@ -63,3 +67,35 @@ async def test_a_change_that_commits_after_later_ones_were_indexed_is_found(migr
         records, _ = await AuditLog(migrated).page(Search(subject="slow"), 5, None)
         assert [each.change.subjects for each in records] == [("Workload/slow",)]
         await TextIndex(migrated).catch_up()
+
+
+@pytest.mark.parametrize("empty_database", ["postgres"], indirect=True)
+@pytest.mark.parametrize("maker", [{"actor": "bob"}, {"actor": "BOB"}, {"token_id": "of-bob"}])
+async def test_postgres_finds_a_busy_actors_changes_without_reading_those_of_others(
+    migrated, maker
+):
+    await write_at(migrated, *((n, "job", "bob" if n < 1000 else "ada") for n in range(3000)))
+    await migrated.write(sa.text("ANALYZE changes"))
+    for subject in (None, "job"):
+        with _rows_passed_over() as counts:
+            records, _ = await AuditLog(migrated).page(Search(subject=subject, **maker), 5, None)
+        assert [each.change.actor.name for each in records] == ["bob"] * 5
+        assert counts == [0]
+
+
+@contextlib.contextmanager
+def _rows_passed_over():
+    """For each statement that reads the log."""
+    counts = []
+
+    def explain(_connection, cursor, statement, parameters, *_):
+        if statement.startswith("SELECT changes.id"):
+            cursor.execute(f"EXPLAIN ANALYZE {statement}", parameters)
+            plan = "\n".join(line for (line,) in cursor.fetchall())
+            counts.append(sum(map(int, re.findall(r"Removed by Filter: (\d+)", plan))))
+
+    sa.event.listen(sa.Engine, "before_cursor_execute", explain)
+    try:
+        yield counts
+    finally:
+        sa.event.remove(sa.Engine, "before_cursor_execute", explain)
