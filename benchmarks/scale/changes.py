@@ -23,6 +23,9 @@ _SWEEP = f"""launchMany(variants: {[[]] * 100}, data: {{
 }}) {{ id }}"""
 
 CANCELLING = Page("", "mutation { cancelWorkloads(where: {phase_in: [QUEUED]}) { id } }", {})
+DEVICES = Page(
+    "extendedResources", "{ extendedResources(first: 50) { totalCount edges { node { id } } } }", {}
+)
 
 
 @dataclass(frozen=True)

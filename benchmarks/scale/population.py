@@ -81,7 +81,7 @@ def users(teams: range) -> list[Document]:
 
 def nodes(teams: range) -> list[Document]:
     """Ready, with no simulated kubelet behind them."""
-    return [*map(_node, teams)]
+    return [*map(node_manifest, teams)]
 
 
 def objects(teams: range) -> Iterator[tuple[Resource, Document]]:
@@ -153,10 +153,10 @@ def _definitions(teams: range) -> Iterator[Document]:
         yield definition("Dataset", dataset(number), {"type": "nfs", "nfs": nfs})
 
 
-def _node(number: int) -> Document:
+def node_manifest(number: int, name: str | None = None) -> Document:
     product, mib = _CARDS[number % len(_CARDS)]
     manifest = simulated_node(
-        node(number), gpu_product=product, gpus=GPUS_A_NODE, gpu_memory_mib=mib
+        name or node(number), gpu_product=product, gpus=GPUS_A_NODE, gpu_memory_mib=mib
     )
     capacity = {**manifest["status"]["capacity"], "pods": "110"}
     conditions = [{"type": "Ready", "status": "True"}]

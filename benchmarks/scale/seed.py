@@ -36,6 +36,11 @@ async def add_teams(env: Mapping[str, str], teams: range) -> None:
     )
 
 
+async def add_node(env: Mapping[str, str], number: int, name: str) -> None:
+    async with contextlib.aclosing(await Kube.connect(Path(env["KUBECONFIG"]))) as kube:
+        await kube.create(NODES, population.node_manifest(number, name))
+
+
 async def _timed(store: str, seeding: Awaitable[None]) -> None:
     began = time.monotonic()
     await seeding
@@ -56,12 +61,12 @@ async def _seed_realm(env: Mapping[str, str], teams: range) -> None:
 async def _seed_cluster(kubeconfig: Path, teams: range) -> None:
     async with contextlib.aclosing(await Kube.connect(kubeconfig, timeout=120)) as kube:
 
-        async def add_node(node: Document) -> None:
+        async def add_ready(node: Document) -> None:
             await kube.create(NODES, node)
             # The API server taints a new node, until a controller has seen it ready.
             await kube.patch(NODES, None, node["metadata"]["name"], {"spec": {"taints": None}})
 
-        await for_each(population.nodes(teams), add_node)
+        await for_each(population.nodes(teams), add_ready)
         await for_each(population.objects(teams), lambda each: kube.create(*each))
         await for_each(pipelines.manifests(teams), partial(kube.create, SYNC_SETS.resource))
         tree = population.quota_tree(teams.stop)

@@ -13,11 +13,13 @@ import orjson
 
 from benchmarks.admin_pages.pages import Page
 from benchmarks.admin_pages.wire import Connection, encode
-from benchmarks.scale.changes import CANCELLING, after_changes, first_name, first_pages
+from benchmarks.harness import programs
+from benchmarks.scale.changes import CANCELLING, DEVICES, after_changes, first_name, first_pages
 from benchmarks.scale.history import prune_a_few, prune_the_cancelled
 from benchmarks.scale.lists import ListField
 from benchmarks.scale.population import ADMIN
 from benchmarks.scale.samples import PAGED_WITHIN_OBJECTS, WITHIN_OBJECTS
+from benchmarks.scale.seed import add_node
 from benchmarks.scale.site import Site
 from benchmarks.scale.variants import variants
 from benchmarks.scale.yardstick import Yardstick
@@ -29,6 +31,7 @@ from graphql_api.client.api import GRAPHQL_PATH
 ROUNDS, STARTS = 11, 5
 # One with no target that is much slower than a page is left out of the later rounds.
 _MOST_SECONDS_EACH, _LEAST_ROUNDS = 0.4, 3
+_MOST_TRIES = 1000
 # So that no page is timed with the check of a new token.
 _SIGN_IN = Page("me", "{ me { id } }", {})
 
@@ -89,6 +92,7 @@ class Timer:
                 case = Case(each.list, each.reader, each.variant)
                 self._note(case, *reader.time(each.page, name if each.shows_name else ""))
                 self.yardstick_beside_changes.sample()
+            self._time_a_new_node(callers[ADMIN])
             # Or the small site's list would soon be several times as long.
             callers[ADMIN].data(CANCELLING)
             self._in_database(partial(prune_the_cancelled, since=began))
@@ -103,6 +107,14 @@ class Timer:
                 case = Case(page.name, reader, "first after a start")
                 self._note(case, *callers[reader].time(page, ""))
                 self.yardstick_beside_starts.sample()
+
+    def _time_a_new_node(self, reader: "_Caller") -> None:
+        """The server is frozen meanwhile, or it might have done the work before the page."""
+        name = next(self._names)
+        with programs.frozen([self._site.server]):
+            asyncio.run(add_node(self._site.stack.env, int(name[-1]), name))
+        case = Case(DEVICES.name, reader.name, "after a new node")
+        self._note(case, *reader.time_until(DEVICES, name))
 
     def _note(self, case: Case, rows: int, seconds: float) -> None:
         assert rows, f"{case} is empty"
@@ -153,7 +165,15 @@ class _Caller:
         answer, seconds = self.connection.exchange(self._encode(page))
         assert b'"errors"' not in answer, answer[:500]
         assert shown.encode() in answer, f"{page.name} lacks the change"
-        return len(orjson.loads(answer)["data"][page.name]["edges"]), seconds
+        return _rows_in(answer, page), seconds
+
+    def time_until(self, page: Page, shown: str) -> tuple[int, float]:
+        """Those of the first answer that shows it, since a watch may lag."""
+        for _ in range(_MOST_TRIES):
+            answer, seconds = self.connection.exchange(self._encode(page))
+            if shown.encode() in answer:
+                return _rows_in(answer, page), seconds
+        raise AssertionError(f"{page.name} lacks the change")
 
     def _is_forbidden(self, page: Page) -> bool:
         errors = self._answer(page).get("errors", ())
@@ -171,3 +191,7 @@ class _Caller:
 
     def _encode(self, page: Page) -> bytes:
         return encode(page, GRAPHQL_PATH, self.token)
+
+
+def _rows_in(answer: bytes, page: Page) -> int:
+    return len(orjson.loads(answer)["data"][page.name]["edges"])

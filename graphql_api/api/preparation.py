@@ -20,7 +20,7 @@ from graphql_api.app.loops import Loop, running
 from graphql_api.app.services import Services
 from graphql_api.base.signals import wait_for
 
-# Any change of a node has all devices worked out anew, so those that come in a burst share that.
+# Each new fleet costs a copy of its arrays, so changes of nodes that come in a burst share one.
 _SHORTEST_REST_SECONDS = 1
 # Pods change too, but cost only what they touch.
 _LONGEST_REST_SECONDS = 5

@@ -2,7 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import chain
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +19,8 @@ from graphql_api.devices.model_names import is_mig_slice
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
 
+_Scalar = TypeVar("_Scalar", bound=np.generic)
+
 _REMEMBERED = 1024
 _MOST_IN_A_CLAIM = 32
 
@@ -28,23 +33,23 @@ class Fleet:
         nodes: Iterable[Node] = (),
         classes: Classes | None = None,
         tied_claims: Mapping[str, NodeTerms] | None = None,
+        *,
+        earlier: "Fleet | None" = None,
     ) -> None:
-        self.nodes = sorted(nodes, key=lambda node: node.name)
+        """With `earlier` it is the same, but made without a look at the devices that both have."""
+        self.nodes = sorted(nodes, key=attrgetter("name"))
         self.classes = classes or Classes()
-        self.devices = [device for node in self.nodes for device in node.devices]
-        numbers: dict[DeviceType, int] = {}
-        self.type_of = _integers(numbers.setdefault(d.type, len(numbers)) for d in self.devices)
-        self.types = list(numbers)
+        self.devices = [*chain.from_iterable(node.devices for node in self.nodes)]
         counts = _integers(len(node.devices) for node in self.nodes)
         self.node_of = np.repeat(np.arange(len(self.nodes)), counts)
         self.first_device: list[int] = [0, *np.cumsum(counts).tolist()]
-        self.in_service = np.array([not each.problem for each in self.devices], dtype=bool)
         self.node_numbers = {node.name: number for number, node in enumerate(self.nodes)}
-        self.device_numbers = {device.id: number for number, device in enumerate(self.devices)}
+        self.types: list[DeviceType] = []
+        self.type_of: Integers = np.zeros(len(self.devices), dtype=np.int64)
+        self.in_service: Mask = np.zeros(len(self.devices), dtype=bool)
         # The number of each device's `slice_head`, or -1.
-        self.head_of = _integers(
-            self.device_numbers.get(d.slice_head or "", -1) for d in self.devices
-        )
+        self.head_of: Integers = np.full(len(self.devices), -1)
+        self._read_devices(self._take_over(earlier) if earlier else range(len(self.nodes)))
         self.heads = frozenset(self.head_of[self.head_of >= 0].tolist())
         self._tied_claims = tied_claims or {}
         self._suitable: dict[str, Mask] = {}
@@ -53,6 +58,51 @@ class Fleet:
         self.total = lru_cache(_REMEMBERED)(self._total)
         self.allocatable = lru_cache(_REMEMBERED)(self._allocatable)
         self.without_devices = lru_cache(_REMEMBERED)(self._without_devices)
+
+    def _take_over(self, earlier: "Fleet") -> list[int]:
+        """Returns the numbers of the nodes that it could not tell about."""
+        nodes, devices = self.numbers_in(earlier)
+        self.types = earlier.types
+        self.type_of = carried(earlier.type_of, devices)
+        self.in_service = carried(earlier.in_service, devices)
+        heads, shift = carried(earlier.head_of, devices), np.arange(len(devices)) - devices
+        self.head_of = np.where((devices >= 0) & (heads >= 0), heads + shift, -1)
+        left: list[int] = np.flatnonzero(nodes < 0).tolist()
+        return left
+
+    def _read_devices(self, node_numbers: Iterable[int]) -> None:
+        types = {each: number for number, each in enumerate(self.types)}
+        for node in node_numbers:
+            devices, span = self.nodes[node].devices, self.span(node)
+            own = {device.id: number for number, device in enumerate(devices, span.start)}
+            self.type_of[span] = [types.setdefault(each.type, len(types)) for each in devices]
+            self.in_service[span] = [not each.problem for each in devices]
+            self.head_of[span] = [own.get(each.slice_head or "", -1) for each in devices]
+        # In the order of their first devices, so that no answer depends on which came earlier.
+        _, firsts, ranks = np.unique(self.type_of, return_index=True, return_inverse=True)
+        self.types = [self.devices[number].type for number in np.sort(firsts)]
+        self.type_of = firsts.argsort().argsort()[ranks]
+
+    def numbers_in(self, other: "Fleet") -> tuple[Integers, Integers]:
+        """Those of each node and of each device. -1 unless it has the very same node."""
+        by_identity = {id(node): number for number, node in enumerate(other.nodes)}
+        nodes = _integers(by_identity.get(id(node), -1) for node in self.nodes)
+        shift = np.array(other.first_device)[nodes] - np.array(self.first_device)[:-1]
+        devices = np.arange(len(self.devices)) + shift[self.node_of]
+        return nodes, np.where(nodes[self.node_of] >= 0, devices, -1)
+
+    def nodes_unlike(self, other: "Fleet") -> set[str]:
+        """The names of those that have come, gone or changed."""
+        gone = other.node_numbers.keys() - self.node_numbers.keys()
+        return gone | {node.name for node in self.nodes if node is not other.node(node.name)}
+
+    def span(self, node_number: int) -> slice:
+        """Where that node's devices are."""
+        return slice(*self.first_device[node_number : node_number + 2])
+
+    @cached_property
+    def device_numbers(self) -> dict[str, int]:
+        return {device.id: number for number, device in enumerate(self.devices)}
 
     @property
     def can_share(self) -> bool:
@@ -121,6 +171,11 @@ class Fleet:
         """The nodes on which that resource is only a number."""
         lacking = [all(d.type.resource != resource for d in node.devices) for node in self.nodes]
         return np.array(lacking, dtype=bool)
+
+
+def carried(values: NDArray[_Scalar], numbers: Integers) -> NDArray[_Scalar]:
+    """The rows with those numbers, and zeros for -1."""
+    return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[numbers]
 
 
 def share_wanted(gpus: Gpus, wanted: ResourceClass | None) -> int | None:

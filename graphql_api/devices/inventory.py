@@ -18,13 +18,11 @@ from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.model import Device, Node
 from graphql_api.devices.nodes import decode_node
 from graphql_api.devices.sources.described import EXTENDED_RESOURCES, Description, described
-from graphql_api.devices.sources.dra import (
-    SLICE_HEADS_MENDED,
-    SLICES,
-    current_devices,
-    decode_slice,
-)
+from graphql_api.devices.sources.dra import SLICE_HEADS_MENDED, SLICES, decode_slice
 from graphql_api.devices.sources.label_table import BUILT_IN_RULES, LabelRule
+from graphql_api.devices.sources.sliced import SlicedDevices
+
+_Sources = tuple[Node, Sequence[Device], Sequence[Description]]
 
 
 class Inventory:
@@ -37,9 +35,12 @@ class Inventory:
         self.classes = Store(RESOURCE_CLASSES, kube, None)
         self.descriptions = Store(EXTENDED_RESOURCES, kube, None)
         self._slices = Mirror(kube, SLICES, decode_slice, may_be_unserved=True)
+        self._sliced = SlicedDevices(self._slices)
         self._volumes = Mirror(kube, VOLUMES, decode_volume)
         self._catalog_namespace = catalog_namespace
-        self._fleet: Fleet | None = None
+        self._fleet, self._is_outdated = Fleet(), True
+        # By name: what each node was joined from, and the result, by which fleets know it again.
+        self._joined: dict[str, tuple[_Sources, Node]] = {}
         for mirror in self.mirrors:
             mirror.listen(self._volume_changed if mirror is self._volumes else self._source_changed)
 
@@ -53,13 +54,15 @@ class Inventory:
 
     @property
     def fleet(self) -> Fleet:
-        if self._fleet is None:
-            sliced, said = current_devices(self._slices.values()), self._descriptions_by_node()
+        if self._is_outdated:
+            self._joined = dict(self._join_nodes())
             self._fleet = Fleet(
-                (joined(n, sliced.get(n.name, ()), said[n.name]) for n in self.nodes.values()),
+                (node for _, node in self._joined.values()),
                 Classes.of(self.classes.all()),
                 {c: terms for (n, c), terms in self.reach.items() if n == self._catalog_namespace},
+                earlier=self._fleet,
             )
+            self._is_outdated = False
         return self._fleet
 
     async def reread(self, subjects: Collection[str]) -> None:
@@ -79,7 +82,7 @@ class Inventory:
                         f"offers no {said.resource} {said.device}".rstrip()
                         + "."
                     )
-        for name, devices in current_devices(self._slices.values()).items():
+        for name, devices in sorted(self._sliced.by_node().items()):
             node, resources = self.nodes.get(None, name), {d.type.resource for d in devices}
             for resource in sorted(resources):
                 if node and node.allocatable.get(resource):
@@ -96,6 +99,13 @@ class Inventory:
                 "own, or upgrade the cluster and its kubelets."
             )
 
+    def _join_nodes(self) -> Iterator[tuple[str, tuple[_Sources, Node]]]:
+        sliced, said = self._sliced.by_node(), self._descriptions_by_node()
+        for node in self.nodes.values():
+            sources = node, sliced.get(node.name, ()), said.get(node.name, ())
+            old = self._joined.get(node.name)
+            yield node.name, old if old and old[0] == sources else (sources, joined(*sources))
+
     def _descriptions_by_node(self) -> dict[str, list[Description]]:
         by_node = defaultdict(list)
         for each in self.descriptions.all():
@@ -104,7 +114,7 @@ class Inventory:
         return by_node
 
     def _volume_changed(self, _key: object, old: TiedVolume | None, new: TiedVolume | None) -> None:
-        """Only the catalogue's are part of the fleet, which is slow to make anew."""
+        """Only the catalogue's are part of the fleet."""
         if old and self.reach.get((old.namespace, old.claim)) == old.terms:
             del self.reach[old.namespace, old.claim]
         if new:
@@ -113,7 +123,7 @@ class Inventory:
             self._source_changed()
 
     def _source_changed(self, *_change: object) -> None:
-        self._fleet = None
+        self._is_outdated = True
         self.changed.fire()
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphql_api.base.quantities import CPU, MEMORY, Resources
-from graphql_api.devices.fleet import Fleet, Integers, Mask
+from graphql_api.devices.fleet import Fleet, Integers, Mask, carried
 from graphql_api.devices.model import GPU, PODS, DeviceType, Node
 from graphql_api.devices.vacancy import Vacancy, vacancies
 
@@ -37,9 +37,13 @@ class _Cards(NamedTuple):
 
 
 class Occupancy:
-    def __init__(self, fleet: Fleet) -> None:
+    def __init__(self, fleet: Fleet, earlier: "Occupancy | None" = None) -> None:
+        """With `earlier`, it need not read the nodes that both fleets have."""
         self.fleet = fleet
         nodes, devices = len(fleet.nodes), len(fleet.devices)
+        is_gpu = fleet.devices_of([each.card.kind == GPU for each in fleet.types])
+        is_shareable = fleet.devices_of([bool(each.sharing) for each in fleet.types])
+        memory = np.array([each.card.memory or 0 for each in fleet.types], dtype=float)
         # For each device.
         self.is_free = np.zeros(devices, dtype=bool)
         self.room = np.zeros(devices, dtype=np.int64)
@@ -47,37 +51,63 @@ class Occupancy:
         self.is_distinct = np.zeros(devices, dtype=bool)
         # For each node. Two with the same `state` are equally good places.
         self.state = np.zeros(nodes, dtype=np.int64)
-        self.all_gpus = np.array([_working_gpus(node) for node in fleet.nodes], dtype=float)
+        self.all_gpus = np.bincount(fleet.node_of, is_gpu & fleet.in_service, nodes).astype(float)
         self.whole_gpus = np.zeros(nodes)
         # Counting fractions, and none on a node that takes no pods.
         self.free_gpus = np.zeros(nodes)
         # The free fractions of the cards that are shared just now, padded with zeros.
-        widest = max((sum(bool(d.type.sharing) for d in n.devices) for n in fleet.nodes), default=0)
+        widest = int(np.bincount(fleet.node_of[is_shareable]).max(initial=0))
         self.part_gpus = np.zeros((nodes, widest))
         # Its largest card that can be shared, or 0.
-        self.card_memory = np.array([_shareable_memory(node) for node in fleet.nodes], dtype=float)
+        self.card_memory = np.zeros(nodes)
+        np.maximum.at(self.card_memory, fleet.node_of, memory[fleet.type_of] * is_shareable)
         # For each type: the free cards, counting fractions, on nodes that take pods.
         self.free_by_type = np.zeros(len(fleet.types))
         self._free_fraction = np.zeros(devices)
         self._left = {name: np.zeros(nodes, dtype=np.int64) for name in (CPU, MEMORY, PODS)}
-        self._kinds = tuple(zip(fleet.type_of.tolist(), (fleet.head_of >= 0).tolist(), strict=True))
+        self._kinds = tuple((2 * fleet.type_of + (fleet.head_of >= 0)).tolist())
         # Like nodes go through the same few states.
         self._cards = lru_cache(_REMEMBERED)(partial(_cards, fleet.types, widest))
         self._use: NodeUse | None = None
+        # What the use knows it by, and the nodes that it must read whatever the use says.
+        self._reader, self._unread = object(), set[str]()
+        if earlier and earlier._use:
+            self._take_over(earlier)
+
+    def _take_over(self, earlier: "Occupancy") -> None:
+        nodes, devices = self.fleet.numbers_in(earlier.fleet)
+        self.is_free = carried(earlier.is_free, devices)
+        self.room = carried(earlier.room, devices)
+        self.is_distinct = carried(earlier.is_distinct, devices)
+        self._free_fraction = carried(earlier._free_fraction, devices)
+        self.state = carried(earlier.state, nodes)
+        self.whole_gpus = carried(earlier.whole_gpus, nodes)
+        self.free_gpus = carried(earlier.free_gpus, nodes)
+        width = min(self.part_gpus.shape[1], earlier.part_gpus.shape[1])
+        self.part_gpus[:, :width] = carried(earlier.part_gpus[:, :width], nodes)
+        self._left = {name: carried(each, nodes) for name, each in earlier._left.items()}
+        self._add_up_types()
+        new = (self.fleet.nodes[number].name for number in np.flatnonzero(nodes < 0))
+        self._use, self._unread = earlier._use, earlier._unread.union(new)
+        # Should the earlier one go on, it counts as a new reader, and misses nothing.
+        self._reader, earlier._reader = earlier._reader, self._reader
 
     def follow(self, use: NodeUse) -> None:
-        changed = use.take_changed_nodes(self)
+        changed = use.take_changed_nodes(self._reader)
         if changed is None or use is not self._use:
             changed = self.fleet.node_numbers
+        if self._unread:
+            changed, self._unread = self._unread.union(changed), set()
         self._use = use
         numbers = [self.fleet.node_numbers[n] for n in changed if n in self.fleet.node_numbers]
         for number in numbers:
             self._read(number, use.used_on(self.fleet.nodes[number].name))
         if numbers:
-            types = len(self.fleet.types)
-            self.free_by_type = np.bincount(self.fleet.type_of, self._free_fraction, types).astype(
-                float
-            )
+            self._add_up_types()
+
+    def _add_up_types(self) -> None:
+        sums = np.bincount(self.fleet.type_of, self._free_fraction, len(self.fleet.types))
+        self.free_by_type = sums.astype(float)
 
     def left(self, resource: str) -> Integers:
         if resource not in self._left:
@@ -91,7 +121,7 @@ class Occupancy:
         left = {resource: _left(node, used, resource) for resource in self._left}
         for resource, column in self._left.items():
             column[number] = left[resource]
-        span = slice(*self.fleet.first_device[number : number + 2])
+        span = self.fleet.span(number)
         cards = self._cards(self._kinds[span], tuple(vacancies(node, used)))
         self.is_free[span] = cards.is_free
         self.room[span] = cards.room
@@ -107,13 +137,15 @@ class Occupancy:
 def _cards(
     types: Sequence[DeviceType],
     widest: int,
-    kinds: tuple[tuple[int, bool], ...],
+    kinds: tuple[int, ...],
     found: tuple[Vacancy, ...],
 ) -> _Cards:
-    """A device's kind is the number of its type, and whether it has a slice head."""
-    keys = [(*kind, *each) for kind, each in zip(kinds, found, strict=True)]
+    """A device's kind is twice the number of its type, plus one if it has a slice head."""
+    # Another fleet numbers its types otherwise, and a state must mean the same there.
+    hashes = {kind: hash((types[kind // 2], kind % 2)) for kind in set(kinds)}
+    keys = [(hashes[kind], *each) for kind, each in zip(kinds, found, strict=True)]
     first = {key: index for index, key in reversed(list(enumerate(keys)))}
-    cards = [types[number].card for number, _ in kinds]
+    cards = [types[kind // 2].card for kind in kinds]
     fractions = [
         1.0 if each.is_free else each.room / (card.memory or 1)
         for card, each in zip(cards, found, strict=True)
@@ -134,11 +166,3 @@ def _cards(
 
 def _left(node: Node, used: Resources, resource: str) -> int:
     return max(0, node.allocatable.get(resource, 0) - used.get(resource, 0))
-
-
-def _working_gpus(node: Node) -> int:
-    return sum(each.type.card.kind == GPU and not each.problem for each in node.devices)
-
-
-def _shareable_memory(node: Node) -> int:
-    return max((d.type.card.memory or 0 for d in node.devices if d.type.sharing), default=0)

@@ -28,10 +28,12 @@ def node_requests(demand: Demand) -> Resources:
 class Placer:
     """Its answers depend only on the fleet, the history and the use. The rest is a cache."""
 
-    def __init__(self, fleet: Fleet, history: History | None = None) -> None:
+    def __init__(
+        self, fleet: Fleet, history: History | None = None, *, earlier: "Placer | None" = None
+    ) -> None:
         self.fleet = fleet
         self.history = history or History()
-        self._occupancy = Occupancy(fleet)
+        self._occupancy: Occupancy = Occupancy(fleet, earlier._occupancy if earlier else None)
         self._packing = Packing(fleet, self.history.digest)
         # For each type.
         self._is_gpu = np.array([each.card.kind == GPU for each in fleet.types], dtype=float)

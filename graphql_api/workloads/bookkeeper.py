@@ -7,6 +7,7 @@ from typing import NamedTuple
 from graphql_api.backends.mirror import Key
 from graphql_api.base.clock import utc_now
 from graphql_api.base.signals import Signal
+from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.inventory import Inventory
 from graphql_api.devices.model import Via
 from graphql_api.devices.sources.dra import DeviceClaim
@@ -74,13 +75,16 @@ class Bookkeeper:
         self._is_tariff_outdated = True
         # Whether the tariff has changed since the ledger was last brought up to date.
         self._is_repriced = False
-        # The entries that depend on the directory or the fleet, and the claims of each pod.
-        self._looked_up: set[Entry] = set()
+        # The entries that depend on the directory or the fleet. Each has the one node of that
+        # fleet that it depends on, or None if it could be any.
+        self._looked_up: dict[Entry, str | None] = {}
+        self._fleet = Fleet()
         self._claims_by_pod: dict[Key, set[Key]] = {}
         board.listen(self._workload_changed)
         census.claims.listen(self._claim_changed)
         namespace_quotas.mirror.listen(self._tariff_changed)
-        for signal in (inventory.changed, trees.changed, directory.changed):
+        inventory.changed.listen(self._tariff_changed)
+        for signal in (trees.changed, directory.changed):
             signal.listen(self._surroundings_changed)
 
     def pod_changed(self, key: Key) -> None:
@@ -113,12 +117,15 @@ class Bookkeeper:
 
     def ledger(self) -> Ledger:
         tariff = self.tariff()
+        if (fleet := self._inventory.fleet) is not self._fleet:
+            changed, self._fleet = {None, *fleet.nodes_unlike(self._fleet)}, fleet
+            self._outdated.update(e for e, node in self._looked_up.items() if node in changed)
         while self._outdated:
             entry = self._outdated.pop()
-            self._looked_up.discard(entry)
-            if self._depends_on_surroundings(entry):
-                self._looked_up.add(entry)
             holding, old = self._holding(entry), self._holdings.get(entry)
+            self._looked_up.pop(entry, None)
+            if self._depends_on_surroundings(entry):
+                self._looked_up[entry] = self._only_node(entry, holding)
             if holding == old and not (self._is_repriced or entry.is_claim):
                 continue
             self._by_node.move(entry, old, holding)
@@ -210,7 +217,7 @@ class Bookkeeper:
         self.changed.fire()
 
     def _surroundings_changed(self) -> None:
-        self._outdated |= self._looked_up
+        self._outdated.update(self._looked_up)
         self._tariff_changed()
 
     def _holding(self, entry: Entry) -> Holding | None:
@@ -243,6 +250,11 @@ class Bookkeeper:
             key for key in self._claims_by_pod.get(pod, ()) if appraiser.pod_of(key) == pod
         )
         return list(filter(None, (appraiser.of_claim(key, claims[key]) for key in own)))
+
+    def _only_node(self, entry: Entry, holding: Holding | None) -> str | None:
+        """A seated pod's claims may turn out to be on another node than its place."""
+        may_move = entry.key in self._seated and self._books_claims(entry.key)
+        return holding.node if holding and not may_move else None
 
     def _depends_on_surroundings(self, entry: Entry) -> bool:
         """Most do not, and need not be worked out again when the directory or the fleet changes."""

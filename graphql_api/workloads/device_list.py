@@ -90,12 +90,13 @@ def _holders(occupancy: Occupancy, holdings: Iterable[Held]) -> dict[str, list[H
     for key, holding, source in holdings:
         holds, node = holding.holds, fleet.node(holding.node)
         if not holds and node and holding.gpu_resource:
+            is_free = occupancy.is_free[fleet.span(fleet.node_numbers[node.name])]
             taken = (
                 (device.id, None)
-                for device in reversed(node.devices)
+                for device, free in zip(node.devices[::-1], is_free[::-1], strict=True)
                 if device.type.resource == holding.gpu_resource and not device.problem
                 if ((device.most_holders or 1) > 1 and not device.type.sharing)
-                or not (found[device.id] or occupancy.is_free[fleet.device_numbers[device.id]])
+                or not (found[device.id] or free)
             )
             holds = tuple(islice(taken, holding.device_count))
         workload_id = source.id if isinstance(source, Workload) else None

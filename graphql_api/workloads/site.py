@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from graphql_api.devices.constraints import NodeTerms
 from graphql_api.devices.fleet import Fleet
@@ -18,18 +17,26 @@ from graphql_api.workloads.spec import WorkloadSpec
 class Hardware:
     """It lasts as long as its fleet, so that its placers can keep what they have worked out."""
 
-    def __init__(self, fleet: Fleet, history: History | None = None) -> None:
+    def __init__(
+        self, fleet: Fleet, history: History | None = None, *, earlier: "Hardware | None" = None
+    ) -> None:
+        """It takes over from `earlier`, which is slow if it is used again."""
         self.fleet = fleet
-        self.placer = Placer(fleet, history)
+        self.placer: Placer = Placer(fleet, history, earlier=earlier.placer if earlier else None)
+        self._idle: tuple[Placer, Ledger] | None = None
+        if earlier and earlier._idle:
+            placer, nothing = earlier._idle
+            self._idle = Placer(fleet, earlier=placer), nothing
 
-    def twin(self) -> "Hardware":
+    def twin(self, earlier: "Hardware | None" = None) -> "Hardware":
         """For another ledger, since a placer follows only one at a time."""
-        return Hardware(self.fleet, self.placer.history)
+        return Hardware(self.fleet, self.placer.history, earlier=earlier)
 
-    @cached_property
+    @property
     def idle(self) -> tuple[Placer, Ledger]:
         """For asking what would fit if nothing were running."""
-        return Placer(self.fleet), Ledger()
+        self._idle = self._idle or (Placer(self.fleet), Ledger())
+        return self._idle
 
 
 @dataclass(frozen=True)

@@ -49,7 +49,7 @@ class Sites:
     def current(self) -> Site:
         fleet = self._inventory.fleet
         if self._hardware.fleet is not fleet:
-            self._hardware = Hardware(fleet, self._history)
+            self._hardware = Hardware(fleet, self._history, earlier=self._hardware)
         return Site(
             self._bookkeeper.tariff(),
             self._hardware,

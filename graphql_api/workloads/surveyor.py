@@ -74,7 +74,7 @@ class Surveyor:
             return self._survey
         began, live = time.monotonic(), self._sites.current()
         if self._hardware.fleet is not live.hardware.fleet:
-            self._hardware = live.hardware.twin()
+            self._hardware = live.hardware.twin(earlier=self._hardware)
         # All of one moment: nothing is awaited until each has been copied.
         waiting = list(self._room.queues().applicants.values())
         entries, changes = self._bookkeeper.ledger().entries(), self._changes
