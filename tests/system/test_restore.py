@@ -100,10 +100,14 @@ async def test_no_pod_is_deleted_or_run_twice_and_the_doctor_names_what_differs(
         assert await api.workload(launched) is None
         await until(world.admin.findings, lambda found: launched["id"] in found)
         assert (await world.admin.tree())["root-team"]["used"][GPU] == "4"
-        assert (await team.launch(replicas=3))["phase"] == "QUEUED"
+        after_restore = await team.launch(replicas=3)
+        assert after_restore["phase"] == "QUEUED"
         assert await pods() == {**dict.fromkeys(before), f"{gone['id']}-2-main-0": None}
         assert {id_ for id_, uids in judge.uids.items() if len(uids) > 1} == {gone["id"]}
 
+    audited = "query($text: String) { audit(where: {subject: $text}) { nodes { id } } }"
+    for workload, is_found in ((steady, True), (launched, False), (after_restore, True)):
+        assert bool((await world.admin.field(audited, text=workload["id"]))["nodes"]) == is_found
     assert await revoked.workloads()
     with refused("UNAUTHENTICATED"):
         await new_token.workloads()
