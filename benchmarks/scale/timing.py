@@ -168,7 +168,7 @@ class _Caller:
         return _rows_in(answer, page), seconds
 
     def time_until(self, page: Page, shown: str) -> tuple[int, float]:
-        """Those of the first answer that shows it, since a watch may lag."""
+        """The rows and seconds of the first answer that shows it, since a watch may lag."""
         for _ in range(_MOST_TRIES):
             answer, seconds = self.connection.exchange(self._encode(page))
             if shown.encode() in answer:

@@ -166,6 +166,8 @@ class Mirror(Generic[T]):
             self.memo.note_change(key)
             for listener in self._listeners:
                 listener(key, old, new)
+        elif old is not None:
+            self.items[key] = old  # Others hold it, and tell at a glance that it is the same.
 
 
 def _version_of(manifest: Document) -> int:

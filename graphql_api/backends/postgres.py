@@ -7,7 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-# By default it takes an index whose rows lie side by side over one that leads to far fewer.
+# The planner counts pages, so it takes a table or an index whose rows lie side by side over an
+# index that leads to far fewer rows. With these settings, it counts only rows.
 _PREFER_NARROW_INDEXES = sa.text(
     "SELECT set_config('enable_seqscan', 'off', true), set_config('random_page_cost', '0', true)"
 )

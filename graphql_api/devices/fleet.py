@@ -36,7 +36,7 @@ class Fleet:
         *,
         earlier: "Fleet | None" = None,
     ) -> None:
-        """With `earlier` it is the same, but made without a look at the devices that both have."""
+        """`earlier` only saves work: the nodes that both have are not read again."""
         self.nodes = sorted(nodes, key=attrgetter("name"))
         self.classes = classes or Classes()
         self.devices = [*chain.from_iterable(node.devices for node in self.nodes)]
@@ -47,9 +47,13 @@ class Fleet:
         self.types: list[DeviceType] = []
         self.type_of: Integers = np.zeros(len(self.devices), dtype=np.int64)
         self.in_service: Mask = np.zeros(len(self.devices), dtype=bool)
-        # The number of each device's `slice_head`, or -1.
-        self.head_of: Integers = np.full(len(self.devices), -1)
+        self._names_head: Mask = np.zeros(len(self.devices), dtype=bool)
         self._read_devices(self._take_over(earlier) if earlier else range(len(self.nodes)))
+        # The number of each device's `slice_head`, or -1. It can be on another node.
+        self.head_of: Integers = np.full(len(self.devices), -1)
+        for number in np.flatnonzero(self._names_head).tolist():
+            head = self.devices[number].slice_head or ""
+            self.head_of[number] = self.device_numbers.get(head, -1)
         self.heads = frozenset(self.head_of[self.head_of >= 0].tolist())
         self._tied_claims = tied_claims or {}
         self._suitable: dict[str, Mask] = {}
@@ -60,41 +64,41 @@ class Fleet:
         self.without_devices = lru_cache(_REMEMBERED)(self._without_devices)
 
     def _take_over(self, earlier: "Fleet") -> list[int]:
-        """Returns the numbers of the nodes that it could not tell about."""
+        """Returns the numbers of the nodes that are new or have changed."""
         nodes, devices = self.numbers_in(earlier)
         self.types = earlier.types
         self.type_of = carried(earlier.type_of, devices)
         self.in_service = carried(earlier.in_service, devices)
-        heads, shift = carried(earlier.head_of, devices), np.arange(len(devices)) - devices
-        self.head_of = np.where((devices >= 0) & (heads >= 0), heads + shift, -1)
-        left: list[int] = np.flatnonzero(nodes < 0).tolist()
-        return left
+        self._names_head = carried(earlier._names_head, devices)
+        unknown: list[int] = np.flatnonzero(nodes < 0).tolist()
+        return unknown
 
     def _read_devices(self, node_numbers: Iterable[int]) -> None:
         types = {each: number for number, each in enumerate(self.types)}
         for node in node_numbers:
             devices, span = self.nodes[node].devices, self.span(node)
-            own = {device.id: number for number, device in enumerate(devices, span.start)}
             self.type_of[span] = [types.setdefault(each.type, len(types)) for each in devices]
             self.in_service[span] = [not each.problem for each in devices]
-            self.head_of[span] = [own.get(each.slice_head or "", -1) for each in devices]
+            self._names_head[span] = [bool(each.slice_head) for each in devices]
         # In the order of their first devices, so that no answer depends on which came earlier.
-        _, firsts, ranks = np.unique(self.type_of, return_index=True, return_inverse=True)
-        self.types = [self.devices[number].type for number in np.sort(firsts)]
-        self.type_of = firsts.argsort().argsort()[ranks]
+        _, firsts, kinds = np.unique(self.type_of, return_index=True, return_inverse=True)
+        in_order = np.sort(firsts)
+        self.types = [self.devices[number].type for number in in_order]
+        self.type_of = np.searchsorted(in_order, firsts)[kinds]
 
     def numbers_in(self, other: "Fleet") -> tuple[Integers, Integers]:
-        """Those of each node and of each device. -1 unless it has the very same node."""
+        """Each node's and each device's number in `other`, or -1 unless that has the very node."""
         by_identity = {id(node): number for number, node in enumerate(other.nodes)}
         nodes = _integers(by_identity.get(id(node), -1) for node in self.nodes)
         shift = np.array(other.first_device)[nodes] - np.array(self.first_device)[:-1]
         devices = np.arange(len(self.devices)) + shift[self.node_of]
         return nodes, np.where(nodes[self.node_of] >= 0, devices, -1)
 
-    def nodes_unlike(self, other: "Fleet") -> set[str]:
-        """The names of those that have come, gone or changed."""
-        gone = other.node_numbers.keys() - self.node_numbers.keys()
-        return gone | {node.name for node in self.nodes if node is not other.node(node.name)}
+    def differences(self, other: "Fleet") -> set[str]:
+        """The names of the nodes that have come, gone or changed, and the ids of their devices."""
+        own, others = ({id(node): node for node in each.nodes} for each in (self, other))
+        nodes = [own.get(key) or others[key] for key in own.keys() ^ others.keys()]
+        return {node.name for node in nodes} | {each.id for node in nodes for each in node.devices}
 
     def span(self, node_number: int) -> slice:
         """Where that node's devices are."""

@@ -104,7 +104,7 @@ class Inventory:
         for node in self.nodes.values():
             sources = node, sliced.get(node.name, ()), said.get(node.name, ())
             old = self._joined.get(node.name)
-            yield node.name, old if old and old[0] == sources else (sources, joined(*sources))
+            yield node.name, (sources, old[1] if old and old[0] == sources else joined(*sources))
 
     def _descriptions_by_node(self) -> dict[str, list[Description]]:
         by_node = defaultdict(list)

@@ -69,13 +69,16 @@ class Occupancy:
         # Like nodes go through the same few states.
         self._cards = lru_cache(_REMEMBERED)(partial(_cards, fleet.types, widest))
         self._use: NodeUse | None = None
-        # What the use knows it by, and the nodes that it must read whatever the use says.
-        self._reader, self._unread = object(), set[str]()
+        # What the use knows it by, which passes to the next fleet's.
+        self._reader = object()
+        # The nodes to read even if their use has not changed.
+        self._unread: set[str] = set()
         if earlier and earlier._use:
             self._take_over(earlier)
 
     def _take_over(self, earlier: "Occupancy") -> None:
-        nodes, devices = self.fleet.numbers_in(earlier.fleet)
+        fleet = self.fleet
+        nodes, devices = fleet.numbers_in(earlier.fleet)
         self.is_free = carried(earlier.is_free, devices)
         self.room = carried(earlier.room, devices)
         self.is_distinct = carried(earlier.is_distinct, devices)
@@ -85,10 +88,14 @@ class Occupancy:
         self.free_gpus = carried(earlier.free_gpus, nodes)
         width = min(self.part_gpus.shape[1], earlier.part_gpus.shape[1])
         self.part_gpus[:, :width] = carried(earlier.part_gpus[:, :width], nodes)
-        self._left = {name: carried(each, nodes) for name, each in earlier._left.items()}
+        self._left = {name: carried(earlier._left[name], nodes) for name in self._left}
         self._add_up_types()
-        new = (self.fleet.nodes[number].name for number in np.flatnonzero(nodes < 0))
-        self._use, self._unread = earlier._use, earlier._unread.union(new)
+        # A slice's head may have come or gone with another node.
+        had_head = carried(earlier.fleet.head_of >= 0, devices)
+        nodes[fleet.node_of[had_head != (fleet.head_of >= 0)]] = -1
+        self._unread = {fleet.nodes[number].name for number in np.flatnonzero(nodes < 0)}
+        self._unread |= earlier._unread & fleet.node_numbers.keys()
+        self._use = earlier._use
         # Should the earlier one go on, it counts as a new reader, and misses nothing.
         self._reader, earlier._reader = earlier._reader, self._reader
 

@@ -28,6 +28,9 @@ from graphql_api.workloads.roster import Roster, Running
 # A holding, with its pod and what that is known by. A claim without a pod has its own key.
 Held = tuple[Key, Holding, Workload | Footprint | None]
 
+# No node or device has this name.
+_ANY_HARDWARE = "*"
+
 
 class Entry(NamedTuple):
     """What a line of the ledger is for."""
@@ -75,15 +78,15 @@ class Bookkeeper:
         self._is_tariff_outdated = True
         # Whether the tariff has changed since the ledger was last brought up to date.
         self._is_repriced = False
-        # The entries that depend on the directory or the fleet. Each has the one node of that
-        # fleet that it depends on, or None if it could be any.
-        self._looked_up: dict[Entry, str | None] = {}
+        # The entries that depend on the directory or the fleet. Each has the names of the nodes
+        # and the ids of the devices that it depends on.
+        self._looked_up: dict[Entry, tuple[str | None, ...]] = {}
         self._fleet = Fleet()
         self._claims_by_pod: dict[Key, set[Key]] = {}
         board.listen(self._workload_changed)
         census.claims.listen(self._claim_changed)
         namespace_quotas.mirror.listen(self._tariff_changed)
-        inventory.changed.listen(self._tariff_changed)
+        inventory.changed.listen(self._tariff_changed)  # `ledger` finds which nodes have changed.
         for signal in (trees.changed, directory.changed):
             signal.listen(self._surroundings_changed)
 
@@ -118,14 +121,16 @@ class Bookkeeper:
     def ledger(self) -> Ledger:
         tariff = self.tariff()
         if (fleet := self._inventory.fleet) is not self._fleet:
-            changed, self._fleet = {None, *fleet.nodes_unlike(self._fleet)}, fleet
-            self._outdated.update(e for e, node in self._looked_up.items() if node in changed)
+            changed, self._fleet = {_ANY_HARDWARE, *fleet.differences(self._fleet)}, fleet
+            self._outdated.update(
+                e for e, on in self._looked_up.items() if not changed.isdisjoint(on)
+            )
         while self._outdated:
             entry = self._outdated.pop()
             holding, old = self._holding(entry), self._holdings.get(entry)
             self._looked_up.pop(entry, None)
             if self._depends_on_surroundings(entry):
-                self._looked_up[entry] = self._only_node(entry, holding)
+                self._looked_up[entry] = self._hardware_of(entry, holding)
             if holding == old and not (self._is_repriced or entry.is_claim):
                 continue
             self._by_node.move(entry, old, holding)
@@ -251,10 +256,13 @@ class Bookkeeper:
         )
         return list(filter(None, (appraiser.of_claim(key, claims[key]) for key in own)))
 
-    def _only_node(self, entry: Entry, holding: Holding | None) -> str | None:
-        """A seated pod's claims may turn out to be on another node than its place."""
-        may_move = entry.key in self._seated and self._books_claims(entry.key)
-        return holding.node if holding and not may_move else None
+    def _hardware_of(self, entry: Entry, holding: Holding | None) -> tuple[str | None, ...]:
+        # A claim whose devices are all unknown has no holding, and adds nothing to a seated pod's.
+        if holding is None or (entry.key in self._seated and self._books_claims(entry.key)):
+            return (_ANY_HARDWARE,)
+        reserved = self._reserved.get(entry.key)
+        planned_node = reserved[1].placement.spot.node if reserved else None
+        return holding.node, planned_node, *(device_id for device_id, _ in holding.holds)
 
     def _depends_on_surroundings(self, entry: Entry) -> bool:
         """Most do not, and need not be worked out again when the directory or the fleet changes."""

@@ -20,7 +20,7 @@ class Hardware:
     def __init__(
         self, fleet: Fleet, history: History | None = None, *, earlier: "Hardware | None" = None
     ) -> None:
-        """It takes over from `earlier`, which is slow if it is used again."""
+        """`earlier` saves work. It stays usable, but each switch between them reads all nodes."""
         self.fleet = fleet
         self.placer: Placer = Placer(fleet, history, earlier=earlier.placer if earlier else None)
         self._idle: tuple[Placer, Ledger] | None = None

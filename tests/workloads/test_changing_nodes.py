@@ -82,31 +82,35 @@ def a_pod(node):
 
 
 def random_change(rng):
-    """Pools have several slices, each on the node that it is named after."""
-    node, pool = rng.choice(NAMES), rng.choice("ab")
+    """Pools and claims can reach over several nodes, and so can a slice."""
+    node, other, pool = *rng.choices(NAMES, k=2), rng.choice("ab")
     index = 10 * NAMES.index(node)
     cards = [
         card(index + n, rng.choice((16, 24)), shareable=rng.random() < 0.6)
         for n in range(rng.randrange(4))
     ]
     generation = {"name": pool, "generation": rng.choice((1, 1, 1, 2))}
-    spec = {"driver": DRIVER, "nodeName": node, "pool": generation, "devices": cards}
-    hold = f"{DRIVER}/{pool}/gpu-{index + rng.randrange(2)}", rng.choice((None, 4 * GIB))
+    placed = [{**each, "nodeName": rng.choice((node, node, other))} for each in cards]
+    spec = {"driver": DRIVER, "pool": generation, "devices": placed}
+    holds = tuple(
+        (f"{DRIVER}/{pool}/gpu-{number}", rng.choice((None, 4 * GIB)))
+        for number in rng.sample(range(index, index + 3), rng.randint(1, 2))
+    )
     manifest = a_node(node, rng.choice("XYZ"), rng.randrange(4), is_cordoned=rng.random() < 0.2)
     kind, name, value = rng.choice(
         [
             *[("node", node, manifest)] * 2,
             ("slice", f"{node}-{pool}", stored(spec)),
             ("description", node, stored({"nodeName": node, "withdrawn": True}, name=node)),
-            ("claim", f"{node}-{pool}", {"metadata": {}, "claim": _claim(hold)}),
+            ("claim", f"{node}-{pool}", {"metadata": {}, "claim": _claim(holds)}),
             ("pod", f"pod-{rng.randrange(8)}", a_pod(rng.choice((node, node, None)))),
         ]
     )
     return kind, name, None if rng.random() < (0.6 if kind == "description" else 0.2) else value
 
 
-def _claim(hold):
-    return DeviceClaim("u", (hold,), (), is_deleted=False)
+def _claim(holds):
+    return DeviceClaim("u", holds, (), is_deleted=False)
 
 
 def assert_alike(kept, fresh):
@@ -170,3 +174,31 @@ def test_a_node_that_comes_changes_or_goes_has_no_other_read_again(monkeypatch):
     server.put("node", "n2", None)
     assert server.occupancy().free_gpus.tolist() == [2, 1, 0, 1, 0]
     assert read == {"first-of-a-new-model", "n1", "n2"}
+
+
+def test_a_heartbeat_leaves_the_very_same_node():
+    server = Server({("node", "n0"): a_node("n0")})
+    [known] = server.inventory.nodes.values()
+    server.put("node", "n0", a_node("n0"))
+    assert server.inventory.nodes.get(None, "n0") is known
+
+
+def test_a_claim_follows_its_device_to_another_node():
+    def a_slice(node):
+        spec = {"driver": DRIVER, "nodeName": node, "pool": {"name": "p"}, "devices": [card(0)]}
+        return stored(spec)
+
+    server = Server({("node", name): a_node(name) for name in ("n0", "n1")})
+    server.put("claim", "c", {"metadata": {}, "claim": _claim(((f"{DRIVER}/p/gpu-0", None),))})
+    for node in ("n0", "n1"):
+        server.put("slice", node, a_slice(node))
+        assert [holding.node for _, holding, _ in server.books.holdings()] == [node]
+
+
+def test_a_slices_head_is_found_on_another_node():
+    cards = [{**card(0), "nodeName": "n0"}, {**card(1), "nodeName": "n1"}]
+    server = Server({("node", "n1"): a_node("n1")})
+    server.put("slice", "s", stored({"driver": DRIVER, "pool": {"name": "p"}, "devices": cards}))
+    assert server.inventory.fleet.head_of.tolist() == [-1]
+    server.put("node", "n0", a_node("n0"))
+    assert server.inventory.fleet.head_of.tolist() == [-1, 0]
