@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Generic, Protocol, TypeVar
 
 from graphql_api.base.rows import KeyedRows, Order, Rows
+from graphql_api.base.term_index import TermIndex
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -46,8 +47,8 @@ class Memo(Generic[S]):
         self, name: Hashable, terms_of: Callable[[S], Iterable[Hashable]], term: Hashable
     ) -> list[S]:
         """The items that have that term, in no order."""
-        index = self._view(name, _Index, lambda item: tuple(terms_of(item)))
-        return [self._items()[key] for key in index.keys_by_term.get(term, ())]
+        index = self._view(name, TermIndex[Hashable], lambda item: tuple(terms_of(item)))
+        return [self._items()[key] for key in index.having([term])]
 
     def note_change(self, key: Hashable) -> None:
         self._results.clear()
@@ -66,20 +67,3 @@ class Memo(Generic[S]):
             view.update({key: value_of(items[key]) if key in items else None for key in changed})
             changed.clear()
         return view
-
-
-class _Index:
-    def __init__(self) -> None:
-        self.keys_by_term: dict[Hashable, set[Hashable]] = {}
-        self._terms: dict[Hashable, tuple[Hashable, ...]] = {}
-
-    def update(self, changes: Mapping[Hashable, tuple[Hashable, ...] | None]) -> None:
-        for key, terms in changes.items():
-            for term in set(self._terms.pop(key, ())):
-                self.keys_by_term[term].remove(key)
-                if not self.keys_by_term[term]:
-                    del self.keys_by_term[term]
-            if terms:
-                self._terms[key] = terms
-                for term in terms:
-                    self.keys_by_term.setdefault(term, set()).add(key)

@@ -167,7 +167,7 @@ class Mirror(Generic[T]):
             for listener in self._listeners:
                 listener(key, old, new)
         elif old is not None:
-            self.items[key] = old  # Others hold it, and tell at a glance that it is the same.
+            self.items[key] = old  # Others hold it, and a copy would only take memory.
 
 
 def _version_of(manifest: Document) -> int:

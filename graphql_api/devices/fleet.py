@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import count
 from operator import attrgetter
 from typing import TypeVar
 
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from graphql_api.base.quantities import NVIDIA_GPU
 from graphql_api.devices.classes import Classes, ResourceClass
 from graphql_api.devices.constraints import NodeTerms, meets_any, tolerates
-from graphql_api.devices.model import Demand, DeviceType, Gpus, Node, Via
+from graphql_api.devices.model import Demand, Device, DeviceType, Gpus, Node, Via
 from graphql_api.devices.model_names import is_mig_slice
 
 Mask = NDArray[np.bool_]
@@ -39,20 +39,21 @@ class Fleet:
         """`earlier` only saves work: the nodes that both have are not read again."""
         self.nodes = sorted(nodes, key=attrgetter("name"))
         self.classes = classes or Classes()
-        self.devices = [*chain.from_iterable(node.devices for node in self.nodes)]
-        counts = _integers(len(node.devices) for node in self.nodes)
+        self._identities = _integers(map(id, self.nodes))
+        counts = _integers(map(len, map(attrgetter("devices"), self.nodes)))
         self.node_of = np.repeat(np.arange(len(self.nodes)), counts)
-        self.first_device: list[int] = [0, *np.cumsum(counts).tolist()]
-        self.node_numbers = {node.name: number for number, node in enumerate(self.nodes)}
+        self._starts: Integers = np.append(0, np.cumsum(counts))
+        self.first_device: list[int] = self._starts.tolist()
+        self.node_numbers = dict(zip(map(attrgetter("name"), self.nodes), count()))
         self.types: list[DeviceType] = []
-        self.type_of: Integers = np.zeros(len(self.devices), dtype=np.int64)
-        self.in_service: Mask = np.zeros(len(self.devices), dtype=bool)
-        self._names_head: Mask = np.zeros(len(self.devices), dtype=bool)
+        self.type_of: Integers = np.zeros(len(self.node_of), dtype=np.int64)
+        self.in_service: Mask = np.zeros(len(self.node_of), dtype=bool)
+        self._names_head: Mask = np.zeros(len(self.node_of), dtype=bool)
         self._read_devices(self._take_over(earlier) if earlier else range(len(self.nodes)))
         # The number of each device's `slice_head`, or -1. It can be on another node.
-        self.head_of: Integers = np.full(len(self.devices), -1)
+        self.head_of: Integers = np.full(len(self.node_of), -1)
         for number in np.flatnonzero(self._names_head).tolist():
-            head = self.devices[number].slice_head or ""
+            head = self.device(number).slice_head or ""
             self.head_of[number] = self.device_numbers.get(head, -1)
         self.heads = frozenset(self.head_of[self.head_of >= 0].tolist())
         self._tied_claims = tied_claims or {}
@@ -81,24 +82,46 @@ class Fleet:
             self.in_service[span] = [not each.problem for each in devices]
             self._names_head[span] = [bool(each.slice_head) for each in devices]
         # In the order of their first devices, so that no answer depends on which came earlier.
-        _, firsts, kinds = np.unique(self.type_of, return_index=True, return_inverse=True)
-        in_order = np.sort(firsts)
-        self.types = [self.devices[number].type for number in in_order]
-        self.type_of = np.searchsorted(in_order, firsts)[kinds]
+        known, nowhere = [*types], len(self.type_of)
+        firsts = np.full(len(known), nowhere)
+        np.minimum.at(firsts, self.type_of, np.arange(nowhere))
+        in_order = firsts.argsort()
+        self.types = [known[number] for number in in_order if firsts[number] < nowhere]
+        self.type_of = in_order.argsort()[self.type_of]
 
     def numbers_in(self, other: "Fleet") -> tuple[Integers, Integers]:
         """Each node's and each device's number in `other`, or -1 unless that has the very node."""
-        by_identity = {id(node): number for number, node in enumerate(other.nodes)}
-        nodes = _integers(by_identity.get(id(node), -1) for node in self.nodes)
-        shift = np.array(other.first_device)[nodes] - np.array(self.first_device)[:-1]
-        devices = np.arange(len(self.devices)) + shift[self.node_of]
-        return nodes, np.where(nodes[self.node_of] >= 0, devices, -1)
+        nodes = np.full(len(self.nodes), -1)
+        own, others = self._nodes_shared_with(other)
+        nodes[own] = others
+        shift = other._starts[nodes] - self._starts[:-1]
+        devices = np.arange(len(self.node_of)) + shift[self.node_of]
+        return nodes, np.where((nodes >= 0)[self.node_of], devices, -1)
 
     def differences(self, other: "Fleet") -> set[str]:
         """The names of the nodes that have come, gone or changed, and the ids of their devices."""
-        own, others = ({id(node): node for node in each.nodes} for each in (self, other))
-        nodes = [own.get(key) or others[key] for key in own.keys() ^ others.keys()]
+        nodes = [
+            fleet.nodes[number]
+            for fleet, shared in zip((self, other), self._nodes_shared_with(other), strict=True)
+            for number in np.delete(np.arange(len(fleet.nodes)), shared)
+        ]
         return {node.name for node in nodes} | {each.id for node in nodes for each in node.devices}
+
+    def _nodes_shared_with(self, other: "Fleet") -> tuple[Integers, Integers]:
+        """Their numbers here and there."""
+        identities = self._identities, other._identities
+        _, own, others = np.intersect1d(*identities, assume_unique=True, return_indices=True)
+        return own, others
+
+    def device(self, number: int) -> Device:
+        """Unlike `devices`, it needs no look at all the others."""
+        node = self.node_of[number]
+        device: Device = self.nodes[node].devices[number - self.first_device[node]]
+        return device
+
+    @cached_property
+    def devices(self) -> list[Device]:
+        return [device for node in self.nodes for device in node.devices]
 
     def span(self, node_number: int) -> slice:
         """Where that node's devices are."""

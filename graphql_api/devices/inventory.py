@@ -1,16 +1,19 @@
 """Joins every source of nodes, devices and classes into the current fleet."""
 
 import asyncio
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from graphql_api.backends.kube import Kube
-from graphql_api.backends.mirror import Mirror
+from graphql_api.backends.mirror import Key, Mirror
 from graphql_api.backends.resources import NODES, VOLUMES
 from graphql_api.base.signals import Signal
+from graphql_api.definitions.kind import Definition
 from graphql_api.definitions.store import Store
 from graphql_api.devices.classes import RESOURCE_CLASSES, Classes
 from graphql_api.devices.constraints import NodeTerms, TiedVolume, decode_volume
@@ -21,8 +24,6 @@ from graphql_api.devices.sources.described import EXTENDED_RESOURCES, Descriptio
 from graphql_api.devices.sources.dra import SLICE_HEADS_MENDED, SLICES, decode_slice
 from graphql_api.devices.sources.label_table import BUILT_IN_RULES, LabelRule
 from graphql_api.devices.sources.sliced import SlicedDevices
-
-_Sources = tuple[Node, Sequence[Device], Sequence[Description]]
 
 
 class Inventory:
@@ -39,8 +40,9 @@ class Inventory:
         self._volumes = Mirror(kube, VOLUMES, decode_volume)
         self._catalog_namespace = catalog_namespace
         self._fleet, self._is_outdated = Fleet(), True
-        # By name: what each node was joined from, and the result, by which fleets know it again.
-        self._joined: dict[str, tuple[_Sources, Node]] = {}
+        self._outdated_nodes: set[str] = set()
+        self.nodes.listen(self._node_changed)
+        self.descriptions.mirror.listen(self._description_changed)
         for mirror in self.mirrors:
             mirror.listen(self._volume_changed if mirror is self._volumes else self._source_changed)
 
@@ -55,26 +57,26 @@ class Inventory:
     @property
     def fleet(self) -> Fleet:
         if self._is_outdated:
-            self._joined = dict(self._join_nodes())
             self._fleet = Fleet(
-                (node for _, node in self._joined.values()),
+                self._joined_nodes(),
                 Classes.of(self.classes.all()),
                 {c: terms for (n, c), terms in self.reach.items() if n == self._catalog_namespace},
                 earlier=self._fleet,
             )
-            self._is_outdated = False
+            self._is_outdated, self._outdated_nodes = False, set()
         return self._fleet
 
     async def reread(self, subjects: Collection[str]) -> None:
         await asyncio.gather(*(store.reread(subjects) for store in self.stores))
 
     def findings(self) -> Iterator[str]:
+        fleet = self.fleet  # It brings the slices' devices up to date too.
         for store in self.stores:
             for each in store.all():
                 if each.problem:
                     yield f'The {store.kind.noun} "{each.name}" is malformed: {each.problem}.'
         for name, descriptions in self._descriptions_by_node().items():
-            node = self.fleet.node(name)
+            node = fleet.node(name)
             for said in descriptions:
                 if not (node and any(map(said.is_about, node.devices))):
                     yield (
@@ -82,7 +84,7 @@ class Inventory:
                         f"offers no {said.resource} {said.device}".rstrip()
                         + "."
                     )
-        for name, devices in sorted(self._sliced.by_node().items()):
+        for name, devices in sorted(self._sliced.by_node.items()):
             node, resources = self.nodes.get(None, name), {d.type.resource for d in devices}
             for resource in sorted(resources):
                 if node and node.allocatable.get(resource):
@@ -90,7 +92,7 @@ class Inventory:
                         f"The node {name} offers {resource} through DRA and a device plugin, so "
                         "a card can be given out twice. Moorage uses DRA; switch the other off."
                     )
-        if held_up := [n.name for n in self.fleet.nodes if any(d.slice_head for d in n.devices)]:
+        if held_up := [n.name for n in fleet.nodes if any(d.slice_head for d in n.devices)]:
             more = f" and {len(held_up) - 1} more" if held_up[1:] else ""
             yield (
                 f"On the node {held_up[0]}{more}, a ResourceSlice has several devices, and some "
@@ -99,19 +101,34 @@ class Inventory:
                 "own, or upgrade the cluster and its kubelets."
             )
 
-    def _join_nodes(self) -> Iterator[tuple[str, tuple[_Sources, Node]]]:
-        sliced, said = self._sliced.by_node(), self._descriptions_by_node()
-        for node in self.nodes.values():
-            sources = node, sliced.get(node.name, ()), said.get(node.name, ())
-            old = self._joined.get(node.name)
-            yield node.name, (sources, old[1] if old and old[0] == sources else joined(*sources))
+    def _joined_nodes(self) -> list[Node]:
+        """Those that have not changed stay the very same, by which the next fleet knows them."""
+        self._outdated_nodes |= self._sliced.catch_up()
+        nodes, said = self._fleet.nodes.copy(), self._descriptions_by_node()
+        for name in sorted(self._outdated_nodes):
+            place = bisect_left(nodes, name, key=attrgetter("name"))
+            if name in self._fleet.node_numbers:
+                del nodes[place]
+            if node := self.nodes.get(None, name):
+                sliced = self._sliced.by_node.get(name, ())
+                nodes.insert(place, joined(node, sliced, said.get(name, ())))
+        return nodes
 
     def _descriptions_by_node(self) -> dict[str, list[Description]]:
-        by_node = defaultdict(list)
-        for each in self.descriptions.all():
-            if each.value:
-                by_node[each.value.node].append(each.value)
-        return by_node
+        def gather() -> dict[str, list[Description]]:
+            by_node = defaultdict(list)
+            for each in self.descriptions.all():
+                if each.value:
+                    by_node[each.value.node].append(each.value)
+            return by_node
+
+        return self.descriptions.mirror.memo.get("by node", gather)
+
+    def _node_changed(self, key: Key, *_nodes: object) -> None:
+        self._outdated_nodes.add(key.name)
+
+    def _description_changed(self, _key: Key, *both: Definition[Description] | None) -> None:
+        self._outdated_nodes.update(each.value.node for each in both if each and each.value)
 
     def _volume_changed(self, _key: object, old: TiedVolume | None, new: TiedVolume | None) -> None:
         """Only the catalogue's are part of the fleet."""

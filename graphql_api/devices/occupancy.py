@@ -40,9 +40,9 @@ class Occupancy:
     def __init__(self, fleet: Fleet, earlier: "Occupancy | None" = None) -> None:
         """With `earlier`, it need not read the nodes that both fleets have."""
         self.fleet = fleet
-        nodes, devices = len(fleet.nodes), len(fleet.devices)
+        nodes, devices = len(fleet.nodes), len(fleet.node_of)
         is_gpu = fleet.devices_of([each.card.kind == GPU for each in fleet.types])
-        is_shareable = fleet.devices_of([bool(each.sharing) for each in fleet.types])
+        shareable = np.flatnonzero(fleet.devices_of([bool(each.sharing) for each in fleet.types]))
         memory = np.array([each.card.memory or 0 for each in fleet.types], dtype=float)
         # For each device.
         self.is_free = np.zeros(devices, dtype=bool)
@@ -56,16 +56,16 @@ class Occupancy:
         # Counting fractions, and none on a node that takes no pods.
         self.free_gpus = np.zeros(nodes)
         # The free fractions of the cards that are shared just now, padded with zeros.
-        widest = int(np.bincount(fleet.node_of[is_shareable]).max(initial=0))
+        widest = int(np.bincount(fleet.node_of[shareable]).max(initial=0))
         self.part_gpus = np.zeros((nodes, widest))
         # Its largest card that can be shared, or 0.
         self.card_memory = np.zeros(nodes)
-        np.maximum.at(self.card_memory, fleet.node_of, memory[fleet.type_of] * is_shareable)
+        np.maximum.at(self.card_memory, fleet.node_of[shareable], memory[fleet.type_of[shareable]])
         # For each type: the free cards, counting fractions, on nodes that take pods.
         self.free_by_type = np.zeros(len(fleet.types))
         self._free_fraction = np.zeros(devices)
         self._left = {name: np.zeros(nodes, dtype=np.int64) for name in (CPU, MEMORY, PODS)}
-        self._kinds = tuple((2 * fleet.type_of + (fleet.head_of >= 0)).tolist())
+        self._kinds = 2 * fleet.type_of + (fleet.head_of >= 0)
         # Like nodes go through the same few states.
         self._cards = lru_cache(_REMEMBERED)(partial(_cards, fleet.types, widest))
         self._use: NodeUse | None = None
@@ -129,7 +129,7 @@ class Occupancy:
         for resource, column in self._left.items():
             column[number] = left[resource]
         span = self.fleet.span(number)
-        cards = self._cards(self._kinds[span], tuple(vacancies(node, used)))
+        cards = self._cards(tuple(self._kinds[span].tolist()), tuple(vacancies(node, used)))
         self.is_free[span] = cards.is_free
         self.room[span] = cards.room
         self.is_distinct[span] = cards.is_distinct

@@ -159,7 +159,7 @@ class Placer:
     def _spot(
         self, gpus: Gpus, wanted: ResourceClass | None, chosen: list[int], needs: Integers
     ) -> Spot:
-        devices = [self.fleet.devices[number] for number in chosen]
+        devices = [self.fleet.device(number) for number in chosen]
         type_, cards = devices[0].type, tuple(each.type.card for each in devices)
         return Spot(
             node=self.fleet.nodes[self.fleet.node_of[chosen[0]]].name,

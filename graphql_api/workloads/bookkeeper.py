@@ -7,6 +7,7 @@ from typing import NamedTuple
 from graphql_api.backends.mirror import Key
 from graphql_api.base.clock import utc_now
 from graphql_api.base.signals import Signal
+from graphql_api.base.term_index import TermIndex
 from graphql_api.devices.fleet import Fleet
 from graphql_api.devices.inventory import Inventory
 from graphql_api.devices.model import Via
@@ -78,15 +79,15 @@ class Bookkeeper:
         self._is_tariff_outdated = True
         # Whether the tariff has changed since the ledger was last brought up to date.
         self._is_repriced = False
-        # The entries that depend on the directory or the fleet. Each has the names of the nodes
-        # and the ids of the devices that it depends on.
-        self._looked_up: dict[Entry, tuple[str | None, ...]] = {}
+        # The entries that depend on the directory or the fleet. Their terms are the names of
+        # their nodes and the ids of their devices.
+        self._looked_up = TermIndex[Entry]()
         self._fleet = Fleet()
         self._claims_by_pod: dict[Key, set[Key]] = {}
         board.listen(self._workload_changed)
         census.claims.listen(self._claim_changed)
         namespace_quotas.mirror.listen(self._tariff_changed)
-        inventory.changed.listen(self._tariff_changed)  # `ledger` finds which nodes have changed.
+        inventory.changed.listen(self.changed.fire)
         for signal in (trees.changed, directory.changed):
             signal.listen(self._surroundings_changed)
 
@@ -105,11 +106,13 @@ class Bookkeeper:
         self.pod_changed(pod or place)
 
     def tariff(self) -> Tariff:
+        if (fleet := self._inventory.fleet) is not self._fleet:
+            self._change_fleet(fleet)
         if self._is_tariff_outdated:
             self._is_tariff_outdated = False
             tariff = Tariff.of(
                 self._trees.current,
-                self._inventory.fleet.classes,
+                fleet.classes,
                 self._directory.groups.values(),
                 self._namespace_quotas.by_namespace(),
             )
@@ -120,17 +123,11 @@ class Bookkeeper:
 
     def ledger(self) -> Ledger:
         tariff = self.tariff()
-        if (fleet := self._inventory.fleet) is not self._fleet:
-            changed, self._fleet = {_ANY_HARDWARE, *fleet.differences(self._fleet)}, fleet
-            self._outdated.update(
-                e for e, on in self._looked_up.items() if not changed.isdisjoint(on)
-            )
         while self._outdated:
             entry = self._outdated.pop()
             holding, old = self._holding(entry), self._holdings.get(entry)
-            self._looked_up.pop(entry, None)
-            if self._depends_on_surroundings(entry):
-                self._looked_up[entry] = self._hardware_of(entry, holding)
+            is_looked_up = self._depends_on_surroundings(entry)
+            self._looked_up.put(entry, self._hardware_of(entry, holding) if is_looked_up else None)
             if holding == old and not (self._is_repriced or entry.is_claim):
                 continue
             self._by_node.move(entry, old, holding)
@@ -221,8 +218,13 @@ class Bookkeeper:
         self._is_tariff_outdated = True
         self.changed.fire()
 
+    def _change_fleet(self, fleet: Fleet) -> None:
+        self._outdated |= self._looked_up.having([_ANY_HARDWARE, *fleet.differences(self._fleet)])
+        self._is_tariff_outdated |= fleet.classes != self._fleet.classes
+        self._fleet = fleet
+
     def _surroundings_changed(self) -> None:
-        self._outdated.update(self._looked_up)
+        self._outdated.update(self._looked_up.terms_by_key)
         self._tariff_changed()
 
     def _holding(self, entry: Entry) -> Holding | None:

@@ -75,7 +75,7 @@ def device_uses(
     fleet = occupancy.fleet
     holders = _holders(occupancy, sorted(holdings, key=lambda each: not each[1].holds))
     for number in numbers:
-        node, device = fleet.nodes[fleet.node_of[number]], fleet.devices[number]
+        node, device = fleet.nodes[fleet.node_of[number]], fleet.device(number)
         is_free = bool(occupancy.is_free[number]) and node.takes_pods
         room = int(occupancy.room[number]) * node.takes_pods
         if not device.type.sharing:

@@ -1,6 +1,6 @@
 """Keeps each node's devices in step with the ResourceSlices, one pool at a time."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from graphql_api.backends.mirror import Mirror
 from graphql_api.devices.model import Device
@@ -12,24 +12,25 @@ _Pool = tuple[str, str]
 class SlicedDevices:
     def __init__(self, slices: Mirror[Slice]) -> None:
         self._memo = slices.memo
-        self._by_node: dict[str, list[Device]] = {}
+        # What `current_devices` gives for all slices, as of the last `catch_up`.
+        self.by_node: dict[str, list[Device]] = {}
         self._changed_pools: set[_Pool] = set()
         self._changed_nodes: set[str] = set()
         slices.listen(self._note)
 
-    def by_node(self) -> Mapping[str, list[Device]]:
-        """What `current_devices` gives for all slices."""
+    def catch_up(self) -> set[str]:
+        """Returns the nodes whose devices may have changed."""
         # A slice of a new generation puts the rest of its pool out of use, on any node.
         nodes = self._changed_nodes.union(*map(_nodes, self._in_pools(self._changed_pools)))
         pools = {each.pool for node in nodes for each in self._memo.indexed("node", _nodes, node)}
         found = current_devices(self._in_pools(pools))
         for node in nodes:
             if node in found:
-                self._by_node[node] = found[node]
+                self.by_node[node] = found[node]
             else:
-                self._by_node.pop(node, None)
+                self.by_node.pop(node, None)
         self._changed_pools, self._changed_nodes = set(), set()
-        return self._by_node
+        return nodes
 
     def _in_pools(self, pools: Iterable[_Pool]) -> list[Slice]:
         return [each for pool in pools for each in self._memo.indexed("pool", _pools, pool)]
