@@ -2,10 +2,10 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from itertools import count
 from operator import attrgetter
-from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +15,10 @@ from graphql_api.devices.classes import Classes, ResourceClass
 from graphql_api.devices.constraints import NodeTerms, meets_any, tolerates
 from graphql_api.devices.model import Demand, Device, DeviceType, Gpus, Node, Via
 from graphql_api.devices.model_names import is_mig_slice
+from graphql_api.devices.overlap import Overlap
 
 Mask = NDArray[np.bool_]
 Integers = NDArray[np.int64]
-
-_Scalar = TypeVar("_Scalar", bound=np.generic)
 
 _REMEMBERED = 1024
 _MOST_IN_A_CLAIM = 32
@@ -39,40 +38,46 @@ class Fleet:
         """`earlier` only saves work: the nodes that both have are not read again."""
         self.nodes = sorted(nodes, key=attrgetter("name"))
         self.classes = classes or Classes()
-        self._identities = _integers(map(id, self.nodes))
-        counts = _integers(map(len, map(attrgetter("devices"), self.nodes)))
-        self.node_of = np.repeat(np.arange(len(self.nodes)), counts)
-        self._starts: Integers = np.append(0, np.cumsum(counts))
-        self.first_device: list[int] = self._starts.tolist()
         self.node_numbers = dict(zip(map(attrgetter("name"), self.nodes), count()))
+        self._identities = _integers(map(id, self.nodes))
+        self._overlaps: WeakKeyDictionary[Fleet, Overlap] = WeakKeyDictionary()
+        unread = self.overlap(earlier).added if earlier else range(len(self.nodes))
+        self._counts: Integers = np.zeros(len(self.nodes), dtype=np.int64)
+        self._counts[unread] = [len(self.nodes[number].devices) for number in unread]
+        if earlier:
+            self.overlap(earlier).copy_by_node(earlier._counts, self._counts)
+        self.node_of = np.repeat(np.arange(len(self.nodes)), self._counts)
+        self.first_device: list[int] = [0, *np.cumsum(self._counts).tolist()]
         self.types: list[DeviceType] = []
         self.type_of: Integers = np.zeros(len(self.node_of), dtype=np.int64)
         self.in_service: Mask = np.zeros(len(self.node_of), dtype=bool)
         self._names_head: Mask = np.zeros(len(self.node_of), dtype=bool)
-        self._read_devices(self._take_over(earlier) if earlier else range(len(self.nodes)))
+        if earlier:
+            self._take_over(earlier)
+        self._read_devices(unread)
         # The number of each device's `slice_head`, or -1. It can be on another node.
         self.head_of: Integers = np.full(len(self.node_of), -1)
         for number in np.flatnonzero(self._names_head).tolist():
             head = self.device(number).slice_head or ""
             self.head_of[number] = self.device_numbers.get(head, -1)
-        self.heads = frozenset(self.head_of[self.head_of >= 0].tolist())
+        self.has_head: Mask = self.head_of >= 0
+        self.heads = frozenset(self.head_of[self.has_head].tolist())
         self._tied_claims = tied_claims or {}
         self._suitable: dict[str, Mask] = {}
         self._meeting: dict[str, Mask] = {}
-        self.needs = lru_cache(_REMEMBERED)(self._needs)
-        self.total = lru_cache(_REMEMBERED)(self._total)
-        self.allocatable = lru_cache(_REMEMBERED)(self._allocatable)
-        self.without_devices = lru_cache(_REMEMBERED)(self._without_devices)
+        # With methods it would refer to itself, and stay in memory until a full collection.
+        remembered = lru_cache(_REMEMBERED)
+        self.needs = remembered(partial(_needs, self.types))
+        self.total = remembered(partial(_total, self.nodes))
+        self.allocatable = remembered(partial(_allocatable, self.nodes))
+        self.without_devices = remembered(partial(_without_devices, self.nodes))
 
-    def _take_over(self, earlier: "Fleet") -> list[int]:
-        """Returns the numbers of the nodes that are new or have changed."""
-        nodes, devices = self.numbers_in(earlier)
+    def _take_over(self, earlier: "Fleet") -> None:
         self.types = earlier.types
-        self.type_of = carried(earlier.type_of, devices)
-        self.in_service = carried(earlier.in_service, devices)
-        self._names_head = carried(earlier._names_head, devices)
-        unknown: list[int] = np.flatnonzero(nodes < 0).tolist()
-        return unknown
+        for old, new in self.shared_spans(earlier):
+            self.type_of[new] = earlier.type_of[old]
+            self.in_service[new] = earlier.in_service[old]
+            self._names_head[new] = earlier._names_head[old]
 
     def _read_devices(self, node_numbers: Iterable[int]) -> None:
         types = {each: number for number, each in enumerate(self.types)}
@@ -87,31 +92,23 @@ class Fleet:
         np.minimum.at(firsts, self.type_of, np.arange(nowhere))
         in_order = firsts.argsort()
         self.types = [known[number] for number in in_order if firsts[number] < nowhere]
-        self.type_of = in_order.argsort()[self.type_of]
+        if self.types != known:
+            self.type_of = in_order.argsort()[self.type_of]
 
-    def numbers_in(self, other: "Fleet") -> tuple[Integers, Integers]:
-        """Each node's and each device's number in `other`, or -1 unless that has the very node."""
-        nodes = np.full(len(self.nodes), -1)
-        own, others = self._nodes_shared_with(other)
-        nodes[own] = others
-        shift = other._starts[nodes] - self._starts[:-1]
-        devices = np.arange(len(self.node_of)) + shift[self.node_of]
-        return nodes, np.where((nodes >= 0)[self.node_of], devices, -1)
+    def overlap(self, earlier: "Fleet") -> Overlap:
+        if earlier not in self._overlaps:
+            self._overlaps[earlier] = Overlap(earlier._identities, self._identities)
+        return self._overlaps[earlier]
 
-    def differences(self, other: "Fleet") -> set[str]:
+    def shared_spans(self, earlier: "Fleet") -> list[tuple[slice, slice]]:
+        """Where the devices of the nodes that both have lie there, and where here."""
+        return self.overlap(earlier).device_spans(earlier.first_device, self.first_device)
+
+    def differences(self, earlier: "Fleet") -> set[str]:
         """The names of the nodes that have come, gone or changed, and the ids of their devices."""
-        nodes = [
-            fleet.nodes[number]
-            for fleet, shared in zip((self, other), self._nodes_shared_with(other), strict=True)
-            for number in np.delete(np.arange(len(fleet.nodes)), shared)
-        ]
+        overlap = self.overlap(earlier)
+        nodes = [self.nodes[n] for n in overlap.added] + [earlier.nodes[n] for n in overlap.removed]
         return {node.name for node in nodes} | {each.id for node in nodes for each in node.devices}
-
-    def _nodes_shared_with(self, other: "Fleet") -> tuple[Integers, Integers]:
-        """Their numbers here and there."""
-        identities = self._identities, other._identities
-        _, own, others = np.intersect1d(*identities, assume_unique=True, return_indices=True)
-        return own, others
 
     def device(self, number: int) -> Device:
         """Unlike `devices`, it needs no look at all the others."""
@@ -134,10 +131,6 @@ class Fleet:
     @property
     def can_share(self) -> bool:
         return any(each.sharing for each in self.types)
-
-    def _total(self, resource: str) -> int:
-        devices = sum(each.type.resource == resource for each in self.devices)
-        return devices or sum(self.allocatable(resource).tolist())
 
     def node(self, name: str | None) -> Node | None:
         return self.nodes[self.node_numbers[name]] if name in self.node_numbers else None
@@ -187,22 +180,25 @@ class Fleet:
             self._meeting[key] = np.array([meets_any(n, terms) for n in self.nodes], dtype=bool)
         return self._meeting[key]
 
-    def _needs(self, gpus: Gpus, wanted: ResourceClass | None) -> Integers:
-        """For each type: -1 if it will not do; else the bytes of a share, or 0 for a whole card."""
-        return _integers(_need(each, gpus, wanted) for each in self.types)
 
-    def _allocatable(self, resource: str) -> Integers:
-        return _integers(node.allocatable.get(resource, 0) for node in self.nodes)
-
-    def _without_devices(self, resource: str) -> Mask:
-        """The nodes on which that resource is only a number."""
-        lacking = [all(d.type.resource != resource for d in node.devices) for node in self.nodes]
-        return np.array(lacking, dtype=bool)
+def _needs(types: list[DeviceType], gpus: Gpus, wanted: ResourceClass | None) -> Integers:
+    """For each type: -1 if it will not do; else the bytes of a share, or 0 for a whole card."""
+    return _integers(_need(each, gpus, wanted) for each in types)
 
 
-def carried(values: NDArray[_Scalar], numbers: Integers) -> NDArray[_Scalar]:
-    """The rows with those numbers, and zeros for -1."""
-    return np.concatenate([values, np.zeros((1, *values.shape[1:]), values.dtype)])[numbers]
+def _total(nodes: list[Node], resource: str) -> int:
+    devices = sum(each.type.resource == resource for node in nodes for each in node.devices)
+    return devices or sum(node.allocatable.get(resource, 0) for node in nodes)
+
+
+def _allocatable(nodes: list[Node], resource: str) -> Integers:
+    return _integers(node.allocatable.get(resource, 0) for node in nodes)
+
+
+def _without_devices(nodes: list[Node], resource: str) -> Mask:
+    """The nodes on which that resource is only a number."""
+    lacking = [all(d.type.resource != resource for d in node.devices) for node in nodes]
+    return np.array(lacking, dtype=bool)
 
 
 def share_wanted(gpus: Gpus, wanted: ResourceClass | None) -> int | None:

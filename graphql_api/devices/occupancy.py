@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from graphql_api.base.quantities import CPU, MEMORY, Resources
-from graphql_api.devices.fleet import Fleet, Integers, Mask, carried
+from graphql_api.devices.fleet import Fleet, Integers, Mask
 from graphql_api.devices.model import GPU, PODS, DeviceType, Node
 from graphql_api.devices.vacancy import Vacancy, vacancies
 
@@ -41,9 +41,6 @@ class Occupancy:
         """With `earlier`, it need not read the nodes that both fleets have."""
         self.fleet = fleet
         nodes, devices = len(fleet.nodes), len(fleet.node_of)
-        is_gpu = fleet.devices_of([each.card.kind == GPU for each in fleet.types])
-        shareable = np.flatnonzero(fleet.devices_of([bool(each.sharing) for each in fleet.types]))
-        memory = np.array([each.card.memory or 0 for each in fleet.types], dtype=float)
         # For each device.
         self.is_free = np.zeros(devices, dtype=bool)
         self.room = np.zeros(devices, dtype=np.int64)
@@ -51,21 +48,21 @@ class Occupancy:
         self.is_distinct = np.zeros(devices, dtype=bool)
         # For each node. Two with the same `state` are equally good places.
         self.state = np.zeros(nodes, dtype=np.int64)
-        self.all_gpus = np.bincount(fleet.node_of, is_gpu & fleet.in_service, nodes).astype(float)
+        self.all_gpus = np.zeros(nodes)
         self.whole_gpus = np.zeros(nodes)
         # Counting fractions, and none on a node that takes no pods.
         self.free_gpus = np.zeros(nodes)
-        # The free fractions of the cards that are shared just now, padded with zeros.
-        widest = int(np.bincount(fleet.node_of[shareable]).max(initial=0))
-        self.part_gpus = np.zeros((nodes, widest))
-        # Its largest card that can be shared, or 0.
+        # Its largest card that can be shared, or 0, and how many can be.
         self.card_memory = np.zeros(nodes)
-        np.maximum.at(self.card_memory, fleet.node_of[shareable], memory[fleet.type_of[shareable]])
+        self._shareable_cards = np.zeros(nodes, dtype=np.int64)
+        self._measure_nodes(earlier)
+        # The free fractions of the cards that are shared just now, padded with zeros.
+        widest = int(self._shareable_cards.max(initial=0))
+        self.part_gpus = np.zeros((nodes, widest))
         # For each type: the free cards, counting fractions, on nodes that take pods.
         self.free_by_type = np.zeros(len(fleet.types))
         self._free_fraction = np.zeros(devices)
         self._left = {name: np.zeros(nodes, dtype=np.int64) for name in (CPU, MEMORY, PODS)}
-        self._kinds = 2 * fleet.type_of + (fleet.head_of >= 0)
         # Like nodes go through the same few states.
         self._cards = lru_cache(_REMEMBERED)(partial(_cards, fleet.types, widest))
         self._use: NodeUse | None = None
@@ -76,25 +73,43 @@ class Occupancy:
         if earlier and earlier._use:
             self._take_over(earlier)
 
+    def _measure_nodes(self, earlier: "Occupancy | None") -> None:
+        """Fills in what does not depend on their use."""
+        numbers: Iterable[int] = range(len(self.fleet.nodes))
+        if earlier:
+            overlap = self.fleet.overlap(earlier.fleet)
+            overlap.copy_by_node(earlier.all_gpus, self.all_gpus)
+            overlap.copy_by_node(earlier.card_memory, self.card_memory)
+            overlap.copy_by_node(earlier._shareable_cards, self._shareable_cards)
+            numbers = overlap.added
+        for number in numbers:
+            devices = self.fleet.nodes[number].devices
+            sizes = [each.type.card.memory or 0 for each in devices if each.type.sharing]
+            self.all_gpus[number] = sum(d.type.card.kind == GPU and not d.problem for d in devices)
+            self.card_memory[number] = max(sizes, default=0)
+            self._shareable_cards[number] = len(sizes)
+
     def _take_over(self, earlier: "Occupancy") -> None:
-        fleet = self.fleet
-        nodes, devices = fleet.numbers_in(earlier.fleet)
-        self.is_free = carried(earlier.is_free, devices)
-        self.room = carried(earlier.room, devices)
-        self.is_distinct = carried(earlier.is_distinct, devices)
-        self._free_fraction = carried(earlier._free_fraction, devices)
-        self.state = carried(earlier.state, nodes)
-        self.whole_gpus = carried(earlier.whole_gpus, nodes)
-        self.free_gpus = carried(earlier.free_gpus, nodes)
+        fleet, overlap = self.fleet, self.fleet.overlap(earlier.fleet)
+        unread = set(overlap.added)
+        for old, new in fleet.shared_spans(earlier.fleet):
+            self.is_free[new] = earlier.is_free[old]
+            self.room[new] = earlier.room[old]
+            self.is_distinct[new] = earlier.is_distinct[old]
+            self._free_fraction[new] = earlier._free_fraction[old]
+            # A slice's head may have come or gone with another node.
+            unread.update(fleet.node_of[new][fleet.has_head[new] != earlier.fleet.has_head[old]])
         width = min(self.part_gpus.shape[1], earlier.part_gpus.shape[1])
-        self.part_gpus[:, :width] = carried(earlier.part_gpus[:, :width], nodes)
-        self._left = {name: carried(earlier._left[name], nodes) for name in self._left}
-        self._add_up_types()
-        # A slice's head may have come or gone with another node.
-        had_head = carried(earlier.fleet.head_of >= 0, devices)
-        nodes[fleet.node_of[had_head != (fleet.head_of >= 0)]] = -1
-        self._unread = {fleet.nodes[number].name for number in np.flatnonzero(nodes < 0)}
-        self._unread |= earlier._unread & fleet.node_numbers.keys()
+        overlap.copy_by_node(earlier.part_gpus[:, :width], self.part_gpus[:, :width])
+        overlap.copy_by_node(earlier.state, self.state)
+        overlap.copy_by_node(earlier.whole_gpus, self.whole_gpus)
+        overlap.copy_by_node(earlier.free_gpus, self.free_gpus)
+        for resource, column in self._left.items():
+            overlap.copy_by_node(earlier._left[resource], column)
+        self._unread = {fleet.nodes[number].name for number in unread}
+        self._unread |= {name for name in earlier._unread if name in fleet.node_numbers}
+        if not self._unread:  # Or reading those does it.
+            self._add_up_types()
         self._use = earlier._use
         # Should the earlier one go on, it counts as a new reader, and misses nothing.
         self._reader, earlier._reader = earlier._reader, self._reader
@@ -129,7 +144,10 @@ class Occupancy:
         for resource, column in self._left.items():
             column[number] = left[resource]
         span = self.fleet.span(number)
-        cards = self._cards(tuple(self._kinds[span].tolist()), tuple(vacancies(node, used)))
+        kinds = zip(
+            self.fleet.type_of[span].tolist(), self.fleet.has_head[span].tolist(), strict=True
+        )
+        cards = self._cards(tuple(kinds), tuple(vacancies(node, used)))
         self.is_free[span] = cards.is_free
         self.room[span] = cards.room
         self.is_distinct[span] = cards.is_distinct
@@ -144,15 +162,15 @@ class Occupancy:
 def _cards(
     types: Sequence[DeviceType],
     widest: int,
-    kinds: tuple[int, ...],
+    kinds: tuple[tuple[int, bool], ...],
     found: tuple[Vacancy, ...],
 ) -> _Cards:
-    """A device's kind is twice the number of its type, plus one if it has a slice head."""
+    """A device's kind is the number of its type, and whether it has a slice head."""
     # Another fleet numbers its types otherwise, and a state must mean the same there.
-    hashes = {kind: hash((types[kind // 2], kind % 2)) for kind in set(kinds)}
+    hashes = {kind: hash((types[kind[0]], kind[1])) for kind in set(kinds)}
     keys = [(hashes[kind], *each) for kind, each in zip(kinds, found, strict=True)]
     first = {key: index for index, key in reversed(list(enumerate(keys)))}
-    cards = [types[kind // 2].card for kind in kinds]
+    cards = [types[number].card for number, _ in kinds]
     fractions = [
         1.0 if each.is_free else each.room / (card.memory or 1)
         for card, each in zip(cards, found, strict=True)

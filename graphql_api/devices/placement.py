@@ -130,7 +130,7 @@ class Placer:
         """The first card of a slice is filled last, since what it lacks the others cannot give."""
         fleet, spared = self.fleet, np.zeros(len(fits), dtype=bool)
         by_head_and_type = fleet.head_of * len(fleet.types) + fleet.type_of
-        keys, sizes = np.unique(by_head_and_type[fits & (fleet.head_of >= 0)], return_counts=True)
+        keys, sizes = np.unique(by_head_and_type[fits & fleet.has_head], return_counts=True)
         spared[keys[sizes >= count] // len(fleet.types)] = True
         return spared
 

@@ -64,7 +64,7 @@ def capacity_obstacles(
             found = _no_room_on_cards(demand.gpus, wanted, large_enough, occupancy)
         else:
             found = _all_busy(scarcest, pods.count, wanted, large_enough)
-        has_heads = large_enough[fleet.node_of[fleet.head_of >= 0]].any()
+        has_heads = large_enough[fleet.node_of[fleet.has_head]].any()
         if demand.gpus and scarcest is supplies[0] and has_heads:
             found = replace(found, message=found.message + _SLICE_HEADS)
         yield found

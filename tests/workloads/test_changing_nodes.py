@@ -1,6 +1,8 @@
 """When nodes change, only they are worked out again, and the result is that of a new server."""
 
+import gc
 import random
+import weakref
 from types import SimpleNamespace
 
 import numpy as np
@@ -202,3 +204,15 @@ def test_a_slices_head_is_found_on_another_node():
     assert server.inventory.fleet.head_of.tolist() == [-1]
     server.put("node", "n0", a_node("n0"))
     assert server.inventory.fleet.head_of.tolist() == [-1, 0]
+
+
+def test_an_outdated_fleet_is_freed_without_the_garbage_collector():
+    server = Server({("node", "n0"): a_node("n0")})
+    outdated = weakref.ref(server.occupancy().fleet)
+    gc.disable()
+    try:
+        server.put("node", "n1", a_node("n1"))
+        server.occupancy()
+        assert outdated() is None
+    finally:
+        gc.enable()
