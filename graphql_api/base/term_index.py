@@ -1,7 +1,7 @@
 """Finds the keys that have a term, as the index of a book finds pages."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 
@@ -10,6 +10,10 @@ class TermIndex(Generic[K]):
     def __init__(self) -> None:
         self.terms_by_key: dict[K, tuple[Hashable, ...]] = {}
         self._keys_by_term: dict[Hashable, set[K]] = {}
+
+    @property
+    def terms(self) -> Iterable[Any]:
+        return self._keys_by_term.keys()
 
     def having(self, terms: Iterable[Hashable]) -> set[K]:
         """The keys with any of them."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from graphql_api.backends.mirror import Key
 from graphql_api.base.quantities import is_gpu, total
@@ -17,6 +18,24 @@ from graphql_api.workloads.holding import Hold, Holding
 from graphql_api.workloads.model import PodRecord, Workload
 from graphql_api.workloads.rights import leaf_of
 from graphql_api.workloads.spec import NOBODY
+
+
+class OwnerNames(NamedTuple):
+    """The user and the group are ids or names, or empty."""
+
+    user: str
+    group: str
+    namespace: str
+
+    @classmethod
+    def of(cls, key: Key, pod: Footprint) -> "OwnerNames":
+        return cls(pod.user or "", pod.group or "", key.namespace or "")
+
+
+class Owner(NamedTuple):
+    user_id: str | None
+    group_id: str | None
+    leaf: str | None
 
 
 class Appraiser:
@@ -78,16 +97,16 @@ class Appraiser:
         node = self._inventory.nodes.get(None, pod.node) if pod.node else None
         if pod.is_terminating and pod.node and not (node and node.ready):
             return holding  # Only its node could end it, so it may stay for ever.
-        directory, namespace = self._directory, key.namespace or ""
-        group = directory.find_group(pod.group or "")
-        user = directory.users.get(pod.user or "") or directory.find_user(pod.user or "")
-        return replace(
-            holding,
-            namespace=namespace,
-            user_id=user.id if user else None,
-            group_id=group.id if group else None,
-            leaf=self.leaf(group.id if group else "", namespace, self._trees.current),
-        )
+        names = OwnerNames.of(key, pod)
+        return replace(holding, namespace=names.namespace, **self.owner(names)._asdict())
+
+    def owner(self, names: OwnerNames) -> Owner:
+        """All that a holding needs of the directory."""
+        directory = self._directory
+        group = directory.find_group(names.group)
+        user = directory.users.get(names.user) or directory.find_user(names.user)
+        leaf = self.leaf(group.id if group else "", names.namespace, self._trees.current)
+        return Owner(user.id if user else None, group.id if group else None, leaf)
 
     def of_claim(self, key: Key, claim: DeviceClaim) -> Holding | None:
         fleet = self._inventory.fleet

@@ -17,7 +17,7 @@ from graphql_api.quota.accounts import Level, Scope
 from graphql_api.quota.namespace_quotas import NamespaceQuotas
 from graphql_api.quota.tree import QuotaTree
 from graphql_api.quota.trees import Trees
-from graphql_api.workloads.appraiser import Appraiser
+from graphql_api.workloads.appraiser import Appraiser, Owner, OwnerNames
 from graphql_api.workloads.board import Board
 from graphql_api.workloads.census import Census, Footprint
 from graphql_api.workloads.holding import Holding, Tariff
@@ -83,13 +83,16 @@ class Bookkeeper:
         # their nodes and the ids of their devices.
         self._looked_up = TermIndex[Entry]()
         self._fleet = Fleet()
+        # The same, by their owners' names, each with whom those stood for.
+        self._by_owner = TermIndex[Entry]()
+        self._are_owners_in_doubt = False
         self._claims_by_pod: dict[Key, set[Key]] = {}
         board.listen(self._workload_changed)
         census.claims.listen(self._claim_changed)
         namespace_quotas.mirror.listen(self._tariff_changed)
         inventory.changed.listen(self.changed.fire)
-        for signal in (trees.changed, directory.changed):
-            signal.listen(self._surroundings_changed)
+        trees.changed.listen(self._tree_changed)
+        directory.changed.listen(self._directory_changed)
 
     def pod_changed(self, key: Key) -> None:
         self._outdate(self._places.get(key, key))
@@ -123,11 +126,14 @@ class Bookkeeper:
 
     def ledger(self) -> Ledger:
         tariff = self.tariff()
+        if self._are_owners_in_doubt:
+            self._check_owners()
         while self._outdated:
             entry = self._outdated.pop()
             holding, old = self._holding(entry), self._holdings.get(entry)
             is_looked_up = self._depends_on_surroundings(entry)
             self._looked_up.put(entry, self._hardware_of(entry, holding) if is_looked_up else None)
+            self._by_owner.put(entry, self._owners_of(entry) if is_looked_up else None)
             if holding == old and not (self._is_repriced or entry.is_claim):
                 continue
             self._by_node.move(entry, old, holding)
@@ -223,7 +229,16 @@ class Bookkeeper:
         self._is_tariff_outdated |= fleet.classes != self._fleet.classes
         self._fleet = fleet
 
-    def _surroundings_changed(self) -> None:
+    def _directory_changed(self) -> None:
+        self._are_owners_in_doubt = True
+        self._tariff_changed()
+
+    def _check_owners(self) -> None:
+        self._are_owners_in_doubt, owner = False, self._appraiser.owner
+        changed = [(names, old) for names, old in self._by_owner.terms if owner(names) != old]
+        self._outdated |= self._by_owner.having(changed)
+
+    def _tree_changed(self) -> None:
         self._outdated.update(self._looked_up.terms_by_key)
         self._tariff_changed()
 
@@ -265,6 +280,17 @@ class Bookkeeper:
         reserved = self._reserved.get(entry.key)
         planned_node = reserved[1].placement.spot.node if reserved else None
         return holding.node, planned_node, *(device_id for device_id, _ in holding.holds)
+
+    def _owners_of(self, entry: Entry) -> tuple[tuple[OwnerNames, Owner], ...]:
+        pod = self._appraiser.pod_of(entry.key) if entry.is_claim else entry.key
+        if not entry.is_claim and entry.key in self._reserved:
+            spec = self._reserved[entry.key][0].spec
+            names = OwnerNames("", spec.group.id, spec.charged_namespace)
+        elif pod and (seen := self._census.footprint(pod)):
+            names = OwnerNames.of(pod, seen)
+        else:
+            return ()
+        return ((names, self._appraiser.owner(names)),)
 
     def _depends_on_surroundings(self, entry: Entry) -> bool:
         """Most do not, and need not be worked out again when the directory or the fleet changes."""

@@ -1,4 +1,4 @@
-"""When nodes change, only they are worked out again, and the result is that of a new server."""
+"""When nodes or owners change, only they are worked out again, as a new server would do it."""
 
 import gc
 import random
@@ -16,6 +16,7 @@ from graphql_api.devices.inventory import Inventory
 from graphql_api.devices.sources.dra import DEVICE_CLAIMS, DeviceClaim, current_devices
 from graphql_api.devstack.simulator.manifests import simulated_node
 from graphql_api.identity.directory import Directory
+from graphql_api.identity.model import Group, User
 from graphql_api.workloads.bookkeeper import Bookkeeper
 from graphql_api.workloads.census import Footprint
 from graphql_api.workloads.ledger import Ledger
@@ -32,6 +33,7 @@ class Server:
 
     def __init__(self, objects=()):
         self.inventory, self.pods = Inventory(None, "hub", ()), {}
+        self.directory = Directory("everyone")
         claims = Mirror(None, DEVICE_CLAIMS, lambda each: each["claim"])
         self._mirrors = {
             "node": self.inventory.nodes,
@@ -48,7 +50,7 @@ class Server:
         self.books = Bookkeeper(
             census=SimpleNamespace(claims=claims, footprint=self.pods.get),
             trees=SimpleNamespace(current=None, changed=Signal()),
-            directory=Directory("everyone"),
+            directory=self.directory,
             **sources,
         )
         self.sites = Sites(bookkeeper=self.books, closed_nodes=None, pins_nodes=True, **sources)
@@ -61,6 +63,13 @@ class Server:
         if kind == "pod":
             self.pods[key] = value
             self.books.pod_changed(key)
+        elif kind == "people":
+            self.directory.put_groups([Group(f"id-{each}", each) for each in value])
+            for each in ("ada", "bob"):
+                self.directory.drop_user(f"id-{each}")
+                if each in value:
+                    self.directory.put_user(User(f"id-{each}", each), (), is_admin=False)
+            self.directory.changed.fire()
         else:
             self._mirrors[kind]._set(key, value)
 
@@ -79,8 +88,8 @@ def a_node(name, model="K80", gpus=2, *, is_cordoned=False):
     return {**manifest, "spec": {"unschedulable": is_cordoned}, "status": status}
 
 
-def a_pod(node):
-    return Footprint(requests={GPU: 1, "cpu": 1000}, limits={}, node=node)
+def a_pod(node, **owner):
+    return Footprint(requests={GPU: 1, "cpu": 1000}, limits={}, node=node, **owner)
 
 
 def random_change(rng):
@@ -99,20 +108,24 @@ def random_change(rng):
         for number in rng.sample(range(index, index + 3), rng.randint(1, 2))
     )
     manifest = a_node(node, rng.choice("XYZ"), rng.randrange(4), is_cordoned=rng.random() < 0.2)
+    if rng.random() < 0.15:
+        return "people", "all", rng.sample(("ada", "bob"), rng.randrange(3))
+    owner = {key: rng.choice((None, "ada", "bob", "id-ada")) for key in ("user", "group")}
+    users = (f"pod-{rng.randrange(8)}",)
     kind, name, value = rng.choice(
         [
             *[("node", node, manifest)] * 2,
             ("slice", f"{node}-{pool}", stored(spec)),
             ("description", node, stored({"nodeName": node, "withdrawn": True}, name=node)),
-            ("claim", f"{node}-{pool}", {"metadata": {}, "claim": _claim(holds)}),
-            ("pod", f"pod-{rng.randrange(8)}", a_pod(rng.choice((node, node, None)))),
+            ("claim", f"{node}-{pool}", {"metadata": {}, "claim": _claim(holds, users)}),
+            ("pod", f"pod-{rng.randrange(8)}", a_pod(rng.choice((node, node, None)), **owner)),
         ]
     )
     return kind, name, None if rng.random() < (0.6 if kind == "description" else 0.2) else value
 
 
-def _claim(holds):
-    return DeviceClaim("u", holds, (), is_deleted=False)
+def _claim(holds, pods=()):
+    return DeviceClaim("u", holds, pods, is_deleted=False)
 
 
 def assert_alike(kept, fresh):
@@ -142,9 +155,7 @@ def test_after_any_changes_all_is_as_a_new_server_would_find_it(seed):
         fresh = Server(server.objects)
         assert_alike(server.occupancy(), fresh.occupancy())
         assert server.books.ledger().entries() == fresh.books.ledger().entries()
-        assert {e[0]: e[1] for e in server.books.holdings()} == {
-            e[0]: e[1] for e in fresh.books.holdings()
-        }
+        assert server.books._holdings == fresh.books._holdings
         assert server.inventory._sliced.by_node == current_devices(
             server.inventory._slices.values()
         )
@@ -216,3 +227,14 @@ def test_an_outdated_fleet_is_freed_without_the_garbage_collector():
         assert outdated() is None
     finally:
         gc.enable()
+
+
+def test_a_new_group_has_only_its_own_pods_worked_out_again():
+    server = Server({("pod", name): a_pod(None, group=name) for name in ("ada", "bob")})
+    server.books.ledger()
+    read, footprint = set(), server.books._census.footprint
+    server.books._census.footprint = lambda key: read.add(key.name) or footprint(key)
+    server.put("people", "all", ["ada"])
+    server.books.ledger()
+    assert read == {"ada"}
+    assert {held.group_id for _, held, _ in server.books.holdings()} == {"id-ada", None}
