@@ -12,10 +12,10 @@ from graphql_api.api.context import Context
 from graphql_api.api.limits.cost import Budget
 from graphql_api.api.preparation import prepare_lists
 from graphql_api.api.schema import build_schema
-from graphql_api.backends import memo
 from graphql_api.base import picks
 from graphql_api.base.errors import LimitExceeded
 from graphql_api.base.rows import KeyedRows
+from graphql_api.base.term_index import TermIndex
 from graphql_api.catalog.catalog import Catalog
 from graphql_api.catalog.claims import Storage
 from graphql_api.catalog.secrets import Secret, SecretKind
@@ -120,7 +120,7 @@ async def test_no_page_of_a_prepared_list_builds_anything(
         put(store.mirror, "broken", {"url": 1, "displayName": 2, "description": [], "type": {}})
     site.sync_sets = SimpleNamespace(that_name=lambda _group: [])
     await prepare_lists(site)
-    for owner, name in ((KeyedRows, "update"), (memo._Index, "update"), (picks, "sorted_places")):
+    for owner, name in ((KeyedRows, "update"), (TermIndex, "update"), (picks, "sorted_places")):
         monkeypatch.delattr(owner, name)
     for packer in (picks._Texts, picks._Coded):
         monkeypatch.delattr(packer, "__init__")
